@@ -1,0 +1,72 @@
+"""Plan the memory of a neural network's tensors, and prove on an OpenCL device that it fits.
+
+The names in `__all__` are the public API. The modules behind them may change.
+"""
+
+from tensorplan.bounds import live_bytes, peak_breadth, positional_maxima, task_profile
+from tensorplan.check import Fault, check
+from tensorplan.compare import DEFAULT_TIME_LIMIT, compare, plan, strategy_names
+from tensorplan.comparison import Comparison, Outcome, PoolComparison
+from tensorplan.device.discovery import devices, find_device
+from tensorplan.device.limits import Device
+from tensorplan.device.verify import Verdict, verify
+from tensorplan.errors import (
+    CancelledError,
+    DeviceError,
+    ExportError,
+    InputError,
+    InvalidPlanError,
+    TensorPlanError,
+    TimeLimitError,
+    UnsupportedStrategyError,
+)
+from tensorplan.export import export
+from tensorplan.load import FILE_SUFFIXES, load
+from tensorplan.plans import ObjectPlan, OffsetPlan, Plan
+from tensorplan.problem import OtherMemory, Pool, Problem
+from tensorplan.progress import Progress
+from tensorplan.records import Records, SizeKind
+from tensorplan.units import format_bytes, parse_bytes
+
+__all__ = [
+    "DEFAULT_TIME_LIMIT",
+    "FILE_SUFFIXES",
+    "CancelledError",
+    "Comparison",
+    "Device",
+    "DeviceError",
+    "ExportError",
+    "Fault",
+    "InputError",
+    "InvalidPlanError",
+    "ObjectPlan",
+    "OffsetPlan",
+    "OtherMemory",
+    "Outcome",
+    "Plan",
+    "Pool",
+    "PoolComparison",
+    "Problem",
+    "Progress",
+    "Records",
+    "SizeKind",
+    "TensorPlanError",
+    "TimeLimitError",
+    "UnsupportedStrategyError",
+    "Verdict",
+    "check",
+    "compare",
+    "devices",
+    "export",
+    "find_device",
+    "format_bytes",
+    "live_bytes",
+    "load",
+    "parse_bytes",
+    "peak_breadth",
+    "plan",
+    "positional_maxima",
+    "strategy_names",
+    "task_profile",
+    "verify",
+]

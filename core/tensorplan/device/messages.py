@@ -1,0 +1,26 @@
+"""What the child process is asked, and what it answers. Before answering it may send `Progress`."""
+
+from dataclasses import dataclass, field
+
+from tensorplan.device.limits import Device
+from tensorplan.device.script import Script
+
+
+@dataclass(frozen=True)
+class ListDevices:
+    """Answered with a list of Device."""
+
+
+@dataclass(frozen=True)
+class Replay:
+    """Answered with Replayed."""
+
+    device: Device
+    script: Script
+
+
+@dataclass(frozen=True)
+class Replayed:
+    bytes_written: int
+    damaged: list[int] = field(default_factory=list)  # places in `Script.tensors`
+    out_of_memory: str | None = None

@@ -1,0 +1,44 @@
+"""The child process: one pickled request on standard input, pickled answers on standard output."""
+
+import os
+import pickle
+import sys
+from threading import Thread
+
+from tensorplan.device.messages import Replay
+from tensorplan.errors import DeviceError
+
+
+def main() -> None:
+    channel = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # drivers print, which must not garble the answers
+
+    def send(message: object) -> None:
+        pickle.dump(message, channel)
+        channel.flush()
+
+    request = pickle.load(sys.stdin.buffer)
+    Thread(target=_exit_with_parent, daemon=True).start()
+    try:
+        from tensorplan.device import opencl
+    except ImportError as error:
+        advice = "If a system library is named there, install its package (libstdc++6 on Debian and Ubuntu)."
+        send(DeviceError(f"PyOpenCL cannot be loaded: {error}. {advice}"))
+        return
+    try:
+        if isinstance(request, Replay):
+            send(opencl.replay(request.device, request.script, send))
+        else:
+            send(list(opencl.live_devices()))
+    except DeviceError as error:
+        send(error)
+
+
+def _exit_with_parent() -> None:
+    """Standard input ends when the parent does, however it does."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

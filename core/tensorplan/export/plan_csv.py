@@ -1,0 +1,44 @@
+"""Plans as CSV: half-open lifetimes, the input's order, and plain line feeds for MiniMalloc."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from typing import TextIO
+
+import numpy as np
+
+from tensorplan.errors import ExportError
+from tensorplan.plan_file import to_cell
+from tensorplan.plans import OffsetPlan, Plan
+from tensorplan.records import SIZE_COLUMNS
+
+
+def write_csv(file: TextIO, plans: Mapping[str, Plan]) -> None:
+    if len({plan.records.kind for plan in plans.values()}) > 1:
+        raise ExportError("Pools with different kinds of size do not fit in one CSV table. Write .json instead.")
+    tables = [_columns(plan, pool if len(plans) > 1 else None) for pool, plan in plans.items()]
+    header = list(dict.fromkeys(title for table in tables for title in table))
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(header)
+    for table in tables:
+        blank = [""] * len(table["id"])
+        writer.writerows(zip(*(table.get(title, blank) for title in header), strict=True))
+
+
+def _columns(plan: Plan, pool: str | None) -> dict[str, Sequence[object]]:
+    records = plan.records
+    columns: dict[str, Sequence[object]] = {
+        # The csv module quotes a carriage return only if lines end in one.
+        "id": [to_cell(records.name(index).replace("\r", " ")) for index in range(len(records))],
+        "lower": records.first.tolist(),
+        "upper": (records.last + 1).tolist(),
+        **dict(zip(SIZE_COLUMNS[records.kind], np.atleast_2d(records.sizes.T).tolist(), strict=True)),
+    }
+    if len(np.unique(records.alignment)) > 1:
+        columns["alignment"] = records.alignment.tolist()
+    if isinstance(plan, OffsetPlan):
+        columns["offset"] = plan.offsets.tolist()
+    else:
+        columns["object"] = plan.object_ids.tolist()
+    if pool is not None:
+        columns["pool"] = [to_cell(pool)] * len(records)
+    return columns

@@ -1,0 +1,99 @@
+"""Find the table in a CSV file as people save it, and hand out its columns."""
+
+import csv
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from tensorplan.errors import InputError
+from tensorplan.records import MAX_RECORDS, MAX_VALUE, Ints
+
+_SEPARATORS = ",;\t|"
+_HEADER_SEARCH_LINES = 100
+# "1.000" and "1,000" are refused: they mean 1 in one country and 1000 in the next.
+_WHOLE_NUMBER = re.compile(r"([+-]?\d{1,30})(?:[.,]0{1,2})?")
+
+
+@dataclass(frozen=True)
+class Table:
+    titles: Mapping[str, str]  # each known column as the file spells it
+    columns: Mapping[str, list[str]]
+    lines: Ints  # each row's line in the file
+
+    def numbers(self, column: str, blank: int | None = None) -> Ints:
+        """A column of whole numbers. An empty cell is `blank`, or else an error."""
+        cells = self.columns[column]
+        try:
+            return np.array(list(map(int, cells)), np.int64)
+        except (ValueError, OverflowError):
+            return np.array([self._number(column, row, blank) for row in range(len(cells))], np.int64)
+
+    def _number(self, column: str, row: int, blank: int | None) -> int:
+        cell = self.columns[column][row].strip()
+        if not cell and blank is not None:
+            return blank
+        match = _WHOLE_NUMBER.fullmatch(cell)
+        if match and abs(int(match[1])) <= MAX_VALUE:
+            return int(match[1])
+        found = f"{cell[:40]!r}" if cell else "empty"
+        advice = "That is too large." if match else "Write a whole number, with no unit or thousands separator."
+        raise InputError(f"line {self.lines[row]}: {self.titles[column]!r} is {found}. {advice}")
+
+
+def read_table(path: Path, known: Mapping[str, str]) -> Table:
+    """`known` maps each column title that means something, in lower case, to the column's own name."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        header_line, separator, titles = _find_header(file, known)
+        places: dict[str, int] = {}
+        for place, title in enumerate(titles):
+            column = known.get(_plain(title))
+            if column is not None and places.setdefault(column, place) != place:
+                twins = f"{titles[places[column]]!r} and {title!r}"
+                raise InputError(f"line {header_line}: the columns {twins} mean the same. Remove one.")
+        columns: dict[str, list[str]] = {column: [] for column in places}
+        collectors = [(columns[column].append, place) for column, place in places.items()]
+        lines = []
+        for line, row in islice(_rows(file, separator, titles, header_line), MAX_RECORDS + 1):
+            lines.append(line)
+            for collect, place in collectors:
+                collect(row[place])
+    if len(lines) > MAX_RECORDS:
+        raise InputError(f"line {lines[-1]}: the limit is {MAX_RECORDS:,} records. Split the file.")
+    return Table({column: titles[place].strip() for column, place in places.items()}, columns, np.array(lines))
+
+
+def _plain(title: str) -> str:
+    return re.sub(r"[\s-]+", "_", title.strip().lower())
+
+
+def _find_header(file: TextIO, known: Mapping[str, str]) -> tuple[int, str, list[str]]:
+    """The first line that names two known columns. Lines above it are a title."""
+    for line in range(1, _HEADER_SEARCH_LINES + 1):
+        text = file.readline(csv.field_size_limit())
+        for separator in _SEPARATORS:
+            titles = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+            if sum(_plain(title) in known for title in titles) >= 2:
+                return line, separator, titles
+    raise InputError("no line names the columns. Start the table with a header such as id,lower,upper,size.")
+
+
+def _rows(file: TextIO, separator: str, titles: list[str], header_line: int) -> Iterator[tuple[int, list[str]]]:
+    """The rows that hold anything, each as wide as the header."""
+    reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+    width = len(titles)
+    try:
+        for row in reader:
+            line = header_line + reader.line_num
+            if not "".join(row).strip():
+                continue
+            if len(row) > width and "".join(row[width:]).strip():
+                advice = f"Put quotes around text that holds a {separator!r}, and write numbers without one."
+                raise InputError(f"line {line}: there are {len(row)} cells under {width} columns. {advice}")
+            yield line, row if len(row) >= width else row + [""] * (width - len(row))
+    except csv.Error as error:
+        raise InputError(f"line {header_line + reader.line_num}: {error}. Check the quotes.") from None

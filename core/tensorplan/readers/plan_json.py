@@ -1,0 +1,62 @@
+"""Read a plan that `export` wrote as JSON. Its totals and bounds are worked out again, not trusted."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from tensorplan.errors import InputError
+from tensorplan.plan_file import JSON_FORMAT, JSON_SCHEMA
+from tensorplan.plans import ObjectPlan, OffsetPlan
+from tensorplan.problem import Pool, Problem
+from tensorplan.records import UNPINNED, Records
+
+_ADVICE = "Write the file again with `tensorplan plan`."
+
+
+def read_plan_json(path: Path) -> Problem:
+    text = path.read_text(encoding="utf-8-sig")
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"this is not valid JSON: {error}. {_ADVICE}") from None
+    if not isinstance(document, dict) or document.get("format") != JSON_FORMAT:
+        raise InputError(f'this is not a plan file: it lacks "format": "{JSON_FORMAT}". {_ADVICE}')
+    if (schema := document.get("schema")) != JSON_SCHEMA:
+        raise InputError(f"its format version is {schema}, and this release reads {JSON_SCHEMA}. Upgrade tensorplan.")
+    place = "the top level"
+    pools: dict[str, Pool] = {}
+    try:
+        target = str(document["target"])
+        for index, entry in enumerate(document["pools"]):
+            place = f"pool {index}"
+            pool = _pool(entry)
+            if pools.setdefault(pool.name, pool) is not pool:
+                raise InputError(f"an earlier pool is also called {pool.name!r}.")
+    except KeyError as error:
+        raise InputError(f"{place}: the field {error} is missing. {_ADVICE}") from None
+    except InputError as error:
+        raise InputError(f"{place}: {error} {_ADVICE}") from None
+    except (TypeError, AttributeError):
+        raise InputError(f"{place}: a field has the wrong type. {_ADVICE}") from None
+    if not pools:
+        raise InputError(f"there are no pools. {_ADVICE}")
+    return Problem(tuple(pools.values()), target, lifetimes="inclusive: a tensor is still alive in its 'last' task")
+
+
+def _pool(entry: Any) -> Pool:
+    rows = entry["records"]
+    records = Records(
+        [row["size"] for row in rows],
+        [row["first"] for row in rows],
+        [row["last"] for row in rows],
+        names=[row["id"] for row in rows],
+        alignment=[row.get("alignment", 1) for row in rows],
+        pinned=[row.get("pinned", UNPINNED) for row in rows],
+        overlaps=entry.get("overlaps"),
+        dependents=entry.get("dependents"),
+        precision=entry["precision"],
+    )
+    name = str(entry["name"])
+    if entry["placement"] == "object":
+        return Pool(name, records, ObjectPlan(records, [row["object"] for row in rows]))
+    return Pool(name, records, OffsetPlan(records, [row["offset"] for row in rows]))

@@ -1,0 +1,123 @@
+"""Read usage records, and the plan that they may carry, from a CSV file."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from tensorplan.errors import InputError, RecordError
+from tensorplan.plan_file import from_cell
+from tensorplan.plans import DEFAULT_POOL, ObjectPlan, OffsetPlan
+from tensorplan.problem import Pool, Problem
+from tensorplan.readers.csv_table import Table, read_table
+from tensorplan.records import SIZE_COLUMNS, UNPINNED, Ints, Records, SizeKind
+
+_ALIASES = {
+    "id": ("buffer", "buffer_id"),
+    "name": ("tensor",),
+    "first": ("first_task", "lower", "start", "begin"),
+    "last": ("last_task", "end"),
+    "size": ("tensor_size",),
+    **dict.fromkeys(("upper", "alignment", "offset", "object", "pool", "gaps", *"xyzbhwc"), ()),
+}
+_KNOWN = {title: column for column, aliases in _ALIASES.items() for title in (column, *aliases)}
+
+
+def read_record_csv(path: Path, precision: str) -> Problem:
+    table = read_table(path, _KNOWN)
+    _require_lifetimes(table)
+    kind = _size_kind(table)
+    if not len(table.lines):
+        raise InputError("there are no records under the header. Add a row for each tensor.")
+    pools = tuple(_pool(name, part, kind, precision) for name, part in _by_pool(table))
+    if "upper" in table.columns:
+        lifetimes = f"half-open: a tensor is no longer alive in the task under {table.titles['upper']!r}"
+    else:
+        lifetimes = f"inclusive: a tensor is still alive in the task under {table.titles['last']!r}"
+    return Problem(pools, lifetimes=lifetimes, warnings=tuple(_warnings(table, pools)))
+
+
+def _require_lifetimes(table: Table) -> None:
+    if "first" not in table.columns or ("upper" in table.columns) == ("last" in table.columns):
+        raise InputError(
+            f"the header has {', '.join(table.titles.values())}, but lifetimes need exactly one pair of "
+            "columns: lower and upper (upper is excluded), or first and last (both are included)."
+        )
+
+
+def _size_kind(table: Table) -> SizeKind:
+    kinds = [kind for kind, columns in SIZE_COLUMNS.items() if table.columns.keys() >= set(columns)]
+    if SizeKind.EXTENT_3D in kinds:
+        kinds.remove(SizeKind.EXTENT_2D)
+    # Beside a size in bytes, a shape is only a remark.
+    if SizeKind.BYTES not in kinds and len(kinds) != 1:
+        raise InputError(
+            f"the header has {', '.join(table.titles.values())}, but sizes need exactly one of these sets of "
+            "columns: size (in bytes); x,y; x,y,z; b,h,w,c."
+        )
+    return kinds[0]
+
+
+def _by_pool(table: Table) -> Iterator[tuple[str, Table]]:
+    if "pool" not in table.columns:
+        yield DEFAULT_POOL, table
+        return
+    rows_of = defaultdict(list)
+    for row, cell in enumerate(table.columns["pool"]):
+        rows_of[from_cell(cell.strip()) or DEFAULT_POOL].append(row)
+    for name, rows in rows_of.items():
+        columns = {column: [cells[row] for row in rows] for column, cells in table.columns.items()}
+        yield name, replace(table, columns=columns, lines=table.lines[rows])
+
+
+def _pool(name: str, table: Table, kind: SizeKind, precision: str) -> Pool:
+    parts = [table.numbers(column) for column in SIZE_COLUMNS[kind]]
+    ids = table.columns.get("id") or table.columns.get("name")
+    first = table.numbers("first")
+    try:
+        records = Records(
+            parts[0] if kind is SizeKind.BYTES else np.stack(parts, axis=1),
+            first,
+            _last_from_upper(table, first) if "upper" in table.columns else table.numbers("last"),
+            names=ids and [from_cell(cell.strip()) or str(row) for row, cell in enumerate(ids)],
+            alignment=table.numbers("alignment", blank=1) if "alignment" in table.columns else 1,
+            precision=precision,
+        )
+        return _with_placement(name, table, records)
+    except RecordError as error:
+        raise InputError(f"line {table.lines[error.index]}: {error.cause} Correct that row.") from None
+
+
+def _last_from_upper(table: Table, first: Ints) -> Ints:
+    upper = table.numbers("upper")
+    for row in np.flatnonzero(upper <= first)[:1].tolist():
+        cause = f"{table.titles['upper']!r} is {upper[row]}, but must be above the start, {first[row]}."
+        hint = " If lifetimes include their end, name the columns first and last." * bool(upper[row] == first[row])
+        raise RecordError(row, cause + hint)
+    return upper - 1
+
+
+def _with_placement(name: str, table: Table, records: Records) -> Pool:
+    """A full `offset` or `object` column is a plan. Offsets in some rows only are pins."""
+    filled = [column for column in ("offset", "object") if "".join(table.columns.get(column, ())).strip()]
+    if not filled:
+        return Pool(name, records)
+    if filled == ["object"]:
+        return Pool(name, records, ObjectPlan(records, table.numbers("object")))
+    if len(filled) > 1 or records.kind is not SizeKind.BYTES:
+        raise InputError("the offset column needs sizes in bytes, and no object column. Remove one of them.")
+    offsets = table.numbers("offset", blank=UNPINNED)
+    if (offsets == UNPINNED).any():
+        return Pool(name, replace(records, pinned=offsets))
+    return Pool(name, records, OffsetPlan(records, offsets))
+
+
+def _warnings(table: Table, pools: tuple[Pool, ...]) -> Iterator[str]:
+    if "".join(table.columns.get("gaps", ())).strip():
+        yield "Gaps in lifetimes are planned as occupied."
+    for pool in pools:
+        for name, count in Counter(pool.records.names or ()).most_common(1):
+            if count > 1:
+                yield f"{count:,} rows have the id {name!r}. Each is planned as a tensor of its own."

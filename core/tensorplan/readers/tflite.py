@@ -1,0 +1,194 @@
+"""Read a .tflite model into a Graph. The file is mapped, and the weights are never touched."""
+
+import math
+import mmap
+import struct
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ai_edge_litert import schema_py_generated as schema
+
+from tensorplan.errors import InputError
+from tensorplan.graph import Graph, Operator, Role, Storage, Subgraph, Tensor
+from tensorplan.records import MAX_VALUE
+
+_MAX_RANK = 64
+_ABSENT = -1
+_ELEMENT_BITS = {
+    dtype: bits
+    for bits, dtypes in {
+        2: "int2",
+        4: "int4 uint4",
+        8: "int8 uint8 bool float8_e4m3fn float8_e5m2",
+        16: "float16 bfloat16 int16 uint16",
+        32: "float32 int32 uint32",
+        64: "float64 int64 uint64 complex64",
+        128: "complex128",
+    }.items()
+    for dtype in dtypes.split()
+}
+_UNSIZED_TYPES = ("string", "resource", "variant")
+
+
+def _enum_names(enum: type) -> dict[int, str]:
+    return {code: name for name, code in vars(enum).items() if name.isupper()}
+
+
+_TYPE_NAMES = _enum_names(schema.TensorType)
+_OPERATOR_NAMES = _enum_names(schema.BuiltinOperator)
+
+
+def read_tflite(path: Path) -> Graph:
+    with path.open("rb") as file:
+        if file.read(8)[4:] != b"TFL3":
+            raise InputError(
+                "this is not a TFLite model: it lacks the mark TFL3. If it is a saved web page or a Git LFS "
+                "pointer, download the model itself."
+            )
+        # Views into the map may outlive this call in a traceback, so it is closed by being dropped.
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    reader = _ModelReader(data)
+    try:
+        return reader.read()
+    except InputError as error:
+        raise InputError(f"{reader.place}: {error} Convert or download the model again.") from None
+    except (struct.error, IndexError, TypeError, ValueError, OverflowError):
+        # The schema's accessors raise these when an offset leads out of the file.
+        cause = "the file is cut short or damaged here. Convert or download the model again."
+        raise InputError(f"{reader.place}: {cause}") from None
+
+
+class _ModelReader:
+    def __init__(self, data: mmap.mmap) -> None:
+        self._data = data
+        self._unread = 4 * len(data)
+        self.place = "header"
+
+    def read(self) -> Graph:
+        model = schema.Model.GetRootAs(self._data)
+        self._buffer_bytes = self._each("buffer", model.BuffersLength(), model.Buffers, self._buffer)
+        self._kinds = self._each("operator code", model.OperatorCodesLength(), model.OperatorCodes, self._kind)
+        self.place = "header"
+        subgraphs = tuple(self._subgraph(model.Subgraphs(index), index) for index in range(model.SubgraphsLength()))
+        if not subgraphs:
+            raise InputError("the model has no subgraph.")
+        return Graph(subgraphs)
+
+    def _each(self, noun: str, count: int, table: Callable[[int], Any], read: Callable[[Any], Any]) -> tuple[Any, ...]:
+        items = []
+        for index in range(count):
+            self.place = f"{noun} {index}"
+            self._spend(4)
+            items.append(read(table(index)))
+        return tuple(items)
+
+    def _spend(self, nbytes: int) -> None:
+        """Tables may share parts, so a small damaged file could otherwise describe a model without end."""
+        self._unread -= nbytes
+        if self._unread < 0:
+            raise InputError("the file describes far more than it holds.")
+
+    def _numbers(self, vector: Any) -> list[int]:
+        """The schema gives 0 for a vector that is left out."""
+        numbers: list[int] = [] if isinstance(vector, int) else vector.tolist()
+        self._spend(len(numbers))
+        return numbers
+
+    def _text(self, raw: bytes | None) -> str:
+        self._spend(len(raw or b"") // 16)
+        return (raw or b"").decode(errors="replace")
+
+    def _buffer(self, buffer: Any) -> int | None:
+        """The bytes of its data, or None if it has none."""
+        if buffer.DataLength():
+            return len(buffer.DataAsNumpy())
+        if buffer.Offset() <= 1:
+            return None
+        if buffer.Offset() + buffer.Size() > len(self._data):
+            raise InputError("its data lies past the end of the file, which may be cut short.")
+        return int(buffer.Size())
+
+    def _kind(self, code: Any) -> str:
+        builtin = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
+        if builtin == schema.BuiltinOperator.CUSTOM:
+            return self._text(code.CustomCode()) or "CUSTOM"
+        return _OPERATOR_NAMES.get(builtin, f"BUILTIN_{builtin}")
+
+    def _subgraph(self, subgraph: Any, index: int) -> Subgraph:
+        self.place = name = f"subgraph {index}"
+        self._tensor_count = subgraph.TensorsLength()
+        inputs, outputs = self._operands(subgraph.InputsAsNumpy()), self._operands(subgraph.OutputsAsNumpy())
+        return Subgraph(
+            name=self._text(subgraph.Name()) or name,
+            tensors=self._each(f"{name}, tensor", self._tensor_count, subgraph.Tensors, self._tensor),
+            operators=self._each(f"{name}, operator", subgraph.OperatorsLength(), subgraph.Operators, self._operator),
+            inputs=tuple(tensor for tensor in inputs if tensor is not None),
+            outputs=tuple(tensor for tensor in outputs if tensor is not None),
+        )
+
+    def _operands(self, vector: Any) -> tuple[int | None, ...]:
+        indices = self._numbers(vector)
+        for index in indices:
+            if not _ABSENT <= index < self._tensor_count:
+                raise InputError(f"it names tensor {index}, but there are {self._tensor_count} tensors.")
+        return tuple(None if index == _ABSENT else index for index in indices)
+
+    def _operator(self, operator: Any) -> Operator:
+        if operator.OpcodeIndex() >= len(self._kinds):
+            raise InputError(f"it names operator code {operator.OpcodeIndex()}, of {len(self._kinds)}.")
+        inputs, outputs = self._operands(operator.InputsAsNumpy()), self._operands(operator.OutputsAsNumpy())
+        in_and_out = set(inputs) & set(outputs) - {None}
+        if in_and_out and operator.BuiltinOptionsType() != schema.BuiltinOptions.NONE:
+            raise InputError(f"tensor {in_and_out.pop()} is both its input and its output.")
+        return Operator(self._kinds[operator.OpcodeIndex()], inputs, outputs)
+
+    def _tensor(self, tensor: Any) -> Tensor:
+        name = self._text(tensor.Name())
+        self.place += f" ({name[:80]!r})"
+        shape = tuple(self._numbers(tensor.ShapeAsNumpy()))
+        dtype = _TYPE_NAMES.get(tensor.Type(), str(tensor.Type())).lower()
+        nbytes = _dense_bytes(shape, dtype)
+        storage = self._storage(tensor, nbytes)
+        is_resizable = _ABSENT in self._numbers(tensor.ShapeSignatureAsNumpy())
+        return Tensor(name, shape, dtype, nbytes, _role(tensor, storage, nbytes), storage, is_resizable)
+
+    def _storage(self, tensor: Any, nbytes: int | None) -> Storage | None:
+        buffer = tensor.Buffer()
+        if buffer and buffer >= len(self._buffer_bytes):
+            raise InputError(f"it names buffer {buffer}, but there are {len(self._buffer_bytes)} buffers.")
+        stored = self._buffer_bytes[buffer] if buffer else None
+        if tensor.ExternalBuffer():
+            if stored is not None:
+                raise InputError("it has data both in this file and in another.")
+            return Storage(f"external {tensor.ExternalBuffer()}", nbytes or 0)
+        if stored is None:
+            return None
+        if nbytes is not None and stored < nbytes and tensor.Sparsity() is None:
+            raise InputError(f"its shape needs {nbytes:,} bytes, but its data has {stored:,}.")
+        return Storage(f"buffer {buffer}", stored)
+
+
+def _dense_bytes(shape: tuple[int, ...], dtype: str) -> int | None:
+    if len(shape) > _MAX_RANK:
+        raise InputError(f"it has {len(shape):,} dimensions; the limit is {_MAX_RANK}.")
+    if min(shape, default=0) < 0:
+        raise InputError(f"its shape {list(shape)} has a negative dimension.")
+    if dtype in _UNSIZED_TYPES:
+        return None
+    if dtype not in _ELEMENT_BITS:
+        raise InputError(f"its element type, {dtype}, is not known.")
+    nbytes = (math.prod(shape) * _ELEMENT_BITS[dtype] + 7) // 8
+    if nbytes > MAX_VALUE:
+        raise InputError(f"its shape {list(shape)} needs 4 EiB or more.")
+    return nbytes
+
+
+def _role(tensor: Any, storage: Storage | None, nbytes: int | None) -> Role:
+    if tensor.IsVariable():
+        if storage is not None or nbytes is None:
+            raise InputError("it is a variable, which can have neither data nor a type of unknown size.")
+        return Role.VARIABLE
+    if storage is not None:
+        return Role.CONSTANT
+    return Role.DYNAMIC if nbytes is None else Role.RUNTIME

@@ -1,0 +1,240 @@
+"""Tensor usage records: how big each tensor is, and from which task to which it must stay intact."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tensorplan.errors import InputError, RecordError
+
+Ints = NDArray[np.int64]
+_Amount = TypeVar("_Amount", int, Ints)
+
+# Sizes (all of them together), offsets and task numbers stay within this, so adding two cannot overflow.
+MAX_VALUE = 2**62 - 1
+MAX_RECORDS = 10_000_000
+UNPINNED = -1
+
+_ELEMENT_BYTES = {"fp32": 4, "fp16": 2}
+_PIXEL_CHANNELS = 4
+
+
+class SizeKind(StrEnum):
+    """What a record's size is."""
+
+    BYTES = "bytes"
+    EXTENT_2D = "2d"
+    EXTENT_3D = "3d"
+    BHWC = "bhwc"
+
+
+# The parts of a size, as record files name them.
+SIZE_COLUMNS = {
+    SizeKind.BYTES: ("size",),
+    SizeKind.EXTENT_2D: ("x", "y"),
+    SizeKind.EXTENT_3D: ("x", "y", "z"),
+    SizeKind.BHWC: ("b", "h", "w", "c"),
+}
+
+
+@dataclass(frozen=True, init=False, eq=False, repr=False)
+class Records:
+    """Records in any order, as read-only arrays. A record's index is its place here, and in every plan.
+
+    Args:
+        sizes: shape (n,) for bytes, (n, 2) or (n, 3) for texture extents, (n, 4) for BHWC.
+        first: the first task that uses each tensor.
+        last: the last one, inclusive.
+        names: what messages and files call each record; by default its index.
+        alignment: what offsets must be a multiple of; one number, or one for each record.
+        pinned: the offset that each record must get, or -1 to leave it free.
+        overlaps: rows of (output, input, distance). The input dies at the task where the output is born,
+            and the two may share bytes if the output starts at least `distance` below the input.
+        dependents: for each record, those computed directly from it. Plans then stay valid when
+            independent operators run in parallel.
+        precision: "fp32" or "fp16", which turns extents and BHWC shapes into bytes.
+    """
+
+    sizes: Ints
+    first: Ints
+    last: Ints
+    names: tuple[str, ...] | None
+    alignment: Ints
+    pinned: Ints
+    overlaps: Ints
+    dependents: tuple[tuple[int, ...], ...] | None
+    precision: str
+
+    def __init__(
+        self,
+        sizes: ArrayLike,
+        first: ArrayLike,
+        last: ArrayLike,
+        *,
+        names: Sequence[str] | None = None,
+        alignment: ArrayLike = 1,
+        pinned: ArrayLike | None = None,
+        overlaps: ArrayLike | None = None,
+        dependents: Sequence[Sequence[int]] | None = None,
+        precision: str = "fp32",
+    ) -> None:
+        sizes = whole_numbers(sizes, "sizes")
+        if sizes.ndim == 0 or sizes.shape[1:] not in ((), (2,), (3,), (4,)):
+            raise InputError(f"sizes must have shape (n,), (n, 2), (n, 3) or (n, 4), not {sizes.shape}.")
+        count = len(sizes)
+        vars(self).update(
+            sizes=sizes,
+            first=one_each(first, "first", count),
+            last=one_each(last, "last", count),
+            names=None if names is None else tuple(map(str, names)),
+            alignment=_one_or_each(alignment, "alignment", count),
+            pinned=_one_or_each(UNPINNED if pinned is None else pinned, "pinned", count),
+            overlaps=_overlap_rows(() if overlaps is None else overlaps),
+            dependents=None if dependents is None else tuple(map(tuple, dependents)),
+            precision=precision,
+        )
+        _validate_arguments(self)
+        _validate_values(self)
+        _validate_overlaps(self)
+
+    def __len__(self) -> int:
+        return len(self.sizes)
+
+    def __repr__(self) -> str:
+        return f"<Records: {len(self):,} of kind {self.kind}>"
+
+    @property
+    def kind(self) -> SizeKind:
+        parts = math.prod(self.sizes.shape[1:])
+        return next(kind for kind, columns in SIZE_COLUMNS.items() if len(columns) == parts)
+
+    @cached_property
+    def nbytes(self) -> Ints:
+        """Each record's bytes. A pixel has four channels, and BHWC channels are padded to whole pixels."""
+        return read_only(size_in_bytes(self.sizes, self.precision))
+
+    def name(self, index: int) -> str:
+        return str(index) if self.names is None else self.names[index]
+
+
+def size_in_bytes(sizes: NDArray[Any], precision: str) -> NDArray[Any]:
+    """The bytes of sizes of any kind, in the array's own type: floats can show that integers would overflow."""
+    if sizes.ndim == 1:
+        return sizes
+    if sizes.shape[1] == len(SIZE_COLUMNS[SizeKind.BHWC]):
+        elements = sizes[:, :-1].prod(axis=1) * round_up(sizes[:, -1], _PIXEL_CHANNELS)
+    else:
+        elements = sizes.prod(axis=1) * _PIXEL_CHANNELS
+    return np.asarray(elements * _ELEMENT_BYTES[precision])
+
+
+def aligned(records: Records, alignment: int) -> Records:
+    """The same records, with every offset also a multiple of `alignment`."""
+    if not isinstance(alignment, int | np.integer) or not 1 <= alignment <= MAX_VALUE:
+        raise InputError(f"The alignment must be a whole number of 1 or more, not {alignment!r}.")
+    if alignment == 1:
+        return records
+    distinct, which = np.unique(records.alignment, return_inverse=True)
+    combined = whole_numbers([math.lcm(own, alignment) for own in distinct.tolist()], "alignment")
+    return replace(records, alignment=combined[which])
+
+
+def block_alignment(records: Records) -> int:
+    """The least alignment that suits every record, and so any shared object."""
+    return math.lcm(*np.unique(records.alignment).tolist())
+
+
+def round_up(amount: _Amount, multiple: int) -> _Amount:
+    return (amount + multiple - 1) // multiple * multiple
+
+
+def read_only(array: Ints) -> Ints:
+    array.flags.writeable = False
+    return array
+
+
+def whole_numbers(values: ArrayLike, what: str) -> Ints:
+    """A read-only copy in 64 bits. Nothing is rounded or wrapped."""
+    complaint = f"{what} must be whole numbers within 64 bits, in rows of equal length."
+    try:
+        given = np.asarray(values)
+        with np.errstate(invalid="ignore"):
+            whole = given.astype(np.int64, order="C")
+    except (ValueError, TypeError, OverflowError) as error:
+        raise InputError(complaint) from error
+    if given.dtype.kind not in "iufO" or not np.array_equal(whole, given):
+        raise InputError(complaint)
+    return read_only(whole)
+
+
+def one_each(values: ArrayLike, what: str, count: int) -> Ints:
+    array = whole_numbers(values, what)
+    if array.shape != (count,):
+        raise InputError(f"{what} must hold one number for each of the {count} records, not {array.shape}.")
+    return array
+
+
+def require_range(values: Ints, what: str, lowest: int, highest: int = MAX_VALUE) -> None:
+    """Blame the first record that has a value outside the range."""
+    for place in np.argwhere((values < lowest) | (values > highest))[:1]:
+        value = values[tuple(place)]
+        limit = f"at least {lowest}" if value < lowest else f"at most {highest:,}"
+        raise RecordError(int(place[0]), f"the {what} is {value}, but must be {limit}.")
+
+
+def _one_or_each(values: ArrayLike, what: str, count: int) -> Ints:
+    array = whole_numbers(values, what)
+    return np.broadcast_to(array, count) if array.ndim == 0 else one_each(array, what, count)
+
+
+def _overlap_rows(values: ArrayLike) -> Ints:
+    rows = whole_numbers(values, "overlaps")
+    if rows.size and rows.shape[1:] != (3,):
+        raise InputError("overlaps must be rows of (output, input, distance).")
+    return rows.reshape(-1, 3)
+
+
+def _validate_arguments(records: Records) -> None:
+    count = len(records)
+    if count > MAX_RECORDS:
+        raise InputError(f"There are {count:,} records; the limit is {MAX_RECORDS:,}.")
+    if records.precision not in _ELEMENT_BYTES:
+        raise InputError(f"The precision is {' or '.join(_ELEMENT_BYTES)}, not {records.precision!r}.")
+    has_pins = (records.pinned != UNPINNED).any()
+    if records.kind is not SizeKind.BYTES and (has_pins or len(records.overlaps) or records.dependents):
+        raise InputError(f"Pins, overlaps and dependents need sizes in bytes, not {records.kind} sizes.")
+    for what, entries in (("names", records.names), ("dependents", records.dependents)):
+        if entries is not None and len(entries) != count:
+            raise InputError(f"{what} must hold one entry for each of the {count} records.")
+    for index, dependents in enumerate(records.dependents or ()):
+        if not all(dependent in range(count) for dependent in dependents):
+            raise RecordError(index, f"its dependents {dependents} are not all indices of records.")
+
+
+def _validate_values(records: Records) -> None:
+    require_range(records.sizes, "size", 0)
+    require_range(records.first, "first task", 0)
+    for index in np.flatnonzero(records.last < records.first)[:1].tolist():
+        first, last = records.first[index], records.last[index]
+        raise RecordError(index, f"the lifetime runs backwards, from task {first} to task {last}.")
+    require_range(records.last, "last task", 0)
+    require_range(records.alignment, "alignment", 1)
+    require_range(records.pinned, "pinned offset", UNPINNED)
+    padding = min(block_alignment(records) - 1, MAX_VALUE)
+    running_total = np.cumsum(size_in_bytes(records.sizes.astype(float), records.precision) + padding)
+    for index in np.flatnonzero(running_total >= MAX_VALUE)[:1].tolist():
+        raise RecordError(index, "the sizes up to here, aligned, add up to 4 EiB or more. Check their unit.")
+
+
+def _validate_overlaps(records: Records) -> None:
+    indices = range(len(records))
+    for output, source, distance in records.overlaps.tolist():
+        if output not in indices or source not in indices or output == source or distance < 0:
+            raise InputError(f"The overlap {output, source, distance} needs two records and a distance >= 0.")
+        if records.first[output] != records.last[source]:
+            raise RecordError(output, f"it may overlap record {source} only if it is born where that dies.")

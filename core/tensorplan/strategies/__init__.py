@@ -1,0 +1,1 @@
+"""The strategies: one module each, and `table` to list them."""

@@ -1,0 +1,126 @@
+"""GREEDY_BY_SIZE for objects: large records first, each in the object that is used nearest to it in time.
+
+Every waiting record has a favourite object. Ties depend on the order in which favourites changed, so they are
+kept up to date after every placement, as upstream does. Only records inside the vacancy that was just split
+can be affected, and with records in order of birth those are one stretch of the arrays.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorplan.bounds import positional_maxima
+from tensorplan.kernel import helper, kernel
+from tensorplan.plans import ObjectPlan
+from tensorplan.records import Ints, Records
+from tensorplan.strategies.effort import STEPS_PER_CALL, Effort
+from tensorplan.strategies.shifting import push_front
+from tensorplan.strategies.tenancy import NO_TASK_AFTER, NO_TASK_BEFORE, Tenancy, move_in, vacancy
+
+_NONE = -1
+_FAR = np.iinfo(np.int64).max
+
+
+class _State(NamedTuple):
+    """Records are numbered in order of birth."""
+
+    first: Ints
+    last: Ints
+    rank: Ints  # how many positional maxima are at least as large
+    queue: Ints  # the placed records, then the waiting ones by size descending and index
+    object_ids: Ints  # _NONE while waiting
+    favourite: Ints
+    distance: Ints  # to the favourite
+    displaced: Ints  # a stack of records whose favourite has closed to them
+    tenancy: Tenancy
+
+
+def greedy_by_size(records: Records, effort: Effort) -> ObjectPlan:
+    count = len(records)
+    births = np.argsort(records.first)
+    sizes = records.nbytes[births]
+    state = _State(
+        first=records.first[births],
+        last=records.last[births],
+        rank=np.searchsorted(-positional_maxima(records), -sizes, side="right"),
+        queue=np.lexsort((births, -sizes)),
+        object_ids=np.full(count, _NONE),
+        favourite=np.full(count, _NONE),
+        distance=np.full(count, _FAR),
+        displaced=np.empty(count, np.int64),
+        tenancy=Tenancy.for_records(count),
+    )
+    placed = object_count = displaced = 0
+    while placed < count:
+        effort.checkpoint(placed, count)
+        placed, object_count, displaced = _advance(state, placed, object_count, displaced)
+    return ObjectPlan(records, state.object_ids[np.argsort(births)])
+
+
+@kernel
+def _advance(state: _State, placed: int, object_count: int, displaced: int) -> tuple[int, int, int]:
+    steps = 0
+    while placed < len(state.queue) and steps < STEPS_PER_CALL:
+        if displaced:
+            displaced -= 1
+            _choose_afresh(state, state.displaced[displaced], object_count)
+            steps += object_count
+            continue
+        record = _take_next(state, placed)
+        if state.favourite[record] == _NONE:
+            state.favourite[record] = object_count
+            object_count += 1
+        displaced = _place(state, record, state.favourite[record])
+        placed += 1
+        steps += len(state.queue)
+    return placed, object_count, displaced
+
+
+@helper
+def _take_next(state: _State, placed: int) -> int:
+    """Of the waiting records of lowest rank, bring the nearest to its favourite to the front of the queue."""
+    queue, best = state.queue, placed
+    for place in range(placed + 1, len(queue)):
+        if state.rank[queue[place]] != state.rank[queue[placed]] or state.distance[queue[best]] == 1:
+            break
+        if state.distance[queue[place]] < state.distance[queue[best]]:
+            best = place
+    record: int = queue[best]
+    push_front(queue[placed : best + 1], record)
+    return record
+
+
+@helper
+def _place(state: _State, record: int, chosen: int) -> int:
+    """Move the record in, update the favourites, and return how many records were displaced."""
+    first, last = state.first[record], state.last[record]
+    before, after = vacancy(state.tenancy, chosen, first)
+    move_in(state.tenancy, chosen, first, last)
+    state.object_ids[record] = chosen
+    other, displaced = record, 0
+    while other > 0 and state.first[other - 1] > before:
+        other -= 1
+    while other < len(state.first) and state.first[other] < after:
+        if state.object_ids[other] == _NONE and state.last[other] < after:
+            distance = max(state.first[other] - last, first - state.last[other])
+            if 0 < distance < state.distance[other]:
+                state.favourite[other], state.distance[other] = chosen, distance
+            elif distance <= 0 and state.favourite[other] == chosen:
+                state.displaced[displaced] = other
+                displaced += 1
+        other += 1
+    return displaced
+
+
+@helper
+def _choose_afresh(state: _State, record: int, object_count: int) -> None:
+    """The nearest open object, the lowest id on a tie."""
+    first, last = state.first[record], state.last[record]
+    favourite, least = _NONE, _FAR
+    for candidate in range(object_count):
+        before, after = vacancy(state.tenancy, candidate, first)
+        since = _FAR if before == NO_TASK_BEFORE else first - before
+        until = _FAR if after == NO_TASK_AFTER else after - last
+        if 0 < min(since, until) < least:
+            favourite, least = candidate, min(since, until)
+    state.favourite[record], state.distance[record] = favourite, least

@@ -1,0 +1,87 @@
+"""Every strategy, and what each can plan. A new strategy is one module and one row here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from enum import Enum
+
+from tensorplan.errors import UnsupportedStrategyError
+from tensorplan.plans import Plan
+from tensorplan.records import MAX_RECORDS, UNPINNED, Records, SizeKind
+from tensorplan.strategies.best_fit import best_fit
+from tensorplan.strategies.equality import equality
+from tensorplan.strategies.greedy_by_breadth import greedy_by_breadth
+from tensorplan.strategies.greedy_by_size import greedy_by_size
+from tensorplan.strategies.greedy_in_order import greedy_in_order
+from tensorplan.strategies.min_cost_flow import MAX_FLOW_RECORDS, min_cost_flow
+from tensorplan.strategies.simple import end_to_end, greedy_best, naive
+from tensorplan.strategies.skyline import skyline
+
+
+class Constraint(Enum):
+    """What not every strategy can honour. All honour alignment, and a permitted overlap may go unused."""
+
+    PINS = "pinned offsets"
+    DEPENDENTS = "dependents (parallel operators)"
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """`solve` takes the records, an Effort, and the plans of the strategies that it `needs`."""
+
+    name: str
+    solve: Callable[..., Plan]
+    kinds: tuple[SizeKind, ...] = (SizeKind.BYTES,)
+    constraints: tuple[Constraint, ...] = ()
+    needs: tuple[str, ...] = ()
+    max_records: int = MAX_RECORDS
+
+    def refusal(self, records: Records) -> str | None:
+        """Why this strategy cannot plan the records, if it cannot."""
+        if records.kind not in self.kinds:
+            return f"does not support {records.kind} sizes, only {', '.join(self.kinds)}"
+        present = {
+            Constraint.PINS: bool((records.pinned != UNPINNED).any()),
+            Constraint.DEPENDENTS: records.dependents is not None,
+        }
+        for constraint in Constraint:
+            if present[constraint] and constraint not in self.constraints:
+                return f"does not support {constraint.value}"
+        if len(records) > self.max_records:
+            return f"too slow for {len(records):,} records; it takes {self.max_records:,} at most"
+        return None
+
+
+def _with_layout(objects: Strategy) -> tuple[Strategy, Strategy]:
+    """An object strategy, and its namesake that lays the objects end to end."""
+    name = objects.name.replace("objects/", "offsets/")
+    return objects, replace(objects, name=name, solve=end_to_end, kinds=(SizeKind.BYTES,), needs=(objects.name,))
+
+
+_ANY_KIND = tuple(SizeKind)
+_BYTES_OR_EXTENTS = (SizeKind.BYTES, SizeKind.EXTENT_2D, SizeKind.EXTENT_3D)
+_PARALLEL = (Constraint.DEPENDENTS,)
+_BOTH_GREEDY = ("objects/greedy-by-size", "objects/greedy-by-breadth")
+
+# In the order in which `compare` runs them: the fast ones first, since all share one time limit.
+STRATEGIES = {
+    strategy.name: strategy
+    for strategy in (
+        Strategy("offsets/skyline", skyline),
+        *_with_layout(Strategy("objects/naive", naive, _ANY_KIND, _PARALLEL)),
+        *_with_layout(Strategy("objects/equality", equality, _ANY_KIND)),
+        *_with_layout(Strategy("objects/greedy-in-order", greedy_in_order, _BYTES_OR_EXTENTS, _PARALLEL)),
+        *_with_layout(Strategy("objects/greedy-by-breadth", greedy_by_breadth)),
+        Strategy("offsets/greedy-by-size", best_fit, constraints=(Constraint.PINS,)),
+        Strategy("objects/greedy-by-size", greedy_by_size),
+        *_with_layout(Strategy("objects/greedy-best", greedy_best, needs=_BOTH_GREEDY)),
+        *_with_layout(Strategy("objects/min-cost-flow", min_cost_flow, max_records=MAX_FLOW_RECORDS)),
+    )
+}
+
+
+def find_strategy(name: str) -> Strategy:
+    if name in STRATEGIES:
+        return STRATEGIES[name]
+    close = get_close_matches(name, STRATEGIES, n=2, cutoff=0.4)
+    raise UnsupportedStrategyError(f"there is no such strategy. Try {' or '.join(close or STRATEGIES)}", name)

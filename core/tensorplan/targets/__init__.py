@@ -1,0 +1,9 @@
+"""A target is one runtime's view of a graph: which tensors exist, how big they are, and when they are alive."""
+
+from collections.abc import Callable
+
+from tensorplan.graph import Graph
+from tensorplan.problem import Problem
+from tensorplan.targets.arena import arena
+
+TARGETS: dict[str, Callable[[Graph], Problem]] = {"arena": arena}

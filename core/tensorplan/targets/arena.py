@@ -1,0 +1,112 @@
+"""The `arena` target: every runtime tensor of the main graph at its exact size, and task k is operator k."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from tensorplan.errors import InputError, RecordError
+from tensorplan.graph import Graph, Role, Subgraph
+from tensorplan.plans import DEFAULT_POOL
+from tensorplan.problem import OtherMemory, Pool, Problem
+from tensorplan.records import Records
+from tensorplan.units import counted
+
+_WEIGHT_EXPANDERS = ("DEQUANTIZE", "DENSIFY")
+
+
+def arena(graph: Graph) -> Problem:
+    main = graph.main
+    expanded = _expanded_weights(main)
+    lifetimes = _lifetimes(main)
+    planned = [
+        index
+        for index, tensor in enumerate(main.tensors)
+        if tensor.role is Role.RUNTIME and tensor.nbytes and index in lifetimes and index not in expanded
+    ]
+    tensors = [main.tensors[index] for index in planned]
+    names = _unique_names(main, planned)
+    try:
+        records = Records(
+            [tensor.nbytes or 0 for tensor in tensors],
+            [lifetimes[index][0] for index in planned],
+            [lifetimes[index][1] for index in planned],
+            names=names,
+        )
+    except RecordError as error:
+        raise InputError(f"tensor {names[error.index]!r}: {error.cause}") from None
+    details = tuple(f"{tensor.dtype} {'×'.join(map(str, tensor.shape)) or 'scalar'}" for tensor in tensors)
+    return Problem(
+        (Pool(DEFAULT_POOL, records, details=details),),
+        target="arena",
+        task_names=tuple(operator.kind for operator in main.operators),
+        beside=tuple(_beside(graph, expanded)),
+        warnings=tuple(_warnings(graph)),
+    )
+
+
+def _expanded_weights(subgraph: Subgraph) -> set[int]:
+    """Dequantised or densified weights are computed once, and are constants from then on."""
+    constants = {index for index, tensor in enumerate(subgraph.tensors) if tensor.role is Role.CONSTANT}
+    expanded: set[int] = set()
+    for operator in subgraph.operators:
+        if operator.kind in _WEIGHT_EXPANDERS and all(
+            index in constants or index in expanded for index in operator.inputs
+        ):
+            expanded.update(index for index in operator.outputs if index is not None)
+    return expanded
+
+
+def _lifetimes(subgraph: Subgraph) -> dict[int, tuple[int, int]]:
+    """The first and last task of each tensor in use. Inputs are there from the start, outputs to the end."""
+    final_task = max(len(subgraph.operators) - 1, 0)
+    uses = [
+        (0, subgraph.inputs),
+        *((task, operator.inputs + operator.outputs) for task, operator in enumerate(subgraph.operators)),
+        (final_task, subgraph.outputs),
+    ]
+    lifetimes: dict[int, tuple[int, int]] = {}
+    for task, tensors in uses:
+        for index in tensors:
+            if index is not None:
+                lifetimes[index] = (lifetimes[index][0] if index in lifetimes else task), task
+    return lifetimes
+
+
+def _unique_names(subgraph: Subgraph, indices: list[int]) -> list[str]:
+    """Converters leave names empty or repeat them; the tensor's index tells those apart."""
+    names = [subgraph.tensors[index].name for index in indices]
+    counts = Counter(names)
+    return [
+        name if name and counts[name] == 1 else f"{name or 'tensor'}#{index}"
+        for name, index in zip(names, indices, strict=True)
+    ]
+
+
+def _beside(graph: Graph, expanded: set[int]) -> Iterator[OtherMemory]:
+    tensors = [tensor for subgraph in graph.subgraphs for tensor in subgraph.tensors]
+    known = {
+        "weights": sum(storage.nbytes for storage in {tensor.storage for tensor in tensors} if storage),
+        "expanded weights": sum(graph.main.tensors[index].nbytes or 0 for index in expanded),
+        "variables": sum(tensor.nbytes or 0 for tensor in tensors if tensor.role is Role.VARIABLE),
+    }
+    yield from (OtherMemory(name, nbytes, "exact") for name, nbytes in known.items() if nbytes)
+    yield OtherMemory("kernel scratch and runtime overhead", None, "unknown")
+
+
+def _warnings(graph: Graph) -> Iterator[str]:
+    tensors = graph.main.tensors
+    if dynamic := [tensor.name for tensor in tensors if tensor.role is Role.DYNAMIC]:
+        yield (
+            f"The total is a minimum: it leaves out {counted(len(dynamic), 'string or resource tensor')} "
+            f"of unknown size, such as {dynamic[0]!r}."
+        )
+    if resizable := [tensor for tensor in tensors if tensor.is_resizable]:
+        example = resizable[0]
+        yield (
+            f"The model has dynamic dimensions. It is planned at the shapes stored in the file, "
+            f"such as {list(example.shape)} for {example.name!r}."
+        )
+    if others := len(graph.subgraphs) - 1:
+        yield (
+            f"Only the main subgraph is planned. The total leaves out {counted(others, 'other subgraph')} "
+            "(control flow, initialisers or other signatures)."
+        )
