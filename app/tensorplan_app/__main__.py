@@ -1,0 +1,3 @@
+from tensorplan_app.cli.main import main
+
+main()

@@ -1,0 +1,192 @@
+"""The commands. Each returns its exit status."""
+
+from enum import IntEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import tensorplan as tp
+from tensorplan_app import wording
+from tensorplan_app.cli import json_output, options, terminal
+from tensorplan_app.gui import system
+from tensorplan_app.settings import Settings
+from tensorplan_resources import EXAMPLES
+
+
+class Exit(IntEnum):
+    FINE = 0
+    DOES_NOT_FIT = 1  # or the plan is invalid
+    BAD_INPUT = 2
+    COULD_NOT_TELL = 3
+
+
+_VERDICT_EXITS = {"fits": Exit.FINE, "unknown": Exit.COULD_NOT_TELL}
+
+
+def compare(
+    file: options.File,
+    target: options.Target = "arena",
+    precision: options.Precision = "fp32",
+    align: options.Align = None,
+    keep_offsets: options.KeepOffsets = False,
+    time_limit: options.TimeLimit = None,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+    budget: options.Budget = None,
+    device: options.Device = None,
+    as_json: options.Json = False,
+) -> Exit:
+    """Show every strategy side by side."""
+    settings = Settings(target, precision, align, keep_offsets, time_limit, seed, threads, budget, device)
+    comparison = _compare(_load(file, settings), settings)
+    if as_json:
+        json_output.emit(json_output.of_comparison(comparison))
+    else:
+        terminal.show_comparison(comparison)
+    return _judge(comparison)
+
+
+def plan(
+    file: options.File,
+    output: options.Output,
+    strategy: options.Strategy = None,
+    target: options.Target = "arena",
+    precision: options.Precision = "fp32",
+    align: options.Align = None,
+    keep_offsets: options.KeepOffsets = False,
+    time_limit: options.TimeLimit = None,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+    budget: options.Budget = None,
+    device: options.Device = None,
+    as_json: options.Json = False,
+) -> Exit:
+    """Write the best plan to a file."""
+    settings = Settings(target, precision, align, keep_offsets, time_limit, seed, threads, budget, device)
+    comparison = _compare(_load(file, settings), settings, [strategy] if strategy else None)
+    tp.export(comparison.plans, output, problem=comparison.problem)
+    if as_json:
+        json_output.emit(json_output.of_comparison(comparison) | {"output": str(output)})
+    else:
+        terminal.show_choice(comparison, f"Wrote {output}")
+    return _judge(comparison)
+
+
+def check(
+    file: options.File,
+    precision: options.Precision = "fp32",
+    align: options.Align = None,
+    budget: options.Budget = None,
+    device: options.Device = None,
+    as_json: options.Json = False,
+) -> Exit:
+    """Audit the plan that a .csv or .json file carries."""
+    settings = Settings(precision=precision, alignment=align, budget=budget, device=device)
+    problem = _load(file, settings)
+    if not problem.given:
+        raise tp.InputError(
+            f"{file}: there is no plan to check. That takes a .csv with an offset or an object in every row, "
+            "or a .json plan; `tensorplan plan` writes both."
+        )
+    faults = [fault.message for each in problem.given.values() for fault in tp.check(each)]
+    judged = None if faults else _compare(problem, settings, [each.strategy for each in problem.given.values()])
+    if as_json:
+        fits, problems = (judged.fits, judged.problems) if judged else (None, faults)
+        result = {"valid": not faults, "fits": fits, "problems": problems}
+        json_output.emit(result | json_output.of_plans(problem, problem.given))
+    elif judged:
+        terminal.show_choice(judged, "Valid")
+    else:
+        terminal.say("Invalid plan.", style="bold red")
+        terminal.say(*faults)
+    return _judge(judged) if judged else Exit.DOES_NOT_FIT
+
+
+def verify(
+    file: options.File,
+    strategy: options.Strategy = None,
+    target: options.Target = "arena",
+    precision: options.Precision = "fp32",
+    align: options.Align = None,
+    keep_offsets: options.KeepOffsets = False,
+    time_limit: options.TimeLimit = None,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+    budget: options.Budget = None,
+    device: options.Device = None,
+    as_json: options.Json = False,
+) -> Exit:
+    """Allocate the file's own plan, or else the best, on an OpenCL device and replay it."""
+    settings = Settings(target, precision, align, keep_offsets, time_limit, seed, threads)
+    problem = _load(file, settings)
+    plans = problem.given
+    if not plans or any(strategy not in (None, each.strategy) for each in plans.values()):
+        plans = _compare(problem, settings, [strategy] if strategy else None).plans
+    with terminal.progress() as progress:
+        verdict = tp.verify(plans, device=device, budget=budget, progress=progress)
+    if as_json:
+        json_output.emit(json_output.of_verdict(verdict) | json_output.of_plans(problem, plans))
+    else:
+        terminal.say(*(f"Plan: {each.strategy}, {wording.size(each.total)}." for each in plans.values()))
+        terminal.show_verdict(verdict)
+    return _VERDICT_EXITS.get(verdict.verdict, Exit.DOES_NOT_FIT)
+
+
+def devices(as_json: options.Json = False) -> Exit:
+    """List this machine's OpenCL devices, best first."""
+    found = tp.devices()
+    if as_json:
+        json_output.emit(json_output.of_devices(found))
+    elif found:
+        terminal.show_devices(found)
+    else:
+        terminal.say("There is no OpenCL device. Install your GPU's OpenCL driver, or PoCL.")
+    return Exit.FINE
+
+
+def open_window(
+    file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="A file to open at once.")] = None,
+    target: options.Target = "arena",
+    precision: options.Precision = "fp32",
+    align: options.Align = None,
+    keep_offsets: options.KeepOffsets = False,
+    time_limit: options.TimeLimit = None,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+    budget: options.Budget = None,
+    device: options.Device = None,
+) -> Exit:
+    """Open the window. The word `open` may be left out."""
+    if obstacle := system.obstacle():
+        terminal.complain(f"{obstacle} `tensorplan compare FILE` needs no window.")
+        return Exit.BAD_INPUT
+    from tensorplan_app.gui.launch import run_window  # Qt is slow to import, and may lack its libraries
+
+    run_window(file, Settings(target, precision, align, keep_offsets, time_limit, seed, threads, budget, device))
+    return Exit.FINE
+
+
+def demo() -> Exit:
+    """Open a bundled example. With no screen, print its comparison and a device's verdict."""
+    if not (obstacle := system.obstacle()):
+        return open_window(EXAMPLES[0])
+    terminal.warn([f"{obstacle} Printing the example instead."])
+    compare(EXAMPLES[0])
+    terminal.say("")
+    return verify(EXAMPLES[0])
+
+
+def _load(file: Path, settings: Settings) -> tp.Problem:
+    problem = settings.load(file)
+    terminal.warn(problem.warnings)
+    return problem
+
+
+def _compare(problem: tp.Problem, settings: Settings, strategies: list[str] | None = None) -> tp.Comparison:
+    with terminal.progress() as progress:
+        return settings.compare(problem, strategies, progress=progress)
+
+
+def _judge(comparison: tp.Comparison) -> Exit:
+    return Exit.DOES_NOT_FIT if comparison.fits is False else Exit.FINE

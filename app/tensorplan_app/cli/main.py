@@ -1,0 +1,80 @@
+"""The entry point: parse the arguments, run a command, and turn its result or error into an exit status."""
+
+import io
+import sys
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import tensorplan as tp
+from tensorplan_app.cli import commands, terminal
+from tensorplan_app.cli.commands import Exit
+
+_COMMANDS: dict[str, Callable[..., Exit]] = {
+    "compare": commands.compare,
+    "plan": commands.plan,
+    "check": commands.check,
+    "verify": commands.verify,
+    "devices": commands.devices,
+    "open": commands.open_window,
+    "demo": commands.demo,
+}
+_OWN_OPTIONS = ("-h", "--help", "--version", "--install-completion", "--show-completion")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Always ends in SystemExit."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a tensor's name may not exist in the terminal's charset
+    try:
+        _parser()(["open", *arguments] if _means_window(arguments) else arguments, prog_name="tensorplan")
+    except tp.TensorPlanError as error:
+        terminal.complain(error)
+        sys.exit(_status_of(error))
+
+
+def _means_window(arguments: list[str]) -> bool:
+    """A bare word is left to the parser, which can suggest the command that was meant."""
+    if not arguments:
+        return True
+    first = arguments[0]
+    return first not in (*_COMMANDS, *_OWN_OPTIONS) and (first.startswith("-") or bool(Path(first).suffix))
+
+
+def _status_of(error: tp.TensorPlanError) -> Exit:
+    if isinstance(error, tp.DeviceError | tp.TimeLimitError):
+        return Exit.COULD_NOT_TELL
+    return Exit.DOES_NOT_FIT if isinstance(error, tp.InvalidPlanError) else Exit.BAD_INPUT
+
+
+def _parser() -> typer.Typer:
+    parser = typer.Typer(
+        context_settings={"help_option_names": ["-h", "--help"]},
+        pretty_exceptions_enable=False,
+        result_callback=lambda status, **_options: sys.exit(status),
+    )
+    parser.callback()(_tensorplan)
+    for name, command in _COMMANDS.items():
+        parser.command(name)(command)
+    return parser
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        terminal.say(f"tensorplan {version('tensorplan')}")
+        raise typer.Exit
+
+
+def _tensorplan(
+    _version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Plan the memory of a neural network's tensors, and prove on an OpenCL device that it fits.
+
+    `tensorplan FILE` opens the window.
+
+    Exit status: 0 fine, 1 does not fit or invalid plan, 2 bad input or usage, 3 could not tell.
+    """

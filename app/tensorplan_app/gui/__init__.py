@@ -1,0 +1,1 @@
+"""The window. `session` holds the state and has no widgets; each panel is a module that watches it."""

@@ -1,0 +1,88 @@
+"""Every strategy side by side, best first. Choosing a row selects its plan."""
+
+from html import escape
+
+from PySide6.QtCore import QEvent, QSignalBlocker, Qt
+from PySide6.QtWidgets import QHeaderView, QTableWidget, QTableWidgetItem
+
+import tensorplan as tp
+from tensorplan_app import wording
+from tensorplan_app.gui import theme
+from tensorplan_app.gui.session import Session
+
+_LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
+_RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+_WIDEST_CELLS = ("offsets/greedy-by-breadth", "8888 MiB", "Saving", "<0.01%", "888.8 ms")
+_CELL_PADDING = 18
+_TONES: dict[str, theme.Tone] = {"skipped": "quiet", "unsafe": "bad"}
+
+
+class ComparisonTable(QTableWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__(0, len(wording.COLUMNS))
+        self._session = session
+        self.setAccessibleName("Strategies")
+        self.setSelectionBehavior(self.SelectionBehavior.SelectRows)
+        self.setSelectionMode(self.SelectionMode.SingleSelection)
+        self.setEditTriggers(self.EditTrigger.NoEditTriggers)
+        self.setTabKeyNavigation(False)
+        self.setShowGrid(False)
+        self.setWordWrap(False)
+        self.setAlternatingRowColors(True)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 9)
+        self._set_up_columns()
+        self.currentCellChanged.connect(self._choose)
+        session.outcomes_changed.connect(self._fill)
+        session.selection_changed.connect(self._show_selection)
+
+    def _set_up_columns(self) -> None:
+        """Widths are fixed in advance, so that nothing jumps as results come in."""
+        widths = [self.fontMetrics().horizontalAdvance(text) + _CELL_PADDING for text in _WIDEST_CELLS]
+        for column, title in enumerate(wording.COLUMNS):
+            item = QTableWidgetItem(title)
+            item.setTextAlignment(_RIGHT if column else _LEFT)
+            item.setToolTip(wording.COLUMN_HELP)
+            self.setHorizontalHeaderItem(column, item)
+            self.setColumnWidth(column, widths[column])
+        self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.horizontalHeader().setSectionsClickable(False)
+        self.horizontalHeader().setHighlightSections(False)
+        self.setMinimumWidth(sum(widths) + self.verticalScrollBar().sizeHint().width())
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange and self.rowCount():
+            self._fill()
+        super().changeEvent(event)
+
+    def _fill(self) -> None:
+        problem = self._session.problem
+        names_pools = problem is not None and len(problem.pools) > 1
+        with QSignalBlocker(self):
+            self.setRowCount(len(self._session.outcomes))
+            for row, outcome in enumerate(self._session.outcomes):
+                name = f"{outcome.pool}: {outcome.strategy}" if names_pools else outcome.strategy
+                for column, text in enumerate((name, *wording.figures(outcome))):
+                    self.setItem(row, column, _cell(outcome, column, text))
+        self._show_selection()
+
+    def _show_selection(self) -> None:
+        if self._session.selected is not None:
+            with QSignalBlocker(self):
+                self.setCurrentCell(self._session.outcomes.index(self._session.selected), 0)
+
+    def _choose(self, row: int) -> None:
+        if row >= 0:
+            self._session.select(self._session.outcomes[row])
+
+
+def _cell(outcome: tp.Outcome, column: int, text: str) -> QTableWidgetItem:
+    item = QTableWidgetItem(text)
+    item.setTextAlignment(_RIGHT if column else _LEFT)
+    if outcome.status in _TONES:
+        item.setForeground(theme.colour(_TONES[outcome.status]))
+    if outcome.reason is not None:
+        item.setToolTip(f"<p>{escape(outcome.reason)}</p>")
+    elif outcome.plan is not None:
+        item.setToolTip(f"{outcome.plan.total:,} bytes; the lower bound is {outcome.plan.lower_bound:,}")
+    return item

@@ -1,0 +1,53 @@
+"""Long work off the GUI thread."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from threading import Event, Thread
+from typing import TypeVar
+
+from PySide6.QtCore import QObject, Qt, Signal
+
+import tensorplan as tp
+
+_Value = TypeVar("_Value")
+
+
+class Job(QObject):
+    """Runs once, in a thread. Its callbacks arrive on the GUI thread, and never after `stop`."""
+
+    _posted = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cancel = Event()
+        self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+
+    def start(self, work: Callable[[], _Value], done: Callable[[_Value], None], failed: Callable[[str], None]) -> None:
+        Thread(target=self._run, args=(work, self.relay(done), self.relay(failed)), name="tensorplan job").start()
+
+    def stop(self) -> None:
+        self.cancel.set()
+
+    def relay(self, callback: Callable[[_Value], None]) -> Callable[[_Value], None]:
+        """The callback, safe to call from any thread."""
+
+        def post(value: _Value) -> None:
+            if not self.cancel.is_set():
+                self._posted.emit(partial(callback, value))
+
+        return post
+
+    def _deliver(self, call: Callable[[], None]) -> None:
+        if not self.cancel.is_set():
+            call()
+
+    @staticmethod
+    def _run(work: Callable[[], _Value], done: Callable[[_Value], None], failed: Callable[[str], None]) -> None:
+        try:
+            done(work())
+        except tp.TensorPlanError as error:
+            failed(str(error))
+        except Exception as error:  # a bug must not leave the window waiting for ever
+            logging.getLogger(__name__).exception("A background job failed")
+            failed(f"tensorplan failed with {error!r}. This is a bug; the details are on standard error.")

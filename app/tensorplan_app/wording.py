@@ -1,0 +1,111 @@
+"""Results in words and figures, the same in the terminal and the window."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import tensorplan as tp
+
+
+class Figures(NamedTuple):
+    """One plan's cells in the comparison table."""
+
+    total: str
+    saving: str
+    gap: str
+    time: str
+
+
+COLUMNS = ("Strategy", "Total", "Saving", "Gap", "Time")
+COLUMN_HELP = "Saving is against no sharing. Gap is the excess over the lower bound for that sort of plan."
+
+_VERDICTS = {
+    "fits": "Fits",
+    "does-not-fit": "Does not fit",
+    "invalid-plan": "Invalid plan",
+    "unknown": "Could not tell",
+}
+
+
+def ranked(outcomes: Iterable[tp.Outcome]) -> list[tp.Outcome]:
+    """The best first, by the rule of `PoolComparison.best`; then unsafe plans, then skipped strategies."""
+
+    def key(outcome: tp.Outcome) -> tuple[bool, bool, int, bool]:
+        plan = outcome.plan
+        return (plan is None, outcome.status != "ok", plan.total if plan else 0, isinstance(plan, tp.ObjectPlan))
+
+    return sorted(outcomes, key=key)
+
+
+def figures(outcome: tp.Outcome) -> Figures:
+    plan = outcome.plan
+    if plan is None:
+        return Figures("skipped", "", "", "")
+    if outcome.status == "unsafe":
+        return Figures(tp.format_bytes(plan.total), "", "unsafe", "")
+    naive_total = int(plan.records.nbytes.sum())
+    saving = f"{1 - plan.total / naive_total:.1%}" if naive_total else ""
+    return Figures(tp.format_bytes(plan.total), saving, gap(plan.total, plan.lower_bound), _duration(outcome.seconds))
+
+
+def gap(total: int, bound: int) -> str:
+    if total == bound:
+        return "optimal"
+    if bound == 0:
+        return ""
+    excess = total / bound - 1
+    return "<0.01%" if excess < 0.0001 else f"{excess:.2%}" if excess < 0.1 else f"{excess:,.0%}"
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.1f} ms" if seconds >= 1e-4 else "<0.1 ms"
+
+
+def size(nbytes: int) -> str:
+    return tp.format_bytes(nbytes) + (f" ({nbytes:,} bytes)" if nbytes >= 1024 else "")
+
+
+def quality(plan: tp.Plan) -> str:
+    sort = "shared objects" if isinstance(plan, tp.ObjectPlan) else "offsets"
+    if plan.optimal:
+        return f"proven optimal for {sort}"
+    return f"{tp.format_bytes(plan.total - plan.lower_bound)} above the lower bound for {sort}"
+
+
+def pool_facts(pool: tp.Pool) -> str:
+    records = pool.records
+    naive_total, peak = tp.format_bytes(int(records.nbytes.sum())), tp.format_bytes(tp.peak_breadth(records))
+    count = f"{len(records):,} tensor{'' if len(records) == 1 else 's'}"
+    kind = "" if records.kind is tp.SizeKind.BYTES else f" of {records.kind} sizes in {records.precision}"
+    return f"{count}{kind}, {naive_total} with no sharing, {peak} alive at the peak"
+
+
+def remarks(problem: tp.Problem) -> list[str]:
+    """What a reader of the total should also know."""
+    parts = [
+        f"{each.name} unknown"
+        if each.nbytes is None
+        else f"{each.name} {tp.format_bytes(each.nbytes)} ({each.certainty})"
+        for each in problem.beside
+    ]
+    lines = [f"Not in the total: {'; '.join(parts)}."] if parts else []
+    return lines + ([f"Lifetimes were read as {problem.lifetimes}."] if problem.lifetimes else [])
+
+
+def verdict_title(verdict: tp.Verdict) -> str:
+    return _VERDICTS[verdict.verdict]
+
+
+def verdict_details(verdict: tp.Verdict) -> list[str]:
+    device = f"{verdict.ran_on}{' (emulated)' if verdict.emulated else ''}"
+    written = tp.format_bytes(verdict.bytes_written)
+    if verdict.verdict == "fits":
+        how = [f"Every byte was written and read back on {device}, and every task replayed: {written} in all."]
+    elif verdict.stage == "replay":
+        how = [f"Replayed on {device}."]
+    elif verdict.verdict == "does-not-fit" and verdict.stage == "limits":
+        how = ["This is a limits check: nothing was allocated."]
+    else:
+        how = []
+    return [*verdict.problems, *how, *verdict.notes]

@@ -1,0 +1,53 @@
+import os
+import shutil
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from shared_data import SHARED
+from tensorplan_app.gui.system import missing_libraries
+
+# Kernels are tested with bounds checks on. numba's cache ignores that setting, so it gets a folder of its own.
+_KERNEL_CACHE = tempfile.mkdtemp(prefix="tensorplan-kernels-")
+os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=_KERNEL_CACHE, QT_QPA_PLATFORM="offscreen")
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+_NO_QT = missing_libraries()
+pytest_plugins = [] if _NO_QT else ["pytestqt.plugin"]
+collect_ignore = ["app/gui"] if _NO_QT else []
+
+
+def pytest_configure(config):
+    if os.environ.get("CI") and (_NO_QT or not SHARED.is_dir()):
+        raise pytest.UsageError(f"CI runs every test. {_NO_QT or f'{SHARED} is missing.'}")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("shared") and not SHARED.is_dir():
+        pytest.skip("needs the public models and golden files in ../shared")
+
+
+def pytest_terminal_summary(terminalreporter):
+    if _NO_QT:
+        terminalreporter.write_line(f"The window's tests were left out. {_NO_QT}", yellow=True)
+
+
+def pytest_unconfigure(config):
+    shutil.rmtree(_KERNEL_CACHE, ignore_errors=True)
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Put text in a file, byte for byte."""
+
+    def write_file(text, name="records.csv"):
+        path = tmp_path / name
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return path
+
+    return write_file
