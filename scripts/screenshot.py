@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QPalette
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
@@ -16,6 +16,15 @@ from tensorplan_app.gui.session import Session
 from tensorplan_app.gui.window import MainWindow
 from tensorplan_app.settings import Settings
 from tensorplan_resources import EXAMPLES
+
+
+def dark_palette() -> QPalette:
+    """A virtual screen has no desktop to supply one."""
+    palette = QPalette(QColor("#3a3a3a"), QColor("#2d2d2d"))
+    palette.setColor(QPalette.ColorRole.Base, QColor("#1e1e1e"))
+    palette.setColor(QPalette.ColorRole.AlternateBase, QColor("#262626"))
+    palette.setColor(QPalette.ColorRole.Highlight, QColor("#2a6fb0"))
+    return palette
 
 
 def wait_until(condition: Callable[[], object]) -> None:
@@ -31,7 +40,8 @@ def main() -> None:
     parser.add_argument("--file", type=Path, default=EXAMPLES[1])
     arguments = parser.parse_args()
     application = QApplication([])
-    application.styleHints().setColorScheme(Qt.ColorScheme.Dark if arguments.dark else Qt.ColorScheme.Light)
+    if arguments.dark:
+        application.setPalette(dark_palette())
     session = Session(Settings())
     window = MainWindow(session)
     window.resize(1280, 720)

@@ -16,7 +16,9 @@ class Figures(NamedTuple):
 
 
 COLUMNS = ("Strategy", "Total", "Saving", "Gap", "Time")
-COLUMN_HELP = "Saving is against no sharing. Gap is the excess over the lower bound for that sort of plan."
+COLUMN_HELP = (
+    "Saving is against no sharing. Gap is to the lower bound, which is higher for shared objects than for offsets."
+)
 
 _VERDICTS = {
     "fits": "Fits",

@@ -42,7 +42,6 @@ class ComparisonTable(QTableWidget):
         for column, title in enumerate(wording.COLUMNS):
             item = QTableWidgetItem(title)
             item.setTextAlignment(_RIGHT if column else _LEFT)
-            item.setToolTip(wording.COLUMN_HELP)
             self.setHorizontalHeaderItem(column, item)
             self.setColumnWidth(column, widths[column])
         self.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
@@ -59,11 +58,15 @@ class ComparisonTable(QTableWidget):
         problem = self._session.problem
         names_pools = problem is not None and len(problem.pools) > 1
         with QSignalBlocker(self):
+            self.clearSpans()
             self.setRowCount(len(self._session.outcomes))
             for row, outcome in enumerate(self._session.outcomes):
                 name = f"{outcome.pool}: {outcome.strategy}" if names_pools else outcome.strategy
                 for column, text in enumerate((name, *wording.figures(outcome))):
-                    self.setItem(row, column, _cell(outcome, column, text))
+                    self.setItem(row, column, _cell(outcome, text, _RIGHT if column else _LEFT))
+                if outcome.plan is None:
+                    self.setItem(row, 1, _cell(outcome, f"skipped: {outcome.reason}", _LEFT))
+                    self.setSpan(row, 1, 1, self.columnCount() - 1)
         self._show_selection()
 
     def _show_selection(self) -> None:
@@ -76,9 +79,9 @@ class ComparisonTable(QTableWidget):
             self._session.select(self._session.outcomes[row])
 
 
-def _cell(outcome: tp.Outcome, column: int, text: str) -> QTableWidgetItem:
+def _cell(outcome: tp.Outcome, text: str, alignment: Qt.AlignmentFlag) -> QTableWidgetItem:
     item = QTableWidgetItem(text)
-    item.setTextAlignment(_RIGHT if column else _LEFT)
+    item.setTextAlignment(alignment)
     if outcome.status in _TONES:
         item.setForeground(theme.colour(_TONES[outcome.status]))
     if outcome.reason is not None:

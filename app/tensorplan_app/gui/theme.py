@@ -6,8 +6,8 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QColor, QFont, QPalette
 from PySide6.QtWidgets import QApplication, QLabel
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers. The blue is lightened to carry black text.
-TENSOR_COLOURS = ("#E69F00", "#56B4E9", "#009E73", "#F0E442", "#4D94D0", "#E5772E", "#CC79A7", "#999999")
+# Okabe and Ito's colours, which stay apart for colour-blind readers. Two are lightened to carry black text.
+TENSOR_COLOURS = ("#999999", "#F0E442", "#CC79A7", "#E69F00", "#009E73", "#56B4E9", "#E5772E", "#4D94D0")
 
 Tone = Literal["plain", "quiet", "good", "caution", "bad", "accent"]
 

@@ -25,6 +25,7 @@ class _CountingAxis(pg.AxisItem):  # type: ignore[misc]
         super().__init__(side, maxTickLength=4)
         self.whole = whole
         self.enableAutoSIPrefix(False)
+        self.setTickDensity(1.6)
 
     def tickSpacing(self, low: float, high: float, size: float) -> list[tuple[float, float]]:
         levels: list[tuple[float, float]] = super().tickSpacing(low, high, size)[:1]
@@ -52,7 +53,8 @@ class Timeline(QWidget):
         self.curve_plot.setMouseEnabled(y=False)
         self.tensors, self._highlight, self.card = TensorItem(), QGraphicsRectItem(), TensorCard(self.canvas)
         self.curve = pg.PlotCurveItem(fillLevel=0)
-        self._peak_line = pg.InfiniteLine(angle=0, label="", labelOpts={"position": 1, "anchors": [(1, 1), (1, 1)]})
+        label_above_right_end = {"position": 1, "anchors": [(1, 1.05)] * 2}
+        self._peak_line = pg.InfiniteLine(angle=0, label="", labelOpts=label_above_right_end)
         for item in (self.tensors, self._peak_line, self._highlight):
             self.plan_plot.addItem(item, ignoreBounds=True)
         self.curve_plot.addItem(self.curve)
@@ -93,6 +95,7 @@ class Timeline(QWidget):
     def _recolour(self) -> None:
         plain, quiet, accent = theme.colour("plain"), theme.colour("quiet"), theme.colour("accent")
         self.canvas.setBackground(self.palette().base().color())
+        self._peak_line.label.fill = self.palette().base()  # it may lie over tensors
         for plot in (self.plan_plot, self.curve_plot):
             for side in ("left", "bottom"):
                 plot.getAxis(side).setPen(quiet)

@@ -8,7 +8,7 @@ from tensorplan_app.gui.theme import Label, Tone
 
 _TONES: dict[str, Tone] = {"fits": "good", "unknown": "caution"}
 _INVITATION = "Verify allocates the selected plan on an OpenCL device, writes every byte, and replays the tasks."
-_DETAIL_LINES = 4
+_DETAIL_LINES = 6
 
 
 class VerifyPanel(QFrame):

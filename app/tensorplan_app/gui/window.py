@@ -9,10 +9,12 @@ from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKe
 from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QSplitter, QStackedWidget, QVBoxLayout, QWidget
 
 import tensorplan as tp
+from tensorplan_app import wording
 from tensorplan_app.gui.comparison_table import ComparisonTable
 from tensorplan_app.gui.session import Session
 from tensorplan_app.gui.status import ErrorBanner, StatusBar
 from tensorplan_app.gui.summary import Summary
+from tensorplan_app.gui.theme import Label
 from tensorplan_app.gui.timeline import Timeline
 from tensorplan_app.gui.verify_panel import VerifyPanel
 from tensorplan_app.gui.welcome import Welcome
@@ -56,8 +58,9 @@ class MainWindow(QMainWindow):
         super().closeEvent(event)
 
     def _results_page(self) -> QWidget:
+        legend = Label(wording.COLUMN_HELP, "quiet")
         splitter = QSplitter(Qt.Orientation.Horizontal, childrenCollapsible=False, handleWidth=_MARGIN)
-        splitter.addWidget(_column(self.table, self.verify_panel, stretched=self.table))
+        splitter.addWidget(_column(self.table, legend, self.verify_panel, stretched=self.table))
         splitter.addWidget(self.timeline)
         splitter.setStretchFactor(1, 1)
         return _column(self.summary, splitter, stretched=splitter)

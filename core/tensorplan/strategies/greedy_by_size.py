@@ -53,18 +53,17 @@ def greedy_by_size(records: Records, effort: Effort) -> ObjectPlan:
     placed = object_count = displaced = 0
     while placed < count:
         effort.checkpoint(placed, count)
-        placed, object_count, displaced = _advance(state, placed, object_count, displaced)
+        placed, object_count, displaced = _advance(state, placed, object_count, displaced, STEPS_PER_CALL)
     return ObjectPlan(records, state.object_ids[np.argsort(births)])
 
 
 @kernel
-def _advance(state: _State, placed: int, object_count: int, displaced: int) -> tuple[int, int, int]:
-    steps = 0
-    while placed < len(state.queue) and steps < STEPS_PER_CALL:
+def _advance(state: _State, placed: int, object_count: int, displaced: int, steps: int) -> tuple[int, int, int]:
+    while placed < len(state.queue) and steps > 0:
         if displaced:
             displaced -= 1
             _choose_afresh(state, state.displaced[displaced], object_count)
-            steps += object_count
+            steps -= object_count
             continue
         record = _take_next(state, placed)
         if state.favourite[record] == _NONE:
@@ -72,7 +71,7 @@ def _advance(state: _State, placed: int, object_count: int, displaced: int) -> t
             object_count += 1
         displaced = _place(state, record, state.favourite[record])
         placed += 1
-        steps += len(state.queue)
+        steps -= len(state.queue)
     return placed, object_count, displaced
 
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from tensorplan.kernel import helper, kernel
 from tensorplan.records import Ints
+from tensorplan.strategies.effort import STEPS_PER_CALL
 
 _NONE = np.iinfo(np.int64).max  # no record, and above every height, rank and section
-_MOVES_PER_CALL = 20_000
+_STEPS_PER_MOVE = 100
 
 
 class Items(NamedTuple):
@@ -54,7 +55,7 @@ def fill(items: Items, by_rank: Ints, keep_going: Callable[[], bool]) -> Ints | 
     offsets = np.empty(count, np.int64)
     _start(items, waiting, skyline)
     while keep_going():
-        if _advance(items, waiting, skyline, offsets):
+        if _advance(items, waiting, skyline, offsets, STEPS_PER_CALL // _STEPS_PER_MOVE + 1):
             return offsets
     return None
 
@@ -72,9 +73,9 @@ def _start(items: Items, waiting: _Waiting, skyline: _Skyline) -> None:
 
 
 @kernel
-def _advance(items: Items, waiting: _Waiting, skyline: _Skyline, offsets: Ints) -> bool:
+def _advance(items: Items, waiting: _Waiting, skyline: _Skyline, offsets: Ints, moves: int) -> bool:
     """Make some moves, and say whether every record is placed."""
-    for _ in range(_MOVES_PER_CALL):
+    for _ in range(moves):
         if waiting.best_rank[1] == _NONE:
             return True
         run = skyline.lowest[1]
