@@ -109,8 +109,9 @@ def test_an_invalid_plan_fails_check_and_verify(run, write):
 def test_could_not_tell(run, write, monkeypatch, tmp_path):
     slow = run("plan", write(RECORDS), "-o", tmp_path / "x.csv", "--strategy", "objects/equality", "--time-limit", 0)
     assert (slow.status, "time limit" in slow.err) == (3, True)
-    monkeypatch.setattr(sys, "executable", str(write("#!/bin/sh\nkill -SEGV $$\n", "crashing")))
-    os.chmod(sys.executable, 0o755)  # noqa: PTH101
+    crashing = write("#!/bin/sh\nkill -SEGV $$\n", "crashing")
+    crashing.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(crashing))
     result = run("verify", write(RECORDS), "--json")
     assert (result.status, result.json["verdict"]) == (3, "unknown")
     assert run("devices").status == 3

@@ -3,7 +3,7 @@ import threading
 
 import psutil
 import pytest
-from PySide6.QtCore import QMimeData, QPoint, QPointF, Qt, QUrl
+from PySide6.QtCore import QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QColor, QDragEnterEvent, QDropEvent, QMouseEvent, QPalette
 from PySide6.QtWidgets import QApplication, QFileDialog, QPushButton
 
@@ -138,7 +138,9 @@ def test_zoom_is_undone_by_a_double_click(user, write):
     whole = plot.viewRange()
     plot.vb.scaleBy((0.5, 0.5))
     assert plot.viewRange() != whole
-    user.window.timeline.frame_all()
+    viewport, point = user.window.timeline.canvas.viewport(), user.point(1.5, 20)
+    for click in (user.qtbot.mouseClick, user.qtbot.mouseDClick, user.qtbot.mouseRelease):
+        click(viewport, LEFT, pos=point)
     assert plot.viewRange() == whole
 
 
@@ -213,7 +215,7 @@ def test_a_file_dropped_on_the_timeline_opens(user, write):
     user.open(EXAMPLES[2])
     data = QMimeData()
     data.setUrls([QUrl.fromLocalFile(write(RECORDS))])
-    over_timeline = user.window.timeline.canvas.mapTo(user.window, QPoint(200, 100))
+    over_timeline = user.window.timeline.canvas.mapTo(user.window, QPointF(200, 100))
     for event in (QDragEnterEvent, QDropEvent):
         drag = event(over_timeline, Qt.DropAction.CopyAction, data, LEFT, NO_KEYS)
         QApplication.sendEvent(user.window.windowHandle(), drag)

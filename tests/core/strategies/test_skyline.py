@@ -39,7 +39,7 @@ def test_a_pass_equals_the_plain_method(records, seed):
 
 
 def test_the_plan_depends_on_the_seed_but_not_on_the_threads():
-    records = generators.many_records(300, longest=60)
+    records = generators.many_records(300, seed=2, longest=60)  # the fixed rankings miss its peak
     one, four = (tp.plan(records, "offsets/skyline", threads=threads).offsets.tolist() for threads in (1, 4))
     assert one == four
     assert any(tp.plan(records, "offsets/skyline", seed=seed).offsets.tolist() != one for seed in (1, 2, 3))

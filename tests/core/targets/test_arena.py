@@ -14,7 +14,8 @@ def lifetimes(problem):
 
 def test_inputs_start_at_once_and_outputs_last_to_the_end(tmp_path):
     model = ModelBuilder()
-    x, late, early, unread, middle, y = (model.tensor(name, [4]) for name in ["x", "late", "early", "unread", "middle", "y"])
+    names = ["x", "late", "early", "unread", "middle", "y"]
+    x, late, early, unread, middle, y = (model.tensor(name, [4]) for name in names)
     model.tensor("unused", [4])
     model.operator("SPLIT", [x], [early, unread, model.tensor("empty", [0])])
     model.operator("RELU", [x], [middle])

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+PINS := packaging/constraints.txt
+REQUIRE_PYTHON_3_11 := import sys; sys.exit(sys.version_info < (3, 11))
+
+.PHONY: run test lint bench pins
+
+run: $(VENV)/.has-base  ## open the window on an example, or print it if there is no screen
+	$(BIN)/tensorplan demo
+
+test: $(VENV)/.has-dev
+	$(BIN)/pytest
+
+lint: $(VENV)/.has-dev $(VENV)/.has-bench
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.has-bench
+	$(BIN)/python benchmarks/skyline.py
+
+pins: $(VENV)/.has-dev  ## move every tested version to the newest release
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --upgrade \
+		--no-header --no-annotate --quiet --output-file $(PINS)
+
+$(BIN)/pip:
+	@$(PYTHON) -c '$(REQUIRE_PYTHON_3_11)' || { echo "Python 3.11 or newer is needed: make PYTHON=python3.12"; exit 1; }
+	@$(PYTHON) -m venv $(VENV) || { echo "Python's venv module is needed: sudo apt install python3-venv"; exit 1; }
+
+$(VENV)/.has-%: pyproject.toml $(PINS) | $(BIN)/pip
+	@echo "Installing into $(VENV). This takes a minute or two, once."
+	$(BIN)/pip install --quiet --constraint $(PINS) --editable '.$(if $(filter-out base,$*),[$*])'
+	@touch $@
