@@ -2,8 +2,9 @@
 
 import csv
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from itertools import islice
 from pathlib import Path
 from typing import TextIO
@@ -16,7 +17,7 @@ from tensorplan.records import MAX_RECORDS, MAX_VALUE, Ints
 _SEPARATORS = ",;\t|"
 _HEADER_SEARCH_LINES = 100
 # "1.000" and "1,000" are refused: they mean 1 in one country and 1000 in the next.
-_WHOLE_NUMBER = re.compile(r"([+-]?\d{1,30})(?:[.,]0{1,2})?")
+_NUMBER = re.compile(r"[+-]?\d{1,30}(?:[.,]0{1,2}|(?P<exponent>(?:[.,]\d{1,30})?e[+-]?\d{1,2}))?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,11 @@ class Table:
     titles: Mapping[str, str]  # each known column as the file spells it
     columns: Mapping[str, list[str]]
     lines: Ints  # each row's line in the file
+    doubts: dict[str, str] = field(default_factory=dict)  # by column, a warning that reading it gave
+
+    def rows(self, chosen: Sequence[int]) -> "Table":
+        columns = {column: [cells[row] for row in chosen] for column, cells in self.columns.items()}
+        return replace(self, columns=columns, lines=self.lines[chosen])
 
     def numbers(self, column: str, blank: int | None = None) -> Ints:
         """A column of whole numbers. An empty cell is `blank`, or else an error."""
@@ -37,12 +43,15 @@ class Table:
         cell = self.columns[column][row].strip()
         if not cell and blank is not None:
             return blank
-        match = _WHOLE_NUMBER.fullmatch(cell)
-        if match and abs(int(match[1])) <= MAX_VALUE:
-            return int(match[1])
-        found = f"{cell[:40]!r}" if cell else "empty"
-        advice = "That is too large." if match else "Write a whole number, with no unit or thousands separator."
-        raise InputError(f"line {self.lines[row]}: {self.titles[column]!r} is {found}. {advice}")
+        found = f"line {self.lines[row]}: {self.titles[column]!r} is {repr(cell[:40]) if cell else 'empty'}."
+        match = _NUMBER.fullmatch(cell)
+        if match is None or (value := Fraction(cell.replace(",", "."))).denominator != 1:
+            raise InputError(f"{found} Write a whole number, with no unit or thousands separator.")
+        if abs(value) > MAX_VALUE:
+            raise InputError(f"{found} That is too large: the limit is {MAX_VALUE:,}.")
+        if match["exponent"]:
+            self.doubts.setdefault(column, f"On {found} A spreadsheet may have rounded numbers written that way.")
+        return int(value)
 
 
 def read_table(path: Path, known: Mapping[str, str]) -> Table:

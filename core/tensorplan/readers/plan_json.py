@@ -22,7 +22,8 @@ def read_plan_json(path: Path) -> Problem:
     if not isinstance(document, dict) or document.get("format") != JSON_FORMAT:
         raise InputError(f'this is not a plan file: it lacks "format": "{JSON_FORMAT}". {_ADVICE}')
     if (schema := document.get("schema")) != JSON_SCHEMA:
-        raise InputError(f"its format version is {schema}, and this release reads {JSON_SCHEMA}. Upgrade tensorplan.")
+        advice = "Upgrade tensorplan." if isinstance(schema, int) and schema > JSON_SCHEMA else _ADVICE
+        raise InputError(f"its format version is {schema!r}, and this release reads {JSON_SCHEMA}. {advice}")
     place = "the top level"
     pools: dict[str, Pool] = {}
     try:

@@ -1,5 +1,6 @@
 """Read usage records, and the plan that they may carry, from a CSV file."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -31,6 +32,7 @@ def read_record_csv(path: Path, precision: str) -> Problem:
     kind = _size_kind(table)
     if not len(table.lines):
         raise InputError("there are no records under the header. Add a row for each tensor.")
+    table = _without_totals(table, kind)
     pools = tuple(_pool(name, part, kind, precision) for name, part in _by_pool(table))
     if "upper" in table.columns:
         lifetimes = f"half-open: a tensor is no longer alive in the task under {table.titles['upper']!r}"
@@ -60,6 +62,22 @@ def _size_kind(table: Table) -> SizeKind:
     return kinds[0]
 
 
+def _ids(table: Table) -> list[str] | None:
+    return table.columns.get("id") or table.columns.get("name")
+
+
+def _without_totals(table: Table, kind: SizeKind) -> Table:
+    """A spreadsheet's last row is often called Total, and holds the sum of the sizes above it."""
+    ids, column = _ids(table), SIZE_COLUMNS[kind][0]
+    if not ids or len(ids) < 3 or not re.fullmatch(r"\W*(grand )?totals?\W*", ids[-1].lower()):
+        return table
+    *sizes, final = table.numbers(column).tolist()
+    if final != sum(sizes):
+        return table
+    table.doubts["id"] = f"Line {table.lines[-1]} holds the total of the rows above it, and is not planned."
+    return table.rows(range(len(sizes)))
+
+
 def _by_pool(table: Table) -> Iterator[tuple[str, Table]]:
     if "pool" not in table.columns:
         yield DEFAULT_POOL, table
@@ -67,14 +85,12 @@ def _by_pool(table: Table) -> Iterator[tuple[str, Table]]:
     rows_of = defaultdict(list)
     for row, cell in enumerate(table.columns["pool"]):
         rows_of[from_cell(cell.strip()) or DEFAULT_POOL].append(row)
-    for name, rows in rows_of.items():
-        columns = {column: [cells[row] for row in rows] for column, cells in table.columns.items()}
-        yield name, replace(table, columns=columns, lines=table.lines[rows])
+    yield from ((name, table.rows(rows)) for name, rows in rows_of.items())
 
 
 def _pool(name: str, table: Table, kind: SizeKind, precision: str) -> Pool:
     parts = [table.numbers(column) for column in SIZE_COLUMNS[kind]]
-    ids = table.columns.get("id") or table.columns.get("name")
+    ids = _ids(table)
     first = table.numbers("first")
     try:
         records = Records(
@@ -115,6 +131,7 @@ def _with_placement(name: str, table: Table, records: Records) -> Pool:
 
 
 def _warnings(table: Table, pools: tuple[Pool, ...]) -> Iterator[str]:
+    yield from table.doubts.values()
     if "".join(table.columns.get("gaps", ())).strip():
         yield "Gaps in lifetimes are planned as occupied."
     for pool in pools:

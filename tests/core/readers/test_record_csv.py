@@ -23,6 +23,9 @@ def rows(problem):
         CLEAN.replace("\n", "\n\n,,,\n"),
         CLEAN.replace("\n", ",,\n"),
         CLEAN.replace("32", "32.0"),
+        CLEAN.replace("32", "3.200000000000000000e+01"),
+        CLEAN + "Total,1,5,40\n",
+        CLEAN + "TOTAL:,,,40\n",
         CLEAN.rstrip(),
         "\ufeff" + CLEAN,
         "Tensors of my model, by size\n\n" + CLEAN,
@@ -105,6 +108,12 @@ def test_alignment_of_the_file_and_of_the_caller_both_hold(write):
 def test_gaps_and_repeated_ids_are_not_passed_over_in_silence(write):
     warnings = tp.load(write("id,lower,upper,size,gaps\na,0,9,8,2-3\na,0,9,8,\n")).warnings
     assert [("Gaps" in each, "'a'" in each) for each in warnings] == [(True, False), (False, True)]
+
+
+def test_a_row_of_totals_and_a_rounded_number_give_warnings(write):
+    assert "Line 4 holds the total" in tp.load(write(CLEAN + "Total,,,40\n")).warnings[0]
+    assert rows(tp.load(write(CLEAN + "total,2,3,4\n")))[-1] == ("total", 2, 2, 4)
+    assert "line 2: 'size' is '3.22123E+09'" in tp.load(write(CLEAN.replace("32", "3.22123E+09"))).warnings[0]
 
 
 def test_files_that_cannot_be_opened(write, tmp_path):
