@@ -21,9 +21,10 @@ lint: $(VENV)/.has-dev $(VENV)/.has-bench
 bench: $(VENV)/.has-bench
 	$(BIN)/python benchmarks/skyline.py
 
+# uv ignores the upper limit on Python of the newest backports-strenum. pip does not, so it is left to choose.
 pins: $(VENV)/.has-dev  ## move every tested version to the newest release
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --upgrade \
-		--no-header --no-annotate --quiet --output-file $(PINS)
+		--no-emit-package backports-strenum --no-header --no-annotate --quiet --output-file $(PINS)
 
 $(BIN)/pip:
 	@$(PYTHON) -c '$(REQUIRE_PYTHON_3_11)' || { echo "Python 3.11 or newer is needed: make PYTHON=python3.12"; exit 1; }
