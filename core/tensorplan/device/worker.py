@@ -3,6 +3,7 @@
 import os
 import pickle
 import sys
+from importlib.resources import files
 from threading import Thread
 
 from tensorplan.device.messages import Replay
@@ -19,6 +20,7 @@ def main() -> None:
 
     request = pickle.load(sys.stdin.buffer)
     Thread(target=_exit_with_parent, daemon=True).start()
+    _offer_link_stubs()
     try:
         from tensorplan.device import opencl
     except ImportError as error:
@@ -32,6 +34,15 @@ def main() -> None:
             send(list(opencl.live_devices()))
     except DeviceError as error:
         send(error)
+
+
+def _offer_link_stubs() -> None:
+    """PoCL links kernels with -lgcc, -lgcc_s and -lc, and aborts on a machine without a C compiler's files.
+
+    Our kernels need nothing from them, so empty stand-ins will do. The linker looks here after the system.
+    """
+    folders = os.environ.get("LIBRARY_PATH"), str(files("tensorplan_resources") / "link_stubs")
+    os.environ["LIBRARY_PATH"] = os.pathsep.join(filter(None, folders))
 
 
 def _exit_with_parent() -> None:

@@ -1,5 +1,6 @@
 """The real driver's process is killed, frozen or starved, and the caller is unharmed."""
 
+import shutil
 import signal
 import subprocess
 import sys
@@ -75,6 +76,18 @@ def test_a_missing_linker_names_its_package(pocl, monkeypatch, tmp_path):
     verdict = tp.verify(LONG_PLAN, device=pocl)
     assert verdict.verdict == "unknown"
     assert "Install binutils" in verdict.problems[0]
+
+
+def test_pocl_needs_no_c_compiler(pocl, monkeypatch, write, tmp_path):
+    """The linker is kept from every library folder but ours, as on a machine with binutils alone."""
+    only_ours = 'for each; do shift; case $each in -L*link_stubs|-[!L]*|[!-]*) set -- "$@" "$each";; esac; done'
+    write(f'#!/bin/sh\n{only_ours}\n: > {tmp_path}/linked\nexec {shutil.which("ld")} -nostdlib "$@"\n', "ld").chmod(
+        0o755
+    )
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    assert tp.verify(tp.OffsetPlan(from_rows([(100, 0, 0)]), [1]), device=pocl).verdict == "fits"
+    assert (tmp_path / "linked").exists()
 
 
 def test_a_script_without_a_main_guard_runs_once(write):
