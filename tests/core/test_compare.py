@@ -46,7 +46,7 @@ def test_unsupported_strategies_are_skipped_with_the_reason():
 
 def test_without_time_the_first_plan_is_still_finished():
     outcomes = outcomes_of(tp.compare(replace(RECORDS, pinned=[8, -1, -1]), time_limit=0))
-    assert outcomes["offsets/greedy-by-size"].plan.offsets[0] == 8
+    assert outcomes["offsets/skyline"].plan.offsets[0] == 8
     outcomes = outcomes_of(tp.compare(many_records(10_001), time_limit=0))
     assert outcomes.pop("offsets/skyline").status == "ok"
     assert {outcome.status for outcome in outcomes.values()} == {"skipped"}

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from tensorplan.bounds import offsets_bound
 from tensorplan.plans import OffsetPlan
-from tensorplan.records import Ints, Records, round_up
+from tensorplan.records import UNPINNED, Ints, Records, round_up
 from tensorplan.spans import Spans
 from tensorplan.strategies.effort import Effort
-from tensorplan.strategies.skyline_pass import Items, fill
+from tensorplan.strategies.skyline_pass import Items, Pins, fill
 
 # The work is fixed by the number of records, not by the clock, so that the plan is the same on every machine.
 _PLACEMENTS = 60_000
@@ -23,36 +23,35 @@ _Ranking = tuple[NDArray[np.number], ...]  # sort keys, highest first; the last 
 
 
 def skyline(records: Records, effort: Effort) -> OffsetPlan:
-    bound = offsets_bound(records)
-    if not records.nbytes.any():
-        return OffsetPlan(records, np.zeros(len(records), np.int64), lower_bound=bound)
-    layout = _Layout(records, bound, effort)
-    passes = min(max(_PLACEMENTS // len(records), _FEWEST_PASSES), _MOST_PASSES)
+    layout = _Layout(records, offsets_bound(records), effort)
+    passes = min(max(_PLACEMENTS // max(len(records), 1), _FEWEST_PASSES), _MOST_PASSES)
     rankings = list(islice(layout.rankings(), passes))
     best = layout.best_of(rankings)
     return layout.promote_the_top(best, passes - len(rankings))
 
 
 class _Layout:
-    """The records that take space, as a pass wants them."""
+    """The free records that take space, in order of birth, and the passes over them."""
 
     def __init__(self, records: Records, bound: int, effort: Effort) -> None:
         self._records, self._bound, self._effort = records, bound, effort
-        order = np.argsort(records.first, kind="stable")
-        self._order = order = order[records.nbytes[order] > 0]
-        self._spans = spans = Spans.sections(records.first[order], records.last[order])
+        spans = Spans.sections(records.first, records.last)
+        is_pinned = records.pinned != UNPINNED
+        self._order = order = _sorted_by(records.first, (records.nbytes > 0) & ~is_pinned)
+        pinned = _sorted_by(records.pinned, (records.nbytes > 0) & is_pinned)
+        self._pins = Pins(spans.begin[pinned], spans.end[pinned], records.pinned[pinned], records.nbytes[pinned])
+        self._spans = Spans(spans.tasks, spans.begin[order], spans.end[order])
         alignment = records.alignment[order]
         # With the padding inside the sizes, runs that differ only by padding are level, and merge.
-        size = round_up(records.nbytes[order], int(np.gcd.reduce(alignment)))
-        first_from = np.searchsorted(spans.begin, np.arange(len(spans.tasks) + 1))
-        self._items = Items(spans.begin, spans.end, size, alignment, first_from)
+        self._size = round_up(records.nbytes[order], int(np.gcd.reduce(alignment)) or 1)
+        self._area = (self._spans.end - self._spans.begin) * self._size.astype(float)
+        self._items = Items.arrange(self._spans, self._size, alignment)
 
     def rankings(self) -> Iterator[_Ranking]:
         """The most often successful first. Remaining ties go to the record born first."""
-        spans, size = self._spans, self._items.size
+        spans, size, area = self._spans, self._size, self._area
         length = spans.end - spans.begin
         tasks = (self._records.last - self._records.first + 1.0)[self._order]
-        area = length * size.astype(float)
         highest_load = spans.max_by_record(spans.sum_by_slot(size))
         yield (tasks * size,)
         yield area, highest_load
@@ -88,7 +87,7 @@ class _Layout:
     def promote_the_top(self, best: OffsetPlan, passes: int) -> OffsetPlan:
         """Rank by area, and after each pass raise the rank of the records that ended above the bound."""
         random = np.random.default_rng(self._effort.seed)
-        priority = np.log((self._items.end - self._items.begin) * self._items.size.astype(float))
+        priority = np.log(self._area)
         latest: OffsetPlan | None = best
         for _ in range(passes):
             if latest is None or best.total == self._bound:
@@ -100,9 +99,16 @@ class _Layout:
         return best
 
     def _one_pass(self, ranking: _Ranking, keep_going: Callable[[], bool]) -> OffsetPlan | None:
-        placed = fill(self._items, np.lexsort([-key for key in ranking]), keep_going) if keep_going() else None
+        if not keep_going():
+            return None
+        placed = fill(self._items, self._pins, np.lexsort([-key for key in ranking]), keep_going)
         if placed is None:
             return None
-        offsets: Ints = np.zeros(len(self._records), np.int64)
+        offsets = self._records.pinned.clip(min=0)
         offsets[self._order] = placed
         return OffsetPlan(self._records, offsets, lower_bound=self._bound)
+
+
+def _sorted_by(key: Ints, chosen: NDArray[np.bool_]) -> Ints:
+    indices = np.flatnonzero(chosen)
+    return indices[np.argsort(key[indices], kind="stable")]

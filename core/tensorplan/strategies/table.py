@@ -67,7 +67,7 @@ _BOTH_GREEDY = ("objects/greedy-by-size", "objects/greedy-by-breadth")
 STRATEGIES = {
     strategy.name: strategy
     for strategy in (
-        Strategy("offsets/skyline", skyline),
+        Strategy("offsets/skyline", skyline, constraints=(Constraint.PINS,)),
         *_with_layout(Strategy("objects/naive", naive, _ANY_KIND, _PARALLEL)),
         *_with_layout(Strategy("objects/equality", equality, _ANY_KIND)),
         *_with_layout(Strategy("objects/greedy-in-order", greedy_in_order, _BYTES_OR_EXTENTS, _PARALLEL)),

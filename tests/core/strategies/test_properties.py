@@ -42,11 +42,12 @@ def test_shapes_are_planned_or_refused_as_upstream_does(parts, data):
                 tp.plan(records, strategy)
 
 
-@given(generators.records(aligned=True), st.data())
-def test_pins_are_kept(records, data):
+@pytest.mark.parametrize("strategy", ["offsets/greedy-by-size", "offsets/skyline"])
+@given(records=generators.records(aligned=True), data=st.data())
+def test_pins_are_kept(strategy, records, data):
     known_good = tp.plan(records, "offsets/greedy-in-order").offsets
     pins = [offset if data.draw(st.booleans()) else -1 for offset in known_good]
-    plan = tp.plan(replace(records, pinned=pins), "offsets/greedy-by-size")
+    plan = tp.plan(replace(records, pinned=pins), strategy)
     assert not colliding_pairs(plan)
     assert all(pin in (-1, offset) for pin, offset in zip(pins, plan.offsets, strict=True))
 

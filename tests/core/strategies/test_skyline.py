@@ -7,7 +7,7 @@ import generators
 import tensorplan as tp
 from shared_data import SHARED
 from tensorplan.spans import Spans
-from tensorplan.strategies.skyline_pass import Items, fill
+from tensorplan.strategies.skyline_pass import Items, Pins, fill
 
 
 def plain_skyline(spans, sizes, by_rank):
@@ -30,11 +30,11 @@ def plain_skyline(spans, sizes, by_rank):
 
 @given(generators.records(sizes=st.integers(1, 4), max_count=40).filter(len), st.integers(0, 99))
 def test_a_pass_equals_the_plain_method(records, seed):
-    order = np.argsort(records.first)
-    spans, sizes = Spans.sections(records.first[order], records.last[order]), records.sizes[order]
-    first_from = np.searchsorted(spans.begin, np.arange(len(spans.tasks) + 1))
+    spans, sizes = Spans.sections(records.first, records.last), records.sizes
     by_rank = np.random.default_rng(seed).permutation(len(records))
-    offsets = fill(Items(spans.begin, spans.end, sizes, np.ones_like(sizes), first_from), by_rank, lambda: True)
+    offsets = fill(
+        Items.arrange(spans, sizes, np.ones_like(sizes)), Pins(*np.empty((4, 0), int)), by_rank, lambda: True
+    )
     assert offsets.tolist() == plain_skyline(spans, sizes, by_rank)
 
 
