@@ -1,6 +1,5 @@
 """Results in words and figures, the same in the terminal and the window."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import tensorplan as tp
@@ -28,23 +27,13 @@ _VERDICTS = {
 }
 
 
-def ranked(outcomes: Iterable[tp.Outcome]) -> list[tp.Outcome]:
-    """The best first, by the rule of `PoolComparison.best`; then unsafe plans, then skipped strategies."""
-
-    def key(outcome: tp.Outcome) -> tuple[bool, bool, int, bool]:
-        plan = outcome.plan
-        return (plan is None, outcome.status != "ok", plan.total if plan else 0, isinstance(plan, tp.ObjectPlan))
-
-    return sorted(outcomes, key=key)
-
-
 def figures(outcome: tp.Outcome) -> Figures:
     plan = outcome.plan
     if plan is None:
         return Figures("skipped", "", "", "")
     if outcome.status == "unsafe":
         return Figures(tp.format_bytes(plan.total), "", "unsafe", "")
-    naive_total = int(plan.records.nbytes.sum())
+    naive_total = plan.records.naive_total
     saving = f"{1 - plan.total / naive_total:.1%}" if naive_total else ""
     return Figures(tp.format_bytes(plan.total), saving, gap(plan.total, plan.lower_bound), _duration(outcome.seconds))
 
@@ -77,7 +66,7 @@ def quality(plan: tp.Plan) -> str:
 
 def pool_facts(pool: tp.Pool) -> str:
     records = pool.records
-    naive_total, peak = tp.format_bytes(int(records.nbytes.sum())), tp.format_bytes(tp.peak_breadth(records))
+    naive_total, peak = tp.format_bytes(records.naive_total), tp.format_bytes(tp.peak_breadth(records))
     count = f"{len(records):,} tensor{'' if len(records) == 1 else 's'}"
     kind = "" if records.kind is tp.SizeKind.BYTES else f" of {records.kind} sizes in {records.precision}"
     return f"{count}{kind}, {naive_total} with no sharing, {peak} alive at the peak"

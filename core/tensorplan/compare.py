@@ -47,6 +47,7 @@ def plan(
     Raises:
         UnsupportedStrategyError: the strategy cannot take this size kind or a constraint of the records.
         TimeLimitError: the strategy had no plan after `time_limit` seconds. By default there is no limit.
+            `offsets/skyline` always finishes one pass.
         CancelledError: `cancel` was set.
     """
     from tensorplan.planner import Planner, Session
@@ -89,8 +90,7 @@ def compare(
             outcomes.append(outcome)
             if on_outcome is not None:
                 on_outcome(outcome)
-        naive_total = int(pool.records.nbytes.sum())
-        pools.append(PoolComparison(pool, tuple(outcomes), naive_total, peak_breadth(pool.records)))
+        pools.append(PoolComparison(pool, tuple(outcomes), pool.records.naive_total, peak_breadth(pool.records)))
     comparison = Comparison(problem, tuple(pools))
     if budget is None and device is None:
         return comparison

@@ -19,6 +19,12 @@ class Outcome:
     seconds: float | None = None
     reason: str | None = None  # why it was skipped, or is unsafe
 
+    @property
+    def sort_key(self) -> tuple[int, int, bool]:
+        """Valid plans first, smallest first, and on a tie one block before several objects."""
+        total = 0 if self.plan is None else self.plan.total
+        return ("ok", "unsafe", "skipped").index(self.status), total, isinstance(self.plan, ObjectPlan)
+
 
 @dataclass(frozen=True)
 class PoolComparison:
@@ -29,9 +35,10 @@ class PoolComparison:
 
     @property
     def best(self) -> Plan:
-        """The smallest valid plan. On a tie, one block before several objects, then the first made."""
-        plans = (each.plan for each in self.outcomes if each.status == "ok" and each.plan is not None)
-        return min(plans, key=lambda plan: (plan.total, isinstance(plan, ObjectPlan)))
+        """The smallest valid plan. `compare` raises if there is none."""
+        plan = min(self.outcomes, key=lambda outcome: outcome.sort_key).plan
+        assert plan is not None
+        return plan
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from tensorplan.plans import OffsetPlan
 from tensorplan.problem import DEFAULT_TARGET, Pool, Problem
 from tensorplan.readers.plan_json import read_plan_json
 from tensorplan.readers.record_csv import read_record_csv
-from tensorplan.records import aligned
+from tensorplan.records import DEFAULT_PRECISION, aligned
 from tensorplan.targets import TARGETS
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -21,7 +21,7 @@ def load(
     *,
     target: str = DEFAULT_TARGET,
     alignment: int | None = None,
-    precision: str = "fp32",
+    precision: str = DEFAULT_PRECISION,
     keep_offsets: bool = False,
 ) -> Problem:
     """Read a .tflite model, a record file or a saved plan.
@@ -29,7 +29,7 @@ def load(
     Args:
         target: whose view of a model to plan.
         alignment: what every offset must be a multiple of; by default the target's.
-        precision: "fp32" or "fp16", for record files of extents or BHWC shapes.
+        precision: "fp32" or "fp16", for record files of extents or BHWC shapes that do not state it.
         keep_offsets: pin the offsets of a plan in the file, instead of trying to beat it.
     """
     path = Path(path)

@@ -19,6 +19,7 @@ _Amount = TypeVar("_Amount", int, Ints)
 MAX_VALUE = 2**62 - 1
 MAX_RECORDS = 10_000_000
 UNPINNED = -1
+DEFAULT_PRECISION = "fp32"
 
 _ELEMENT_BYTES = {"fp32": 4, "fp16": 2}
 _PIXEL_CHANNELS = 4
@@ -81,7 +82,7 @@ class Records:
         pinned: ArrayLike | None = None,
         overlaps: ArrayLike | None = None,
         dependents: Sequence[Sequence[int]] | None = None,
-        precision: str = "fp32",
+        precision: str = DEFAULT_PRECISION,
     ) -> None:
         sizes = whole_numbers(sizes, "sizes")
         if sizes.ndim == 0 or sizes.shape[1:] not in ((), (2,), (3,), (4,)):
@@ -118,6 +119,11 @@ class Records:
         """Each record's bytes. A pixel has four channels, and BHWC channels are padded to whole pixels."""
         return read_only(size_in_bytes(self.sizes, self.precision))
 
+    @cached_property
+    def naive_total(self) -> int:
+        """The bytes needed with no sharing, each record padded to the alignment."""
+        return int(round_up(self.nbytes, block_alignment(self)).sum())
+
     def name(self, index: int) -> str:
         return str(index) if self.names is None else self.names[index]
 
@@ -136,7 +142,7 @@ def size_in_bytes(sizes: NDArray[Any], precision: str) -> NDArray[Any]:
 def aligned(records: Records, alignment: int) -> Records:
     """The same records, with every offset also a multiple of `alignment`."""
     if not isinstance(alignment, int | np.integer) or not 1 <= alignment <= MAX_VALUE:
-        raise InputError(f"The alignment must be a whole number of 1 or more, not {alignment!r}.")
+        raise InputError(f"The alignment must be a whole number from 1 to {MAX_VALUE:,}, not {alignment!r}.")
     if alignment == 1:
         return records
     distinct, which = np.unique(records.alignment, return_inverse=True)

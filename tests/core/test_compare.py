@@ -1,7 +1,7 @@
 import subprocess
 import sys
 from dataclasses import replace
-from threading import Event
+from threading import Event, Timer
 
 import pytest
 
@@ -27,8 +27,9 @@ def test_every_strategy_has_its_turn_and_is_reported_at_once():
 
 
 def test_the_best_plan_is_one_block_whatever_the_alignment():
-    best = tp.compare(replace(RECORDS, alignment=64)).pools[0].best
-    assert (best.total, best.optimal, type(best)) == (72, True, tp.OffsetPlan)
+    (pool,) = tp.compare(replace(RECORDS, alignment=64)).pools
+    assert (pool.best.total, pool.best.optimal, type(pool.best)) == (72, True, tp.OffsetPlan)
+    assert pool.naive_total == max(outcome.plan.total for outcome in pool.outcomes) == 3 * 64
 
 
 def test_no_records_need_no_memory():
@@ -60,12 +61,13 @@ def test_a_running_strategy_stops_at_the_time_limit(strategy):
         tp.plan(many_records(200_000), strategy, time_limit=0.3)
 
 
-@pytest.mark.parametrize("strategy", ["offsets/skyline", "objects/greedy-by-size", "objects/min-cost-flow"])
-def test_cancel(strategy):
-    cancel = Event()
-    cancel.set()
+@pytest.mark.parametrize("strategy", ["offsets/skyline", "objects/greedy-by-size", "offsets/greedy-by-size"])
+def test_a_running_strategy_can_be_cancelled(strategy):
+    tp.plan(RECORDS, strategy)
+    records, cancel = many_records(1_000_000), Event()
+    Timer(0.3, cancel.set).start()
     with pytest.raises(tp.CancelledError):
-        tp.plan(RECORDS, strategy, cancel=cancel)
+        tp.plan(records, strategy, cancel=cancel)
 
 
 def test_cancel_between_strategies():

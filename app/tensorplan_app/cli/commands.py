@@ -86,8 +86,8 @@ def check(
     problem = _load(file, settings)
     if not problem.given:
         raise tp.InputError(
-            f"{file}: there is no plan to check. That takes a .csv with an offset or an object in every row, "
-            "or a .json plan; `tensorplan plan` writes both."
+            f"{file}: there is no plan to check. That takes a .csv with an offset or an object of 0 or more in "
+            "every row, or a .json plan; `tensorplan plan` writes both."
         )
     faults = [fault.message for each in problem.given.values() for fault in tp.check(each)]
     judged = None if faults else _compare(problem, settings, [each.strategy for each in problem.given.values()])

@@ -2,6 +2,7 @@
 
 import io
 import sys
+import traceback
 from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
@@ -35,6 +36,10 @@ def main(arguments: list[str] | None = None) -> None:
     except tp.TensorPlanError as error:
         terminal.complain(error)
         sys.exit(_status_of(error))
+    except Exception:  # Python's own status for this, 1, would read as "does not fit"
+        traceback.print_exc()
+        terminal.complain("tensorplan failed unexpectedly. Please report this, with the lines above.")
+        sys.exit(Exit.COULD_NOT_TELL)
 
 
 def _means_window(arguments: list[str]) -> bool:

@@ -43,7 +43,8 @@ TimeLimit = Annotated[
     typer.Option(
         min=0,
         metavar="SECONDS",
-        help=f"For all strategies together. Default: {tp.DEFAULT_TIME_LIMIT:g}, and none for a named strategy.",
+        help=f"For all strategies together, but a first plan is always finished. Default: {tp.DEFAULT_TIME_LIMIT:g}, "
+        "and none with --strategy.",
         rich_help_panel=_PLANNING,
     ),
 ]

@@ -72,7 +72,7 @@ def _strategy_table(pool: tp.PoolComparison) -> Table:
     table = Table(wording.COLUMNS[0], box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for title in ("Bytes", *wording.COLUMNS[1:]):
         table.add_column(title, justify="right")
-    for outcome in wording.ranked(pool.outcomes):
+    for outcome in sorted(pool.outcomes, key=lambda each: each.sort_key):
         style = "bold" if outcome.plan is pool.best else {"skipped": "dim", "unsafe": "red"}.get(outcome.status)
         exact = f"{outcome.plan.total:,}" if outcome.plan else ""
         table.add_row(outcome.strategy, exact, *wording.figures(outcome), style=style)

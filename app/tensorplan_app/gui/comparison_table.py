@@ -33,7 +33,8 @@ class ComparisonTable(QTableWidget):
         self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 9)
         self._set_up_columns()
         self.currentCellChanged.connect(self._choose)
-        session.outcomes_changed.connect(self._fill)
+        session.problem_changed.connect(self._refill)
+        session.outcome_added.connect(self._insert)
         session.selection_changed.connect(self._show_selection)
 
     def _set_up_columns(self) -> None:
@@ -51,23 +52,26 @@ class ComparisonTable(QTableWidget):
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange and self.rowCount():
-            self._fill()
+            self._refill()
         super().changeEvent(event)
 
-    def _fill(self) -> None:
-        problem = self._session.problem
-        names_pools = problem is not None and len(problem.pools) > 1
+    def _refill(self) -> None:
         with QSignalBlocker(self):
-            self.clearSpans()
-            self.setRowCount(len(self._session.outcomes))
-            for row, outcome in enumerate(self._session.outcomes):
-                name = f"{outcome.pool}: {outcome.strategy}" if names_pools else outcome.strategy
-                for column, text in enumerate((name, *wording.figures(outcome))):
-                    self.setItem(row, column, _cell(outcome, text, _RIGHT if column else _LEFT))
-                if outcome.plan is None:
-                    self.setItem(row, 1, _cell(outcome, f"skipped: {outcome.reason}", _LEFT))
-                    self.setSpan(row, 1, 1, self.columnCount() - 1)
+            self.setRowCount(0)
+        for row in range(len(self._session.outcomes)):
+            self._insert(row)
         self._show_selection()
+
+    def _insert(self, row: int) -> None:
+        problem, outcome = self._session.problem, self._session.outcomes[row]
+        name = f"{outcome.pool}: {outcome.strategy}" if problem and len(problem.pools) > 1 else outcome.strategy
+        with QSignalBlocker(self):
+            self.insertRow(row)
+        for column, text in enumerate((name, *wording.figures(outcome))):
+            self.setItem(row, column, _cell(outcome, text, _RIGHT if column else _LEFT))
+        if outcome.plan is None:
+            self.setItem(row, 1, _cell(outcome, f"skipped: {outcome.reason}", _LEFT))
+            self.setSpan(row, 1, 1, self.columnCount() - 1)
 
     def _show_selection(self) -> None:
         if self._session.selected is not None:

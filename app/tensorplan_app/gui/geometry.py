@@ -9,6 +9,7 @@ import tensorplan as tp
 
 Floats = NDArray[np.floating]
 
+_HIGHEST_PLAIN_TASK = 10**9
 _LANE_FILL = 0.9
 _LEAST_FILL = 0.12  # a small tensor in a large object stays visible
 
@@ -24,6 +25,12 @@ class Unit:
     def suiting(cls, total: int) -> "Unit":
         name = tp.format_bytes(total).split()[-1]
         return cls(name, 1024 ** (max(total.bit_length() - 1, 0) // 10))
+
+
+def origin(records: tp.Records) -> int:
+    """The task drawn at 0. Clocks such as nanosecond timestamps start too high for floats to tell tasks apart."""
+    earliest = int(records.first.min()) if len(records) else 0
+    return earliest if earliest > _HIGHEST_PLAIN_TASK else 0
 
 
 @dataclass(frozen=True)
@@ -47,7 +54,8 @@ class Rectangles:
         else:
             share = records.nbytes / np.maximum(plan.object_bytes[plan.object_ids], 1)
             bottom, height = plan.object_ids - _LANE_FILL / 2, _LANE_FILL * np.maximum(share, _LEAST_FILL)
-        return cls(records.first - 0.5, records.last + 0.5, bottom, bottom + height)
+        start = origin(records)
+        return cls(records.first - start - 0.5, records.last - start + 0.5, bottom, bottom + height)
 
     def at(self, x: float, y: float, reach_x: float, reach_y: float) -> int | None:
         """The record under a point or, since some are thinner than a pixel, the nearest within reach."""

@@ -1,5 +1,6 @@
 """What the window shows, and the work that fills it in. There are no widgets here."""
 
+from bisect import bisect_right
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import partial
@@ -9,7 +10,6 @@ from typing import TypeVar
 from PySide6.QtCore import QObject, Signal
 
 import tensorplan as tp
-from tensorplan_app import wording
 from tensorplan_app.gui.job import Job
 from tensorplan_app.settings import Settings
 
@@ -24,7 +24,8 @@ class Activity(Enum):
 
 class Session(QObject):
     problem_changed = Signal()
-    outcomes_changed = Signal()
+    outcome_added = Signal(int)  # its place in `outcomes`
+    comparison_finished = Signal()
     selection_changed = Signal()
     verdict_changed = Signal()
     activity_changed = Signal()
@@ -91,20 +92,24 @@ class Session(QObject):
         self.problem, self.outcomes, self.comparison, self.selected = problem, [], None, None
         self._verdicts, self._follows_best = {}, True
         job = self._begin(Activity.COMPARING, "Starting the planner")
-        for signal in (self.problem_changed, self.outcomes_changed, self.selection_changed):
-            signal.emit()
+        self.problem_changed.emit()
+        self.selection_changed.emit()
         work = partial(
             self.settings.compare,
             problem,
-            on_outcome=job.relay(partial(self._add, [pool.name for pool in problem.pools])),
+            on_outcome=job.relay(partial(self._add, {pool.name: place for place, pool in enumerate(problem.pools)})),
             progress=job.relay(partial(self._advance, Activity.COMPARING)),
             cancel=job.cancel,
         )
         self._run(Activity.COMPARING, job, work, self._keep_comparison)
 
-    def _add(self, pool_order: list[str], outcome: tp.Outcome) -> None:
-        self.outcomes = sorted(wording.ranked([*self.outcomes, outcome]), key=lambda each: pool_order.index(each.pool))
-        self.outcomes_changed.emit()
+    def _add(self, pool_order: dict[str, int], outcome: tp.Outcome) -> None:
+        def key(each: tp.Outcome) -> tuple[int, tuple[int, int, bool]]:
+            return pool_order[each.pool], each.sort_key
+
+        row = bisect_right(self.outcomes, key(outcome), key=key)
+        self.outcomes.insert(row, outcome)
+        self.outcome_added.emit(row)
         if self._follows_best:
             self._select(self.outcomes[0])
 
@@ -116,7 +121,7 @@ class Session(QObject):
 
     def _keep_comparison(self, comparison: tp.Comparison) -> None:
         self.comparison = comparison
-        self.outcomes_changed.emit()
+        self.comparison_finished.emit()
 
     def _keep_verdict(self, outcome: tp.Outcome, verdict: tp.Verdict) -> None:
         self._verdicts[outcome] = verdict

@@ -20,7 +20,8 @@ class Summary(QWidget):
         for label in (self.headline, self.limits, self.facts, self.warnings):
             layout.addWidget(label)
         session.problem_changed.connect(self._show_problem)
-        session.outcomes_changed.connect(self._show_answer)
+        for signal in (session.problem_changed, session.outcome_added, session.comparison_finished):
+            signal.connect(self._show_answer)
 
     def _show_problem(self) -> None:
         if problem := self._session.problem:

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QGraphicsRectItem, QVBoxLayout, QWidget
 import tensorplan as tp
 from tensorplan_app import wording
 from tensorplan_app.gui import theme
-from tensorplan_app.gui.geometry import Rectangles, Unit
+from tensorplan_app.gui.geometry import Rectangles, Unit, origin
 from tensorplan_app.gui.session import Session
 from tensorplan_app.gui.tensor_card import TensorCard, describe
 from tensorplan_app.gui.tensor_item import TensorItem
@@ -118,7 +118,7 @@ class Timeline(QWidget):
         if pool is not self._pool:
             self._show_pool(pool, "Operator" if problem.task_names else "Task")
         if outcome is None:
-            self.caption.say("No plan yet.", "quiet")
+            self.caption.say("No plan to show.", "quiet")
         elif outcome.plan is None:
             self.caption.say(f"{outcome.strategy} was skipped: {outcome.reason}.", "caution")
         else:
@@ -129,10 +129,12 @@ class Timeline(QWidget):
     def _show_pool(self, pool: tp.Pool, task_noun: str) -> None:
         tasks, live = tp.live_bytes(pool.records)
         self._pool, self._peak = pool, int(live.max(initial=0))
-        unit = Unit.suiting(self._peak)
-        edges = tasks - 0.5 if len(tasks) else np.array([-0.5, 0.5])
+        unit, start = Unit.suiting(self._peak), origin(pool.records)
+        edges = tasks - start - 0.5 if len(tasks) else np.array([-0.5, 0.5])
         self.curve.setData(edges, live[:-1] / unit.nbytes if len(tasks) else np.zeros(1), stepMode="center")
-        self.curve_plot.setLabels(left=f"Live ({unit.name})", bottom=task_noun)
+        self.curve_plot.setLabels(
+            left=f"Live ({unit.name})", bottom=f"{task_noun}s after {start:,}" if start else task_noun
+        )
         self.curve_plot.setYRange(0, max(self._peak, 1) / unit.nbytes * _HEADROOM, padding=0)
         for plot in (self.plan_plot, self.curve_plot):
             plot.setLimits(xMin=edges[0], xMax=edges[-1], minXRange=1)

@@ -23,7 +23,10 @@ class Fault:
 
 
 def check(plan: Plan) -> list[Fault]:
-    """What is wrong with a plan, up to 20 faults. A valid plan has none."""
+    """What is wrong with a plan, up to 20 faults. A valid plan has none.
+
+    Tasks are taken to run one after another: `dependents` are not looked at.
+    """
     if isinstance(plan, ObjectPlan):
         faults = chain(_shared_objects(plan), _pins_without_offsets(plan.records))
     else:

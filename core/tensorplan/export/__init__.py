@@ -44,7 +44,7 @@ def export(plans: Plans, path: str | os.PathLike[str], *, problem: Problem | Non
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[TextIO]:
-    path = path.resolve()  # a link stays a link
+    path = Path(os.path.realpath(path))  # a link stays a link; `resolve` raises RuntimeError on a loop
     draft = path.with_name(f".tensorplan-{secrets.token_hex(4)}.tmp")
     try:
         with draft.open("x", encoding="utf-8", errors="backslashreplace", newline="") as file:

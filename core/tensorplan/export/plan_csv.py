@@ -8,8 +8,8 @@ import numpy as np
 
 from tensorplan.errors import ExportError
 from tensorplan.plan_file import to_cell
-from tensorplan.plans import OffsetPlan, Plan
-from tensorplan.records import SIZE_COLUMNS
+from tensorplan.plans import ObjectPlan, OffsetPlan, Plan
+from tensorplan.records import DEFAULT_PRECISION, SIZE_COLUMNS, SizeKind
 
 
 def write_csv(file: TextIO, plans: Mapping[str, Plan]) -> None:
@@ -33,7 +33,11 @@ def _columns(plan: Plan, pool: str | None) -> dict[str, Sequence[object]]:
         "upper": (records.last + 1).tolist(),
         **dict(zip(SIZE_COLUMNS[records.kind], np.atleast_2d(records.sizes.T).tolist(), strict=True)),
     }
-    if len(np.unique(records.alignment)) > 1:
+    # Other tools expect five columns, so more appear only where the plan would read back as another without them.
+    if records.kind is not SizeKind.BYTES and records.precision != DEFAULT_PRECISION:
+        columns["precision"] = [records.precision] * len(records)
+    alignments = set(records.alignment.tolist())
+    if len(alignments) > 1 or (isinstance(plan, ObjectPlan) and alignments - {1}):
         columns["alignment"] = records.alignment.tolist()
     if isinstance(plan, OffsetPlan):
         columns["offset"] = plan.offsets.tolist()

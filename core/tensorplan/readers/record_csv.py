@@ -21,8 +21,9 @@ _ALIASES = {
     "first": ("first_task", "lower", "start", "begin"),
     "last": ("last_task", "end"),
     "size": ("tensor_size",),
-    **dict.fromkeys(("upper", "alignment", "offset", "object", "pool", "gaps", *"xyzbhwc"), ()),
+    **dict.fromkeys(("upper", "alignment", "offset", "object", "pool", "precision", "gaps", *"xyzbhwc"), ()),
 }
+_TEXT_COLUMNS = ("id", "name", "pool", "precision", "gaps")
 _KNOWN = {title: column for column, aliases in _ALIASES.items() for title in (column, *aliases)}
 
 
@@ -32,7 +33,7 @@ def read_record_csv(path: Path, precision: str) -> Problem:
     kind = _size_kind(table)
     if not len(table.lines):
         raise InputError("there are no records under the header. Add a row for each tensor.")
-    table = _without_totals(table, kind)
+    table = _without_totals(table)
     pools = tuple(_pool(name, part, kind, precision) for name, part in _by_pool(table))
     if "upper" in table.columns:
         lifetimes = f"half-open: a tensor is no longer alive in the task under {table.titles['upper']!r}"
@@ -66,16 +67,18 @@ def _ids(table: Table) -> list[str] | None:
     return table.columns.get("id") or table.columns.get("name")
 
 
-def _without_totals(table: Table, kind: SizeKind) -> Table:
-    """A spreadsheet's last row is often called Total, and holds the sum of the sizes above it."""
-    ids, column = _ids(table), SIZE_COLUMNS[kind][0]
+def _without_totals(table: Table) -> Table:
+    """A spreadsheet's last row is often called Total, and each of its numbers is the sum of those above it."""
+    ids = _ids(table)
     if not ids or len(ids) < 3 or not re.fullmatch(r"\W*(grand )?totals?\W*", ids[-1].lower()):
         return table
-    *sizes, final = table.numbers(column).tolist()
-    if final != sum(sizes):
-        return table
+    for column, cells in table.columns.items():
+        if column not in _TEXT_COLUMNS and cells[-1].strip():
+            *above, final = table.numbers(column, blank=0).tolist()
+            if final != sum(above):
+                return table
     table.doubts["id"] = f"Line {table.lines[-1]} holds the total of the rows above it, and is not planned."
-    return table.rows(range(len(sizes)))
+    return table.rows(range(len(ids) - 1))
 
 
 def _by_pool(table: Table) -> Iterator[tuple[str, Table]]:
@@ -99,11 +102,19 @@ def _pool(name: str, table: Table, kind: SizeKind, precision: str) -> Pool:
             _last_from_upper(table, first) if "upper" in table.columns else table.numbers("last"),
             names=ids and [from_cell(cell.strip()) or str(row) for row, cell in enumerate(ids)],
             alignment=table.numbers("alignment", blank=1) if "alignment" in table.columns else 1,
-            precision=precision,
+            precision=precision if kind is SizeKind.BYTES else _precision(table, precision),
         )
         return _with_placement(name, table, records)
     except RecordError as error:
         raise InputError(f"line {table.lines[error.index]}: {error.cause} Correct that row.") from None
+
+
+def _precision(table: Table, default: str) -> str:
+    stated = [cell.strip().lower() or default for cell in table.columns.get("precision", [default])]
+    for row, each in enumerate(stated):
+        if each != stated[0]:
+            raise RecordError(row, f"the precision is {each!r} after {stated[0]!r}, but a pool has only one.")
+    return stated[0]
 
 
 def _last_from_upper(table: Table, first: Ints) -> Ints:

@@ -83,5 +83,7 @@ STRATEGIES = {
 def find_strategy(name: str) -> Strategy:
     if name in STRATEGIES:
         return STRATEGIES[name]
+    if name.endswith("/given"):
+        raise UnsupportedStrategyError("the file carries no such plan", name)
     close = get_close_matches(name, STRATEGIES, n=2, cutoff=0.4)
     raise UnsupportedStrategyError(f"there is no such strategy. Try {' or '.join(close or STRATEGIES)}", name)

@@ -126,6 +126,7 @@ def test_could_not_tell(run, write, monkeypatch, tmp_path):
         (["compare", "records.csv", "--target", "abacus"], "no target 'abacus'"),
         (["plan", "records.csv", "-o", "records.csv"], "this is the input file"),
         (["plan", "records.csv", "-o", "x.csv", "--strategy", "magic"], "no such strategy"),
+        (["verify", "records.csv", "--strategy", "offsets/given"], "carries no such plan"),
         (["check", "records.csv"], "no plan to check"),
         (["verify", "records.csv", "--device", "abacus"], "No device matches"),
         (["comprae", "records.csv"], "Did you mean 'compare'"),
@@ -138,6 +139,11 @@ def test_bad_input_or_usage(run, write, monkeypatch, arguments, complaint):
     result = run(*arguments)
     assert (result.status, result.out) == (2, "")
     assert complaint in result.err
+
+
+def test_a_bug_does_not_read_as_does_not_fit(run, write, monkeypatch):
+    monkeypatch.setattr(tp, "compare", None)
+    assert run("compare", write(RECORDS)).status == 3
 
 
 def test_names_are_text_not_markup_or_escape_codes(run, write):

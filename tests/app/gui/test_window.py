@@ -90,10 +90,10 @@ def user(qtbot):
 def test_the_table_fills_row_by_row_from_another_thread(user, write, monkeypatch):
     threads, counts, compare = [], set(), tp.compare
     monkeypatch.setattr(tp, "compare", lambda *a, **k: threads.append(threading.current_thread()) or compare(*a, **k))
-    user.session.outcomes_changed.connect(lambda: counts.add(user.window.table.rowCount()))
+    user.session.outcome_added.connect(lambda _: counts.add(user.window.table.rowCount()))
     user.open(write(RECORDS))
     assert [thread is threading.main_thread() for thread in threads] == [False]
-    assert counts == set(range(len(tp.strategy_names()) + 1))
+    assert counts == set(range(1, len(tp.strategy_names()) + 1))
     assert next(iter(user.rows().items())) == ("offsets/skyline", ["40 B", "28.6%", "optimal"])
     assert user.window.summary.headline.text() == "records.csv needs 40 B, proven optimal"
 
@@ -130,6 +130,11 @@ def test_terabytes_are_drawn(user, write):
     user.open(write(f"id,first,last,size\nlow,0,99999,{2**41}\nhigh,0,99999,{2**40}\n"))
     assert (user.colour_at(9000, 1), user.colour_at(9000, 2.5)) == TENSOR_COLOURS[:2]
     assert user.hover(9000, 2.5).startswith("high\n1.00 TiB")
+
+
+def test_timestamps_as_tasks_are_drawn(user, write):
+    user.open(write(f"id,first,last,size\na,{17 * 10**17},{17 * 10**17 + 1},8\n"))
+    assert user.colour_at(0, 4) == TENSOR_COLOURS[0]
 
 
 def test_zoom_is_undone_by_a_double_click(user, write):
@@ -178,6 +183,9 @@ def test_cancelling_or_closing_ends_the_driver_process(user, write, leave):
 def test_a_skipped_strategy_says_why_and_cannot_be_verified(user, write):
     user.open(write("first,last,x,y\n0,0,4,4\n"))
     assert user.rows()["offsets/skyline"][0] == "skipped: does not support 2d sizes, only bytes"
+    table = user.window.table
+    assert [table.columnSpan(row, 1) for row in range(table.rowCount())] == [1] * 3 + [4] * 12
+    assert table.currentRow() == 0
     user.choose("offsets/skyline")
     assert user.window.timeline.tensors.rectangles is None
     assert not user.window.verify_panel.button.isEnabled()

@@ -50,6 +50,8 @@ def test_csv_is_half_open_and_in_the_inputs_order(tmp_path, plans, text):
     [
         {"arena": OFFSETS},
         {"arena": TEXTURES},
+        {"arena": tp.ObjectPlan(from_rows([([4, 2], 0, 0)], precision="fp16"), [0])},
+        {"arena": tp.ObjectPlan(from_rows([(1, 0, 0)], alignment=64), [0])},
         {"fast": OFFSETS, "=slow": OBJECTS},
         {"arena": tp.OffsetPlan(from_rows([(1, 0, 0)] * 2, alignment=[1, 8], names=['a,"b"\nc', "=1+é"]), [0, 8])},
     ],

@@ -83,6 +83,7 @@ def test_size_kinds(write, columns, cells, kind, size):
         ("first,last,size,offset\n0,0,1,0\n0,0,1,-7\n", "line 3: the offset is -7"),
         ("first,last,size,object\n0,0,1,0\n0,0,1,\n", "line 3: 'object' is empty"),
         ("first,last,x,y,offset\n0,0,1,1,0\n", "needs sizes in bytes"),
+        ("first,last,x,y,precision\n0,0,1,1,fp16\n0,0,1,1,fp32\n", "line 3: the precision is 'fp32' after 'fp16'"),
         (CLEAN.encode("utf-16"), "Save it as UTF-8"),
     ],
 )
@@ -112,7 +113,7 @@ def test_gaps_and_repeated_ids_are_not_passed_over_in_silence(write):
 
 def test_a_row_of_totals_and_a_rounded_number_give_warnings(write):
     assert "Line 4 holds the total" in tp.load(write(CLEAN + "Total,,,40\n")).warnings[0]
-    assert rows(tp.load(write(CLEAN + "total,2,3,4\n")))[-1] == ("total", 2, 2, 4)
+    assert rows(tp.load(write(CLEAN + "total,2,3,40\n")))[-1] == ("total", 2, 2, 40)  # a tensor that joins the two
     assert "line 2: 'size' is '3.22123E+09'" in tp.load(write(CLEAN.replace("32", "3.22123E+09"))).warnings[0]
 
 
