@@ -1,5 +1,6 @@
 """The commands. Each returns its exit status."""
 
+from dataclasses import replace
 from enum import IntEnum
 from pathlib import Path
 from typing import Annotated
@@ -24,21 +25,8 @@ class Exit(IntEnum):
 _VERDICT_EXITS = {"fits": Exit.FINE, "unknown": Exit.COULD_NOT_TELL}
 
 
-def compare(
-    file: options.File,
-    target: options.Target = "arena",
-    precision: options.Precision = "fp32",
-    align: options.Align = None,
-    keep_offsets: options.KeepOffsets = False,
-    time_limit: options.TimeLimit = None,
-    seed: options.Seed = 0,
-    threads: options.Threads = None,
-    budget: options.Budget = None,
-    device: options.Device = None,
-    as_json: options.Json = False,
-) -> Exit:
+def compare(settings: Settings, file: options.File, as_json: options.Json = False) -> Exit:
     """Show every strategy side by side."""
-    settings = Settings(target, precision, align, keep_offsets, time_limit, seed, threads, budget, device)
     comparison = _compare(_load(file, settings), settings)
     if as_json:
         json_output.emit(json_output.of_comparison(comparison))
@@ -48,22 +36,13 @@ def compare(
 
 
 def plan(
+    settings: Settings,
     file: options.File,
     output: options.Output,
     strategy: options.Strategy = None,
-    target: options.Target = "arena",
-    precision: options.Precision = "fp32",
-    align: options.Align = None,
-    keep_offsets: options.KeepOffsets = False,
-    time_limit: options.TimeLimit = None,
-    seed: options.Seed = 0,
-    threads: options.Threads = None,
-    budget: options.Budget = None,
-    device: options.Device = None,
     as_json: options.Json = False,
 ) -> Exit:
     """Write the best plan to a file."""
-    settings = Settings(target, precision, align, keep_offsets, time_limit, seed, threads, budget, device)
     comparison = _compare(_load(file, settings), settings, [strategy] if strategy else None)
     tp.export(comparison.plans, output, problem=comparison.problem)
     if as_json:
@@ -73,16 +52,8 @@ def plan(
     return _judge(comparison)
 
 
-def check(
-    file: options.File,
-    precision: options.Precision = "fp32",
-    align: options.Align = None,
-    budget: options.Budget = None,
-    device: options.Device = None,
-    as_json: options.Json = False,
-) -> Exit:
+def check(settings: Settings, file: options.File, as_json: options.Json = False) -> Exit:
     """Audit the plan that a .csv or .json file carries."""
-    settings = Settings(precision=precision, alignment=align, budget=budget, device=device)
     problem = _load(file, settings)
     if not problem.given:
         raise tp.InputError(
@@ -104,27 +75,15 @@ def check(
 
 
 def verify(
-    file: options.File,
-    strategy: options.Strategy = None,
-    target: options.Target = "arena",
-    precision: options.Precision = "fp32",
-    align: options.Align = None,
-    keep_offsets: options.KeepOffsets = False,
-    time_limit: options.TimeLimit = None,
-    seed: options.Seed = 0,
-    threads: options.Threads = None,
-    budget: options.Budget = None,
-    device: options.Device = None,
-    as_json: options.Json = False,
+    settings: Settings, file: options.File, strategy: options.Strategy = None, as_json: options.Json = False
 ) -> Exit:
     """Allocate the file's own plan, or else the best, on an OpenCL device and replay it."""
-    settings = Settings(target, precision, align, keep_offsets, time_limit, seed, threads)
     problem = _load(file, settings)
     plans = problem.given
     if not plans or any(strategy not in (None, each.strategy) for each in plans.values()):
-        plans = _compare(problem, settings, [strategy] if strategy else None).plans
+        plans = _compare(problem, replace(settings, device=None), [strategy] if strategy else None).plans
     with terminal.progress() as progress:
-        verdict = tp.verify(plans, device=device, budget=budget, progress=progress)
+        verdict = tp.verify(plans, device=settings.device, budget=settings.budget, progress=progress)
     if as_json:
         json_output.emit(json_output.of_verdict(verdict) | json_output.of_plans(problem, plans))
     else:
@@ -146,16 +105,8 @@ def devices(as_json: options.Json = False) -> Exit:
 
 
 def open_window(
+    settings: Settings,
     file: Annotated[Path | None, typer.Argument(metavar="[FILE]", help="A file to open at once.")] = None,
-    target: options.Target = "arena",
-    precision: options.Precision = "fp32",
-    align: options.Align = None,
-    keep_offsets: options.KeepOffsets = False,
-    time_limit: options.TimeLimit = None,
-    seed: options.Seed = 0,
-    threads: options.Threads = None,
-    budget: options.Budget = None,
-    device: options.Device = None,
 ) -> Exit:
     """Open the window. The word `open` may be left out."""
     if obstacle := system.obstacle():
@@ -163,18 +114,18 @@ def open_window(
         return Exit.BAD_INPUT
     from tensorplan_app.gui.launch import run_window  # Qt is slow to import, and may lack its libraries
 
-    run_window(file, Settings(target, precision, align, keep_offsets, time_limit, seed, threads, budget, device))
+    run_window(file, settings)
     return Exit.FINE
 
 
-def demo() -> Exit:
+def demo(settings: Settings) -> Exit:
     """Open a bundled example. With no screen, print its comparison and a device's verdict."""
     if not (obstacle := system.obstacle()):
-        return open_window(EXAMPLES[0])
+        return open_window(settings, EXAMPLES[0])
     terminal.warn([f"{obstacle} Printing the example instead."])
-    compare(EXAMPLES[0])
+    compare(settings, EXAMPLES[0])
     terminal.say("")
-    return verify(EXAMPLES[0])
+    return verify(settings, EXAMPLES[0])
 
 
 def _load(file: Path, settings: Settings) -> tp.Problem:

@@ -13,6 +13,7 @@ import typer
 import tensorplan as tp
 from tensorplan_app.cli import commands, terminal
 from tensorplan_app.cli.commands import Exit
+from tensorplan_app.cli.options import spread_settings
 
 _COMMANDS: dict[str, Callable[..., Exit]] = {
     "compare": commands.compare,
@@ -64,7 +65,7 @@ def _parser() -> typer.Typer:
     )
     parser.callback()(_tensorplan)
     for name, command in _COMMANDS.items():
-        parser.command(name)(command)
+        parser.command(name)(spread_settings(command))
     return parser
 
 

@@ -1,13 +1,15 @@
 """The arguments that commands share, each described once."""
 
+import inspect
+from collections.abc import Callable
+from functools import partial, wraps
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 import tensorplan as tp
-
-_INPUT, _PLANNING, _LIMITS = "Input", "Planning", "Limits"
+from tensorplan_app.settings import Settings
 
 
 def _size(text: str) -> int:
@@ -18,46 +20,50 @@ def _size(text: str) -> int:
 
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A .tflite model, a record file or a saved plan.")]
-Target = Annotated[str, typer.Option(metavar="NAME", help="Whose view of a model to plan.", rich_help_panel=_INPUT)]
-Precision = Annotated[
-    Literal["fp32", "fp16"], typer.Option(help="For records of extents or BHWC shapes.", rich_help_panel=_INPUT)
-]
-Align = Annotated[
-    int | None,
-    typer.Option(min=1, metavar="N", help="Offsets are multiples of N. Default: the target's.", rich_help_panel=_INPUT),
-]
-KeepOffsets = Annotated[
-    bool, typer.Option("--keep-offsets", help="Pin the file's offsets instead of beating them.", rich_help_panel=_INPUT)
-]
+Output = Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv or .json file to write.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Strategy = Annotated[
     str | None,
-    typer.Option(
-        metavar="NAME",
-        help="Use this strategy, such as offsets/skyline.",
-        autocompletion=tp.strategy_names,
-        rich_help_panel=_PLANNING,
-    ),
+    typer.Option(metavar="NAME", help="Use this strategy, such as offsets/skyline.", autocompletion=tp.strategy_names),
 ]
-TimeLimit = Annotated[
-    float | None,
-    typer.Option(
-        min=0,
-        metavar="SECONDS",
-        help=f"For all strategies together, but a first plan is always finished. Default: {tp.DEFAULT_TIME_LIMIT:g}, "
-        "and none with --strategy.",
-        rich_help_panel=_PLANNING,
-    ),
-]
-Seed = Annotated[int, typer.Option(min=0, metavar="N", help="For randomised passes.", rich_help_panel=_PLANNING)]
-Threads = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Default: one for each core.", rich_help_panel=_PLANNING)
-]
-Budget = Annotated[
-    int | None,
-    typer.Option(parser=_size, metavar="SIZE", help="The most the plan may take: 256KiB.", rich_help_panel=_LIMITS),
-]
-Device = Annotated[
-    str | None, typer.Option(metavar="NAME", help="A live device: its id or part of its name.", rich_help_panel=_LIMITS)
-]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
-Output = Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv or .json file to write.")]
+
+_input, _planning, _limits = (partial(typer.Option, rich_help_panel=name) for name in ("Input", "Planning", "Limits"))
+_TIME_LIMIT_HELP = (
+    f"For all strategies together, but a first plan is always finished. Default: {tp.DEFAULT_TIME_LIMIT:g}, "
+    "and none with --strategy."
+)
+
+# The option for each field of Settings.
+_SETTINGS = {
+    "target": Annotated[str, _input(metavar="NAME", help="Whose view of a model to plan.")],
+    "precision": Annotated[Literal["fp32", "fp16"], _input(help="For records of extents or BHWC shapes.")],
+    "alignment": Annotated[
+        int | None, _input("--align", min=1, metavar="N", help="Offsets are multiples of N. Default: the target's.")
+    ],
+    "keep_offsets": Annotated[bool, _input("--keep-offsets", help="Pin the file's offsets instead of beating them.")],
+    "time_limit": Annotated[float | None, _planning(min=0, metavar="SECONDS", help=_TIME_LIMIT_HELP)],
+    "seed": Annotated[int, _planning(min=0, metavar="N", help="For randomised passes.")],
+    "threads": Annotated[int | None, _planning(min=1, metavar="N", help="Default: one for each core.")],
+    "budget": Annotated[int | None, _limits(parser=_size, metavar="SIZE", help="The most the plan may take: 256KiB.")],
+    "device": Annotated[str | None, _limits(metavar="NAME", help="A live device: its id or part of its name.")],
+}
+
+
+def spread_settings(command: Callable[..., int]) -> Callable[..., int]:
+    """Show the parser an option for each field in place of a command's `settings` parameter."""
+    own = inspect.signature(command).parameters
+    if "settings" not in own:
+        return command
+
+    @wraps(command)
+    def gather(**arguments: Any) -> int:
+        settings = Settings(**{name: arguments.pop(name) for name in _SETTINGS})
+        return command(settings=settings, **arguments)
+
+    parameters = [each for each in own.values() if each.name != "settings"] + [
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=getattr(Settings(), name), annotation=option)
+        for name, option in _SETTINGS.items()
+    ]
+    vars(gather)["__signature__"] = inspect.Signature(parameters)
+    gather.__annotations__ = {each.name: each.annotation for each in parameters}
+    return gather
