@@ -1,4 +1,4 @@
-"""The entry point: parse the arguments, run a command, and turn its result or error into an exit status."""
+"""Parse the arguments, run a command, and turn its result or error into an exit status."""
 
 import io
 import sys
