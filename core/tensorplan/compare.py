@@ -19,7 +19,7 @@ from tensorplan.progress import Progress, ProgressCallback, Watcher
 from tensorplan.records import Records, aligned
 
 if TYPE_CHECKING:
-    from tensorplan.planner import Session
+    from tensorplan.planner import Allowance
 
 DEFAULT_TIME_LIMIT = 3.0
 
@@ -50,10 +50,10 @@ def plan(
             `offsets/skyline` always finishes one pass.
         CancelledError: `cancel` was set.
     """
-    from tensorplan.planner import Planner, Session
+    from tensorplan.planner import Allowance, Planner
 
-    session = Session(time_limit, seed, threads, Watcher(progress, cancel))
-    return Planner(aligned(records, alignment), session).run(strategy).plan
+    allowance = Allowance(time_limit, seed, threads, Watcher(progress, cancel))
+    return Planner(aligned(records, alignment), allowance).run(strategy).plan
 
 
 def compare(
@@ -75,18 +75,18 @@ def compare(
     cannot finish in time is skipped. Unless `strategies` are named, each pool's first plan is always finished.
     `on_outcome` gets each result as soon as it is there.
     """
-    from tensorplan.planner import Session
+    from tensorplan.planner import Allowance
 
     if isinstance(problem, Records):
         problem = Problem((Pool(DEFAULT_POOL, problem),))
     given_names = {pool.given.strategy for pool in problem.pools if pool.given is not None}
-    session = Session(time_limit, seed, threads, Watcher(progress, cancel))
+    allowance = Allowance(time_limit, seed, threads, Watcher(progress, cancel))
     names = strategy_names() if strategies is None else [name for name in strategies if name not in given_names]
     pools = []
     for pool in problem.pools:
         has_given = pool.given is not None and (strategies is None or pool.given.strategy in strategies)
         outcomes = []
-        for outcome in _outcomes(pool, names, session, has_given, must_finish=strategies is None):
+        for outcome in _outcomes(pool, names, allowance, has_given, must_finish=strategies is None):
             outcomes.append(outcome)
             if on_outcome is not None:
                 on_outcome(outcome)
@@ -99,18 +99,18 @@ def compare(
 
 
 def _outcomes(
-    pool: Pool, names: Sequence[str], session: "Session", has_given: bool, must_finish: bool
+    pool: Pool, names: Sequence[str], allowance: "Allowance", has_given: bool, must_finish: bool
 ) -> Iterator[Outcome]:
     """Raises, at the end, if none of them is a valid plan."""
     from tensorplan.planner import Planner
 
-    planner, has_plan = Planner(pool.records, session), False
+    planner, has_plan = Planner(pool.records, allowance), False
     failure: TensorPlanError = InputError(f"No strategy was named for the pool {pool.name!r}.")
     for done, name in enumerate(names):
-        session.watcher.raise_if_cancelled()
-        session.watcher.report(Progress(f"Planning with {name}", done / len(names)))
+        allowance.watcher.raise_if_cancelled()
+        allowance.watcher.report(Progress(f"Planning with {name}", done / len(names)))
         refusal = planner.refusal(name)
-        if has_plan and session.seconds_left <= 0:
+        if has_plan and allowance.seconds_left <= 0:
             yield Outcome(pool.name, name, "skipped", reason=refusal or "the time limit ended before its turn")
             continue
         try:

@@ -26,7 +26,7 @@ class TimedPlan:
     seconds: float  # with the strategies it was made from; without compiling and checking
 
 
-class Session:
+class Allowance:
     """The settings and the one time limit that all strategies of a call share."""
 
     def __init__(self, time_limit: float | None, seed: int, threads: int | None, watcher: Watcher) -> None:
@@ -50,7 +50,7 @@ class Session:
         if name in _loaded:
             return
         started = time.perf_counter()
-        tiny = Planner(Records([2, 1], [0, 1], [1, 2]), Session(None, 0, 1, Watcher()))
+        tiny = Planner(Records([2, 1], [0, 1], [1, 2]), Allowance(None, 0, 1, Watcher()))
         with when_compiling(lambda: self.watcher.report(_COMPILING)):
             tiny.solve(STRATEGIES[name], must_finish=True)
         _loaded.add(name)
@@ -60,8 +60,8 @@ class Session:
 class Planner:
     """Remembers its results, because some strategies are made from others."""
 
-    def __init__(self, records: Records, session: Session) -> None:
-        self._records, self._session = records, session
+    def __init__(self, records: Records, allowance: Allowance) -> None:
+        self._records, self._allowance = records, allowance
         self._solved: dict[str, TimedPlan] = {}
         self._timed_out: dict[str, TimeLimitError] = {}
         if (records.pinned != UNPINNED).any():
@@ -71,7 +71,7 @@ class Planner:
         """With `must_finish`, a strategy may pass the time limit to complete its first plan."""
         if refusal := self.refusal(name):
             raise UnsupportedStrategyError(refusal, name)
-        self._session.load_kernels(name)
+        self._allowance.load_kernels(name)
         try:
             return self.solve(STRATEGIES[name], must_finish)
         except TimeLimitError as error:
@@ -85,7 +85,7 @@ class Planner:
             raise self._timed_out[strategy.name]
         if strategy.name not in self._solved:
             sources = [self.solve(STRATEGIES[name], must_finish) for name in strategy.needs]
-            effort = self._session.effort(must_finish)
+            effort = self._allowance.effort(must_finish)
             try:
                 plan = strategy.solve(self._records, effort, *(source.plan for source in sources))
             except TimeLimitError as error:

@@ -1,9 +1,9 @@
 """Long work off the GUI thread."""
 
 import logging
+import threading
 from collections.abc import Callable
 from functools import partial
-from threading import Event, Thread
 from typing import TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
@@ -11,6 +11,14 @@ from PySide6.QtCore import QObject, Qt, Signal
 import tensorplan as tp
 
 _Value = TypeVar("_Value")
+_THREAD_NAME = "tensorplan job"
+
+
+def wait_for_jobs() -> None:
+    """A stopped job runs on to its next checkpoint, and must get there before the interpreter shuts down."""
+    for thread in threading.enumerate():
+        if thread.name == _THREAD_NAME:
+            thread.join()
 
 
 class Job(QObject):
@@ -20,11 +28,11 @@ class Job(QObject):
 
     def __init__(self) -> None:
         super().__init__()
-        self.cancel = Event()
+        self.cancel = threading.Event()
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
     def start(self, work: Callable[[], _Value], done: Callable[[_Value], None], failed: Callable[[str], None]) -> None:
-        Thread(target=self._run, args=(work, self.relay(done), self.relay(failed)), name="tensorplan job").start()
+        threading.Thread(target=self._run, args=(work, self.relay(done), self.relay(failed)), name=_THREAD_NAME).start()
 
     def stop(self) -> None:
         self.cancel.set()

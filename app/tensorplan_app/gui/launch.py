@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QApplication
 
+from tensorplan_app.gui.job import wait_for_jobs
 from tensorplan_app.gui.session import Session
 from tensorplan_app.gui.window import MainWindow
 from tensorplan_app.settings import Settings
@@ -19,3 +20,4 @@ def run_window(path: Path | None, settings: Settings) -> None:
     if path is not None:
         session.open(path)
     application.exec()
+    wait_for_jobs()

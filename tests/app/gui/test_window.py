@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication, QFileDialog, QPushButton
 
 import tensorplan as tp
 from shared_data import SHARED
+from tensorplan_app.gui.job import wait_for_jobs
 from tensorplan_app.gui.session import Activity, Session
 from tensorplan_app.gui.theme import TENSOR_COLOURS
 from tensorplan_app.gui.window import MainWindow
@@ -83,7 +84,7 @@ def user(qtbot):
     window.show()
     yield User(qtbot, window)
     window.close()
-    qtbot.waitUntil(lambda: not any(each.name == "tensorplan job" for each in threading.enumerate()), timeout=PATIENCE)
+    wait_for_jobs()
     assert not psutil.Process().children()
 
 
