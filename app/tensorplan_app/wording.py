@@ -35,15 +35,15 @@ def figures(outcome: tp.Outcome) -> Figures:
         return Figures(tp.format_bytes(plan.total), "", "unsafe", "")
     naive_total = plan.records.naive_total
     saving = f"{1 - plan.total / naive_total:.1%}" if naive_total else ""
-    return Figures(tp.format_bytes(plan.total), saving, gap(plan.total, plan.lower_bound), _duration(outcome.seconds))
+    return Figures(tp.format_bytes(plan.total), saving, _gap(plan), _duration(outcome.seconds))
 
 
-def gap(total: int, bound: int) -> str:
-    if total == bound:
+def _gap(plan: tp.Plan) -> str:
+    if plan.optimal:
         return "optimal"
-    if bound == 0:
+    if plan.lower_bound == 0:
         return ""
-    excess = total / bound - 1
+    excess = plan.total / plan.lower_bound - 1
     return "<0.01%" if excess < 0.0001 else f"{excess:.2%}" if excess < 0.1 else f"{excess:,.0%}"
 
 
@@ -64,9 +64,8 @@ def quality(plan: tp.Plan) -> str:
     return f"{tp.format_bytes(plan.total - plan.lower_bound)} above the lower bound for {sort}"
 
 
-def pool_facts(pool: tp.Pool) -> str:
-    records = pool.records
-    naive_total, peak = tp.format_bytes(records.naive_total), tp.format_bytes(tp.peak_breadth(records))
+def pool_facts(records: tp.Records, peak_live: int) -> str:
+    naive_total, peak = tp.format_bytes(records.naive_total), tp.format_bytes(peak_live)
     count = f"{len(records):,} tensor{'' if len(records) == 1 else 's'}"
     kind = "" if records.kind is tp.SizeKind.BYTES else f" of {records.kind} sizes in {records.precision}"
     return f"{count}{kind}, {naive_total} with no sharing, {peak} alive at the peak"

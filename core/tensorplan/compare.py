@@ -90,7 +90,7 @@ def compare(
             outcomes.append(outcome)
             if on_outcome is not None:
                 on_outcome(outcome)
-        pools.append(PoolComparison(pool, tuple(outcomes), pool.records.naive_total, peak_breadth(pool.records)))
+        pools.append(PoolComparison(pool, tuple(outcomes), peak_breadth(pool.records)))
     comparison = Comparison(problem, tuple(pools))
     if budget is None and device is None:
         return comparison

@@ -30,8 +30,11 @@ class Outcome:
 class PoolComparison:
     pool: Pool
     outcomes: tuple[Outcome, ...]
-    naive_total: int  # bytes with no sharing
     peak_live: int
+
+    @property
+    def naive_total(self) -> int:
+        return self.pool.records.naive_total
 
     @property
     def best(self) -> Plan:

@@ -54,7 +54,8 @@ def show_comparison(comparison: tp.Comparison) -> None:
     problem = comparison.problem
     for each in comparison.pools:
         pool = f", pool {each.pool.name!r}" if len(comparison.pools) > 1 else ""
-        say(f"{problem.source.name if problem.source else ''}{pool}: {wording.pool_facts(each.pool)}", style="bold")
+        facts = wording.pool_facts(each.pool.records, each.peak_live)
+        say(f"{problem.source.name if problem.source else ''}{pool}: {facts}", style="bold")
         _print_table(_strategy_table(each))
         say(*_reasons(each.outcomes))
     say(wording.COLUMN_HELP, *wording.remarks(problem), "", style="dim")

@@ -25,8 +25,11 @@ class Summary(QWidget):
 
     def _show_problem(self) -> None:
         if problem := self._session.problem:
-            pools = problem.pools
-            facts = wording.pool_facts(pools[0]) if len(pools) == 1 else f"{len(pools):,} pools, each planned by itself"
+            if len(problem.pools) == 1:
+                records = problem.pools[0].records
+                facts = wording.pool_facts(records, tp.peak_breadth(records))
+            else:
+                facts = f"{len(problem.pools):,} pools, each planned by itself"
             self.facts.say("\n".join([f"{facts}.", *wording.remarks(problem)]))
             self.warnings.say("\n".join(problem.warnings))
 
