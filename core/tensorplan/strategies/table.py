@@ -14,6 +14,7 @@ from tensorplan.strategies.greedy_by_breadth import greedy_by_breadth
 from tensorplan.strategies.greedy_by_size import greedy_by_size
 from tensorplan.strategies.greedy_in_order import greedy_in_order
 from tensorplan.strategies.min_cost_flow import MAX_FLOW_RECORDS, min_cost_flow
+from tensorplan.strategies.runtimes import MAX_RUNTIME_RECORDS, litert, micro
 from tensorplan.strategies.simple import end_to_end, greedy_best, naive
 from tensorplan.strategies.skyline import skyline
 
@@ -71,6 +72,8 @@ STRATEGIES = {
         *_with_layout(Strategy("objects/naive", naive, _ANY_KIND, _PARALLEL)),
         *_with_layout(Strategy("objects/equality", equality, _ANY_KIND)),
         *_with_layout(Strategy("objects/greedy-in-order", greedy_in_order, _BYTES_OR_EXTENTS, _PARALLEL)),
+        Strategy("offsets/micro", micro, constraints=(Constraint.PINS,), max_records=MAX_RUNTIME_RECORDS),
+        Strategy("offsets/litert", litert, constraints=(Constraint.PINS,), max_records=MAX_RUNTIME_RECORDS),
         *_with_layout(Strategy("objects/greedy-by-breadth", greedy_by_breadth)),
         Strategy("offsets/greedy-by-size", best_fit, constraints=(Constraint.PINS,)),
         Strategy("objects/greedy-by-size", greedy_by_size),

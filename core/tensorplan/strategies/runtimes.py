@@ -1,0 +1,56 @@
+"""The planners of TFLite Micro and of LiteRT's CPU arena. Both place large records first, each in a gap."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tensorplan.plans import OffsetPlan
+from tensorplan.records import UNPINNED, Ints, Records, round_up
+from tensorplan.strategies.effort import Effort
+
+# A runtime's model has thousands of tensors at most, so these are not worth a kernel's time to compile.
+MAX_RUNTIME_RECORDS = 20_000
+_STEPS_PER_RECORD = 30_000
+
+# Picks a gap, given the highest end below each gap, its aligned start, and its end. All of them fit.
+_Choice = Callable[[Ints, Ints, Ints], int]
+
+
+def micro(records: Records, effort: Effort) -> OffsetPlan:
+    """Sizes are rounded up to the alignment. Equal ones go by falling index, and take the first gap."""
+    granule = int(np.gcd.reduce(records.alignment)) or 1
+    sizes = round_up(records.nbytes, granule)
+    order = np.lexsort((-np.arange(len(records)), -sizes))
+    return OffsetPlan(records, _place(records, sizes, order, lambda *_: 0, effort), granule=granule)
+
+
+def litert(records: Records, effort: Effort) -> OffsetPlan:
+    """Records that live through every task come first, by index. The others take the tightest gap."""
+    is_passing = (records.first > 0) | (records.last < records.last.max(initial=0))
+    order = np.lexsort((records.first, -records.nbytes * is_passing, is_passing))
+    return OffsetPlan(records, _place(records, records.nbytes, order, _tightest, effort))
+
+
+def _tightest(floors: Ints, starts: Ints, ends: Ints) -> int:
+    """LiteRT remembers a gap's size with its padding, so a later gap that is no tighter can displace it."""
+    chosen = 0
+    for gap in range(1, len(starts)):
+        if ends[gap] - starts[gap] < ends[chosen] - floors[chosen]:
+            chosen = gap
+    return chosen
+
+
+def _place(records: Records, sizes: Ints, order: Ints, choose: _Choice, effort: Effort) -> Ints:
+    offsets = np.where((sizes == 0) & (records.pinned == UNPINNED), 0, records.pinned)
+    waiting = order[offsets[order] == UNPINNED].tolist()
+    for start, stop in effort.chunks(len(waiting), _STEPS_PER_RECORD):
+        for record in waiting[start:stop]:
+            meets = (records.first <= records.last[record]) & (records.first[record] <= records.last)
+            others = np.flatnonzero(meets & (offsets != UNPINNED) & (sizes > 0))
+            others = others[np.argsort(offsets[others])]
+            ends = offsets[others]
+            floors = np.maximum.accumulate(np.append(0, ends + sizes[others]))
+            starts = round_up(floors, int(records.alignment[record]))
+            gaps = np.flatnonzero(starts[:-1] + sizes[record] <= ends)
+            offsets[record] = starts[gaps[choose(floors[gaps], starts[gaps], ends[gaps])] if len(gaps) else -1]
+    return offsets
