@@ -25,9 +25,9 @@ class ModelBuilder:
         self.graph.tensors.append(schema.TensorT(name=name, shape=list(shape), type=element_type, **fields))
         return len(self.graph.tensors) - 1
 
-    def constant(self, name: str, values: NDArray[Any]) -> int:
+    def constant(self, name: str, values: NDArray[Any], **fields: Any) -> int:
         self.model.buffers.append(schema.BufferT(data=np.frombuffer(values.tobytes(), np.uint8)))
-        return self.tensor(name, values.shape, values.dtype.name, buffer=len(self.model.buffers) - 1)
+        return self.tensor(name, values.shape, values.dtype.name, buffer=len(self.model.buffers) - 1, **fields)
 
     def operator(self, kind: str, inputs: Sequence[int], outputs: Sequence[int], options: Any = None) -> None:
         """A kind that the schema does not list is a custom operator."""

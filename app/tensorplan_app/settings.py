@@ -10,19 +10,28 @@ import tensorplan as tp
 
 @dataclass(frozen=True)
 class Settings:
-    target: str = "arena"
+    target: str | None = None
     precision: str = "fp32"
+    storage: tp.StorageType | None = None
+    whole_graph: bool = False
     alignment: int | None = None
     keep_offsets: bool = False
     time_limit: float | None = None  # None is the default limit, or none at all for named strategies
     seed: int = 0
     threads: int | None = None
     budget: int | None = None
-    device: str | None = None
+    device: tp.Device | str | None = None
 
-    def load(self, path: Path) -> tp.Problem:
+    def load(self, path: Path, cancel: Event | None = None) -> tp.Problem:
         return tp.load(
-            path, target=self.target, alignment=self.alignment, precision=self.precision, keep_offsets=self.keep_offsets
+            path,
+            target=self.target,
+            device=tp.find_device(self.device, cancel=cancel) if isinstance(self.device, str) else self.device,
+            precision=self.precision,
+            storage=self.storage,
+            whole_graph=self.whole_graph,
+            alignment=self.alignment,
+            keep_offsets=self.keep_offsets,
         )
 
     def compare(
@@ -39,7 +48,6 @@ class Settings:
             problem,
             strategies=strategies,
             budget=self.budget,
-            device=None if self.device is None else tp.find_device(self.device, cancel=cancel),
             time_limit=tp.DEFAULT_TIME_LIMIT if has_default_limit else self.time_limit,
             seed=self.seed,
             threads=self.threads,

@@ -1,5 +1,7 @@
 """Results in words and figures, the same in the terminal and the window."""
 
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import tensorplan as tp
@@ -24,6 +26,12 @@ _VERDICTS = {
     "does-not-fit": "Does not fit",
     "invalid-plan": "Invalid plan",
     "unknown": "Could not tell",
+}
+_DELEGATE_MODES = {
+    "delegate/arena": "one arena",
+    "delegate/parent": "shared objects in one buffer",
+    "delegate/separate": "separate shared buffers",
+    "delegate/textures": "textures shared among equal shapes",
 }
 
 
@@ -57,6 +65,10 @@ def size(nbytes: int) -> str:
     return tp.format_bytes(nbytes) + (f" ({nbytes:,} bytes)" if nbytes >= 1024 else "")
 
 
+def shape(sizes: Iterable[int]) -> str:
+    return "×".join(map(str, sizes))
+
+
 def quality(plan: tp.Plan) -> str:
     sort = "shared objects" if isinstance(plan, tp.ObjectPlan) else "offsets"
     if plan.optimal:
@@ -73,21 +85,56 @@ def pool_facts(records: tp.Records, peak_live: int) -> str:
 
 def remarks(problem: tp.Problem) -> list[str]:
     """What a reader of the total should also know."""
-    parts = [
-        f"{each.name} unknown"
-        if each.nbytes is None
-        else f"{each.name} {tp.format_bytes(each.nbytes)} ({each.certainty})"
-        for each in problem.beside
-    ]
-    lines = [f"Not in the total: {'; '.join(parts)}."] if parts else []
+    lines = []
+    for opening, is_held in (("Counted beside the total", True), ("Not counted", False)):
+        if parts := [_other_memory(each) for each in problem.beside if bool(each.held) == is_held]:
+            lines.append(f"{opening}: {'; '.join(parts)}.")
     return lines + ([f"Lifetimes were read as {problem.lifetimes}."] if problem.lifetimes else [])
+
+
+def _other_memory(other: tp.OtherMemory) -> str:
+    if other.nbytes is None:
+        return f"{other.name} unknown"
+    return f"{other.name} {tp.format_bytes(other.nbytes)} ({other.certainty})"
+
+
+def lowering_facts(delegation: tp.Delegation) -> str:
+    counts = Counter(tensor.fate for tensor in delegation.tensors)
+    allocated = [tensor for tensor in delegation.tensors if tensor.pool is not None]
+    logical = sum(tensor.logical_bytes or 0 for tensor in allocated)
+    padded = sum(tensor.layout.nbytes for tensor in allocated if tensor.layout)
+    return (
+        f"Tensors in {delegation.precision}, as {delegation.storage} by default: {counts['kept']:,} kept, "
+        f"{counts['fused']:,} fused away, {counts['scratch']:,} added as scratch. "
+        f"Padding makes their {tp.format_bytes(logical)} into {tp.format_bytes(padded)}."
+    )
+
+
+def runtime_answer(runtime_plans: Mapping[str, tp.Plan], best_total: int | None) -> str:
+    total = sum(plan.total for plan in runtime_plans.values())
+    modes = dict.fromkeys(_DELEGATE_MODES[plan.strategy] for plan in runtime_plans.values())
+    answer = f"The delegate allocates {size(total)}, as {' and '.join(modes)}."
+    if best_total is None or best_total > total:
+        return answer
+    if best_total == total:
+        return f"{answer} No plan found is smaller."
+    saving = f"{tp.format_bytes(total - best_total)} ({1 - best_total / total:.1%})"
+    return f"{answer} A runtime changed to take the best plan, of {tp.format_bytes(best_total)}, would save {saving}."
+
+
+def within_limits(problem: tp.Problem) -> str:
+    delegation = problem.delegation
+    if delegation and delegation.on_cpu:
+        return f"The {'what-if' if delegation.whole_graph else 'delegated part'} is within the limits"
+    return "Within the limits"
 
 
 def verdict_title(verdict: tp.Verdict) -> str:
     return _VERDICTS[verdict.verdict]
 
 
-def verdict_details(verdict: tp.Verdict) -> list[str]:
+def verdict_remarks(verdict: tp.Verdict) -> list[str]:
+    """How it came about."""
     device = f"{verdict.ran_on}{' (emulated)' if verdict.emulated else ''}"
     written = tp.format_bytes(verdict.bytes_written)
     if verdict.verdict == "fits":
@@ -98,4 +145,4 @@ def verdict_details(verdict: tp.Verdict) -> list[str]:
         how = ["This is a limits check: nothing was allocated."]
     else:
         how = []
-    return [*verdict.problems, *how, *verdict.notes]
+    return [*how, *verdict.notes]

@@ -6,9 +6,10 @@ The names in `__all__` are the public API. The modules behind them may change.
 from tensorplan.bounds import live_bytes, peak_breadth, positional_maxima, task_profile
 from tensorplan.check import Fault, check
 from tensorplan.compare import DEFAULT_TIME_LIMIT, compare, plan, strategy_names
-from tensorplan.comparison import Comparison, Outcome, PoolComparison
+from tensorplan.comparison import Comparison, Finding, Outcome, PoolComparison
+from tensorplan.delegation import CpuOperator, Delegation, Handover, TensorFate
 from tensorplan.device.discovery import devices, find_device
-from tensorplan.device.limits import Device
+from tensorplan.device.profiles import profiles, read_devices, save_profile
 from tensorplan.device.verify import Verdict, verify
 from tensorplan.errors import (
     CancelledError,
@@ -21,9 +22,12 @@ from tensorplan.errors import (
     UnsupportedStrategyError,
 )
 from tensorplan.export import export
+from tensorplan.inputs import MissingShapeError, ModelInput
+from tensorplan.layout import Layout, StorageType
 from tensorplan.load import FILE_SUFFIXES, load
 from tensorplan.plans import ObjectPlan, OffsetPlan, Plan
 from tensorplan.problem import OtherMemory, Pool, Problem
+from tensorplan.profile import Device
 from tensorplan.progress import Progress
 from tensorplan.records import Records, SizeKind
 from tensorplan.units import format_bytes, parse_bytes
@@ -33,12 +37,19 @@ __all__ = [
     "FILE_SUFFIXES",
     "CancelledError",
     "Comparison",
+    "CpuOperator",
+    "Delegation",
     "Device",
     "DeviceError",
     "ExportError",
     "Fault",
+    "Finding",
+    "Handover",
     "InputError",
     "InvalidPlanError",
+    "Layout",
+    "MissingShapeError",
+    "ModelInput",
     "ObjectPlan",
     "OffsetPlan",
     "OtherMemory",
@@ -50,6 +61,8 @@ __all__ = [
     "Progress",
     "Records",
     "SizeKind",
+    "StorageType",
+    "TensorFate",
     "TensorPlanError",
     "TimeLimitError",
     "UnsupportedStrategyError",
@@ -66,6 +79,9 @@ __all__ = [
     "peak_breadth",
     "plan",
     "positional_maxima",
+    "profiles",
+    "read_devices",
+    "save_profile",
     "strategy_names",
     "task_profile",
     "verify",

@@ -3,23 +3,17 @@
 The planner is imported where it is needed, so that `import tensorplan` does not wait for numba.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from threading import Event
-from typing import TYPE_CHECKING
 
-from tensorplan.bounds import peak_breadth
-from tensorplan.check import check
-from tensorplan.comparison import Comparison, Outcome, PoolComparison
-from tensorplan.device.limits import Device, broken_limits
-from tensorplan.errors import InputError, InvalidPlanError, NoPlanError, TensorPlanError
+from tensorplan.comparison import Comparison, Outcome
+from tensorplan.device.limits import broken_limits
 from tensorplan.plans import DEFAULT_POOL, Plan
 from tensorplan.problem import Pool, Problem
-from tensorplan.progress import Progress, ProgressCallback, Watcher
+from tensorplan.profile import Device
+from tensorplan.progress import ProgressCallback, Watcher
 from tensorplan.records import Records, aligned
-
-if TYPE_CHECKING:
-    from tensorplan.planner import Allowance
 
 DEFAULT_TIME_LIMIT = 3.0
 
@@ -69,65 +63,24 @@ def compare(
     progress: ProgressCallback | None = None,
     cancel: Event | None = None,
 ) -> Comparison:
-    """Run the strategies on every pool, and judge the best plans against a budget and a device's limits.
+    """Run the strategies on every pool, and judge the deployable plans against a budget and a device's limits.
 
-    By default every strategy runs, beside the plan that the file carries. They share `time_limit`, and one that
-    cannot finish in time is skipped. Unless `strategies` are named, each pool's first plan is always finished.
-    `on_outcome` gets each result as soon as it is there.
+    By default every strategy runs, beside the plan that the file carries and the stock runtime's own, which the
+    name "runtime" asks for alone. They share `time_limit`, and one that cannot finish in time is skipped. Unless
+    `strategies` are named, each pool's first plan is always finished. `on_outcome` gets each result as soon as
+    it is there. `device` is by default the one that the problem was loaded for.
     """
+    from tensorplan.contest import Contest
     from tensorplan.planner import Allowance
 
     if isinstance(problem, Records):
         problem = Problem((Pool(DEFAULT_POOL, problem),))
-    given_names = {pool.given.strategy for pool in problem.pools if pool.given is not None}
     allowance = Allowance(time_limit, seed, threads, Watcher(progress, cancel))
-    names = strategy_names() if strategies is None else [name for name in strategies if name not in given_names]
-    pools = []
-    for pool in problem.pools:
-        has_given = pool.given is not None and (strategies is None or pool.given.strategy in strategies)
-        outcomes = []
-        for outcome in _outcomes(pool, names, allowance, has_given, must_finish=strategies is None):
-            outcomes.append(outcome)
-            if on_outcome is not None:
-                on_outcome(outcome)
-        pools.append(PoolComparison(pool, tuple(outcomes), peak_breadth(pool.records)))
-    comparison = Comparison(problem, tuple(pools))
-    if budget is None and device is None:
+    comparison = Comparison(
+        problem, tuple(Contest(pool, allowance).run(strategies, on_outcome) for pool in problem.pools)
+    )
+    device = device or problem.device
+    if (budget is None and device is None) or not problem.pools:
         return comparison
-    problems = tuple(broken_limits(comparison.plans, device, budget))
-    return replace(comparison, fits=not problems, problems=problems)
-
-
-def _outcomes(
-    pool: Pool, names: Sequence[str], allowance: "Allowance", has_given: bool, must_finish: bool
-) -> Iterator[Outcome]:
-    """Raises, at the end, if none of them is a valid plan."""
-    from tensorplan.planner import Planner
-
-    planner, has_plan = Planner(pool.records, allowance), False
-    failure: TensorPlanError = InputError(f"No strategy was named for the pool {pool.name!r}.")
-    for done, name in enumerate(names):
-        allowance.watcher.raise_if_cancelled()
-        allowance.watcher.report(Progress(f"Planning with {name}", done / len(names)))
-        refusal = planner.refusal(name)
-        if has_plan and allowance.seconds_left <= 0:
-            yield Outcome(pool.name, name, "skipped", reason=refusal or "the time limit ended before its turn")
-            continue
-        try:
-            result = planner.run(name, must_finish=must_finish and not has_plan)
-        except NoPlanError as error:
-            failure = error
-            yield Outcome(pool.name, name, "skipped", reason=error.reason)
-        else:
-            has_plan = True
-            yield Outcome(pool.name, name, "ok", result.plan, result.seconds)
-    if has_given and pool.given is not None:
-        given = planner.bounded(pool.given)
-        if faults := check(given):
-            failure = InvalidPlanError(f"{given.strategy}: {faults[0].message}")
-            yield Outcome(pool.name, given.strategy, "unsafe", given, reason=faults[0].message)
-        else:
-            has_plan = True
-            yield Outcome(pool.name, given.strategy, "ok", given)
-    if not has_plan:
-        raise failure
+    findings = tuple(broken_limits(comparison.deployable, problem.beside, device, budget))
+    return replace(comparison, fits=not findings, findings=findings)

@@ -9,6 +9,15 @@ from tensorplan.problem import Pool, Problem
 
 
 @dataclass(frozen=True)
+class Finding:
+    """One reason why plans do not fit or are invalid, and the record most to blame if there is one."""
+
+    message: str
+    pool: str | None = None
+    record: int | None = None
+
+
+@dataclass(frozen=True)
 class Outcome:
     """What one strategy did with one pool."""
 
@@ -18,12 +27,14 @@ class Outcome:
     plan: Plan | None = None  # an unsafe plan is kept, to be looked at
     seconds: float | None = None
     reason: str | None = None  # why it was skipped, or is unsafe
+    is_runtime: bool = False  # the stock runtime's own plan
 
     @property
-    def sort_key(self) -> tuple[int, int, bool]:
-        """Valid plans first, smallest first, and on a tie one block before several objects."""
+    def sort_key(self) -> tuple[int, ...]:
+        """Valid plans first, smallest first, and on a tie a strategy before the runtime, and a block before objects."""
         total = 0 if self.plan is None else self.plan.total
-        return ("ok", "unsafe", "skipped").index(self.status), total, isinstance(self.plan, ObjectPlan)
+        rank = ("ok", "unsafe", "skipped").index(self.status)
+        return rank, total, self.is_runtime, isinstance(self.plan, ObjectPlan)
 
 
 @dataclass(frozen=True)
@@ -31,6 +42,7 @@ class PoolComparison:
     pool: Pool
     outcomes: tuple[Outcome, ...]
     peak_live: int
+    runtime: Plan | None = None  # the stock runtime's own plan
 
     @property
     def naive_total(self) -> int:
@@ -49,8 +61,11 @@ class Comparison:
     problem: Problem
     pools: tuple[PoolComparison, ...]
     fits: bool | None = None  # by arithmetic; None without a budget or a device
-    problems: tuple[str, ...] = ()  # each limit that the best plans break
-    runtime_total: int | None = None  # what the target's stock runtime would take, if it has one
+    findings: tuple[Finding, ...] = ()  # each limit that the deployable plans break
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        return tuple(finding.message for finding in self.findings)
 
     @property
     def plans(self) -> Mapping[str, Plan]:
@@ -60,3 +75,14 @@ class Comparison:
     @property
     def total(self) -> int:
         return sum(plan.total for plan in self.plans.values())
+
+    @property
+    def runtime_total(self) -> int | None:
+        """What the target's stock runtime would take, if it has one."""
+        totals = [each.runtime.total for each in self.pools if each.runtime]
+        return sum(totals) if totals else None
+
+    @property
+    def deployable(self) -> Mapping[str, Plan]:
+        """The plans that `fits` judges: the runtime's own, since it takes no other, or else the best."""
+        return {each.pool.name: each.runtime or each.best for each in self.pools}

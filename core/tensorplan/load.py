@@ -4,13 +4,19 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+from tensorplan.device.allocations import stored_as
+from tensorplan.device.discovery import find_device
 from tensorplan.errors import InputError
+from tensorplan.files import reading
+from tensorplan.layout import StorageType
 from tensorplan.plans import OffsetPlan
 from tensorplan.problem import DEFAULT_TARGET, Pool, Problem
+from tensorplan.profile import Device
 from tensorplan.readers.plan_json import read_plan_json
 from tensorplan.readers.record_csv import read_record_csv
-from tensorplan.records import DEFAULT_PRECISION, aligned
+from tensorplan.records import DEFAULT_PRECISION, SizeKind, aligned, require_precision
 from tensorplan.targets import TARGETS
+from tensorplan.targets.request import Request
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 FILE_SUFFIXES = (".tflite", *_TABLE_SUFFIXES, ".json")
@@ -19,49 +25,79 @@ FILE_SUFFIXES = (".tflite", *_TABLE_SUFFIXES, ".json")
 def load(
     path: str | os.PathLike[str],
     *,
-    target: str = DEFAULT_TARGET,
-    alignment: int | None = None,
+    target: str | None = None,
+    device: Device | str | None = None,
     precision: str = DEFAULT_PRECISION,
+    storage: StorageType | str | None = None,
+    whole_graph: bool = False,
+    overlap: bool = False,
+    overhead: int | None = None,
+    alignment: int | None = None,
     keep_offsets: bool = False,
 ) -> Problem:
     """Read a .tflite model, a record file or a saved plan.
 
     Args:
-        target: whose view of a model to plan.
-        alignment: what every offset must be a multiple of; by default the target's.
-        precision: "fp32" or "fp16", for record files of extents or BHWC shapes that do not state it.
+        target: whose view of a model to plan: "arena" by default, or "gpu" if there is a device.
+        device: a Device, or a name for `find_device`. `compare` and `verify` then judge by its limits.
+        precision: "fp32" or "fp16", for the gpu target, and for files of extents or shapes that do not state it.
+        storage: for the gpu target, in place of the delegate's choice. In a file of extents or shapes it holds
+            for every record, with no fallback.
+        whole_graph: for the gpu target, plan as if the delegate took every operator.
+        overlap: for the micro target, let an operator's output overlap input that it has finished reading.
+        overhead: for the micro target, the bytes that the arena needs beside the planned tensors, if you know.
+        alignment: what every offset must be a multiple of; by default the target's or the device's.
         keep_offsets: pin the offsets of a plan in the file, instead of trying to beat it.
     """
-    path = Path(path)
+    path, target = Path(path), target or (DEFAULT_TARGET if device is None else "gpu")
     if target not in TARGETS:
         raise InputError(f"There is no target {target!r}. Choose from: {', '.join(TARGETS)}.")
-    try:
-        problem = _read(path, target, precision)
+    require_precision(precision)
+    device = find_device(device) if isinstance(device, str) else device
+    request = Request(
+        device, precision, StorageType(storage) if storage else None, whole_graph, overlap, overhead, path
+    )
+    with reading(path):
+        problem = _read(path, target, request)
         pools = tuple(_constrained(pool, alignment, keep_offsets) for pool in problem.pools)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
-    except UnicodeDecodeError:
-        raise InputError(f'{path}: this is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).') from None
-    except OSError as error:
-        raise InputError(f"{path}: it cannot be read: {error.strerror}. Check the path.") from None
-    return replace(problem, pools=pools, source=path)
+        if alignment is None and device is not None:
+            pools = tuple(_aligned_for(device, pool) for pool in pools)
+    return replace(problem, pools=pools, source=path, device=device)
 
 
-def _read(path: Path, target: str, precision: str) -> Problem:
+def _read(path: Path, target: str, request: Request) -> Problem:
     suffix = path.suffix.lower()
     if suffix == ".tflite":
+        if target != "gpu" and (request.storage or request.whole_graph):
+            raise InputError("a storage type and the whole graph are choices of the gpu target. Name it, or a device.")
         from tensorplan.readers.tflite import read_tflite  # the schema is slow to import
 
-        return TARGETS[target](read_tflite(path))
+        return TARGETS[target](read_tflite(path), request)
     if suffix in _TABLE_SUFFIXES:
-        return read_record_csv(path, precision)
+        return _in_storage(read_record_csv(path, request.precision), request.storage)
     if suffix == ".json":
-        return read_plan_json(path)
+        return _in_storage(read_plan_json(path), request.storage)
     raise InputError(f"its name does not tell its format. Open a file that ends in {', '.join(FILE_SUFFIXES)}.")
+
+
+def _in_storage(problem: Problem, storage: StorageType | None) -> Problem:
+    if storage is None:
+        return problem
+    if all(pool.records.kind is SizeKind.BYTES for pool in problem.pools):
+        remark = f"Sizes in bytes have no extent, so {storage} does not apply to them."
+        return replace(problem, warnings=(*problem.warnings, remark)) if storage != StorageType.BUFFER else problem
+    return replace(problem, pools=tuple(pool.with_records(stored_as(pool.records, storage)) for pool in problem.pools))
 
 
 def _constrained(pool: Pool, alignment: int | None, keep_offsets: bool) -> Pool:
     records = pool.records if alignment is None else aligned(pool.records, alignment)
     if keep_offsets and isinstance(pool.given, OffsetPlan):
         records = replace(records, pinned=pool.given.offsets)
-    return replace(pool, records=records, given=pool.given and replace(pool.given, records=records))
+    return pool.with_records(records)
+
+
+def _aligned_for(device: Device, pool: Pool) -> Pool:
+    """The file's own plan keeps its records: if it is misaligned it breaks a limit, and is not invalid."""
+    if pool.records.kind is not SizeKind.BYTES:
+        return pool
+    return replace(pool, records=aligned(pool.records, device.base_alignment))

@@ -49,20 +49,29 @@ class OffsetPlan(_PlanBase):
     """Every record has an offset in one block."""
 
     offsets: Ints
+    granule: int  # the block is a multiple of this many bytes
 
     def __init__(
-        self, records: Records, offsets: ArrayLike, *, strategy: str = "offsets/given", lower_bound: int = 0
+        self,
+        records: Records,
+        offsets: ArrayLike,
+        *,
+        strategy: str = "offsets/given",
+        lower_bound: int = 0,
+        granule: int = 1,
     ) -> None:
         if records.kind is not SizeKind.BYTES:
             raise InputError(f"Offsets need sizes in bytes; {records.kind} sizes can only share objects.")
         offsets = one_each(offsets, "offsets", len(records))
         require_range(offsets, "offset", 0)
-        vars(self).update(records=records, offsets=offsets, strategy=strategy, lower_bound=lower_bound)
+        if not isinstance(granule, int) or not 1 <= granule <= MAX_VALUE:
+            raise InputError(f"The granule must be a whole number of bytes, 1 or more, not {granule!r}.")
+        vars(self).update(records=records, offsets=offsets, strategy=strategy, lower_bound=lower_bound, granule=granule)
 
     @cached_property
     def total(self) -> int:
-        """The block's bytes: the highest end of a record, not rounded up."""
-        return int((self.offsets + self.records.nbytes).max(initial=0))
+        """The block's bytes: the highest end of a record, rounded up to the granule and not to the alignment."""
+        return round_up(int((self.offsets + self.records.nbytes).max(initial=0)), self.granule)
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -78,7 +87,7 @@ class ObjectPlan(_PlanBase):
         require_range(object_ids, "object", 0, MAX_RECORDS)
         vars(self).update(records=records, object_ids=object_ids, strategy=strategy, lower_bound=lower_bound)
         # A wide texture and a tall one are each small, but an object that covers both need not be.
-        if size_in_bytes(self.object_sizes.astype(float), records.precision).sum() >= MAX_VALUE:
+        if size_in_bytes(self.object_sizes.astype(float), records).sum() >= MAX_VALUE:
             raise InputError("The objects that cover these extents add up to 4 EiB or more.")
 
     @cached_property
@@ -92,7 +101,7 @@ class ObjectPlan(_PlanBase):
     @cached_property
     def object_bytes(self) -> Ints:
         """Each object's bytes, rounded up to the alignment so that totals compare fairly with offset plans."""
-        exact = size_in_bytes(self.object_sizes, self.records.precision)
+        exact = size_in_bytes(self.object_sizes, self.records)
         return read_only(round_up(exact, block_alignment(self.records)))
 
     @cached_property

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tensorplan.errors import InputError, RecordError
+from tensorplan.layout import ELEMENT_BYTES, FLOAT_OF_PRECISION, PIXEL_CHANNELS, Layout, StorageType
 
 Ints = NDArray[np.int64]
 _Amount = TypeVar("_Amount", int, Ints)
@@ -20,9 +21,6 @@ MAX_VALUE = 2**62 - 1
 MAX_RECORDS = 10_000_000
 UNPINNED = -1
 DEFAULT_PRECISION = "fp32"
-
-_ELEMENT_BYTES = {"fp32": 4, "fp16": 2}
-_PIXEL_CHANNELS = 4
 
 
 class SizeKind(StrEnum):
@@ -59,6 +57,7 @@ class Records:
         dependents: for each record, those computed directly from it. Plans then stay valid when
             independent operators run in parallel.
         precision: "fp32" or "fp16", which turns extents and BHWC shapes into bytes.
+        layouts: how each record lies on a GPU, for `verify` and the limits. Their pixel counts, not `precision`.
     """
 
     sizes: Ints
@@ -70,6 +69,7 @@ class Records:
     overlaps: Ints
     dependents: tuple[tuple[int, ...], ...] | None
     precision: str
+    layouts: tuple[Layout, ...] | None
 
     def __init__(
         self,
@@ -83,6 +83,7 @@ class Records:
         overlaps: ArrayLike | None = None,
         dependents: Sequence[Sequence[int]] | None = None,
         precision: str = DEFAULT_PRECISION,
+        layouts: Sequence[Layout] | None = None,
     ) -> None:
         sizes = whole_numbers(sizes, "sizes")
         if sizes.ndim == 0 or sizes.shape[1:] not in ((), (2,), (3,), (4,)):
@@ -98,10 +99,12 @@ class Records:
             overlaps=_overlap_rows(() if overlaps is None else overlaps),
             dependents=None if dependents is None else tuple(map(tuple, dependents)),
             precision=precision,
+            layouts=None if layouts is None else tuple(layouts),
         )
         _validate_arguments(self)
         _validate_values(self)
         _validate_overlaps(self)
+        _validate_layouts(self)
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -116,8 +119,8 @@ class Records:
 
     @cached_property
     def nbytes(self) -> Ints:
-        """Each record's bytes. A pixel has four channels, and BHWC channels are padded to whole pixels."""
-        return read_only(size_in_bytes(self.sizes, self.precision))
+        """Each record's bytes. Unless `layouts` differ, a pixel has four channels, and BHWC has whole pixels."""
+        return read_only(size_in_bytes(self.sizes, self))
 
     @cached_property
     def naive_total(self) -> int:
@@ -128,15 +131,18 @@ class Records:
         return str(index) if self.names is None else self.names[index]
 
 
-def size_in_bytes(sizes: NDArray[Any], precision: str) -> NDArray[Any]:
-    """The bytes of sizes of any kind, in the array's own type: floats can show that integers would overflow."""
+def size_in_bytes(sizes: NDArray[Any], records: Records) -> NDArray[Any]:
+    """The bytes of sizes like the records', in the array's own type: floats can show that integers would overflow."""
     if sizes.ndim == 1:
         return sizes
-    if sizes.shape[1] == len(SIZE_COLUMNS[SizeKind.BHWC]):
-        elements = sizes[:, :-1].prod(axis=1) * round_up(sizes[:, -1], _PIXEL_CHANNELS)
+    layout = records.layouts[0] if records.layouts else None
+    if records.kind is not SizeKind.BHWC:
+        elements = sizes.prod(axis=1) * (layout.channels if layout else PIXEL_CHANNELS)
+    elif layout and layout.storage is StorageType.SINGLE_TEXTURE_2D:
+        elements = sizes.prod(axis=1)
     else:
-        elements = sizes.prod(axis=1) * _PIXEL_CHANNELS
-    return np.asarray(elements * _ELEMENT_BYTES[precision])
+        elements = sizes[:, :-1].prod(axis=1) * round_up(sizes[:, -1], PIXEL_CHANNELS)
+    return np.asarray(elements * ELEMENT_BYTES[layout.element if layout else FLOAT_OF_PRECISION[records.precision]])
 
 
 def aligned(records: Records, alignment: int) -> Records:
@@ -193,6 +199,11 @@ def require_range(values: Ints, what: str, lowest: int, highest: int = MAX_VALUE
         raise RecordError(int(place[0]), f"the {what} is {value}, but must be {limit}.")
 
 
+def require_precision(precision: str) -> None:
+    if precision not in FLOAT_OF_PRECISION:
+        raise InputError(f"The precision is {' or '.join(FLOAT_OF_PRECISION)}, not {precision!r}.")
+
+
 def _one_or_each(values: ArrayLike, what: str, count: int) -> Ints:
     array = whole_numbers(values, what)
     return np.broadcast_to(array, count) if array.ndim == 0 else one_each(array, what, count)
@@ -209,12 +220,11 @@ def _validate_arguments(records: Records) -> None:
     count = len(records)
     if count > MAX_RECORDS:
         raise InputError(f"There are {count:,} records; the limit is {MAX_RECORDS:,}.")
-    if records.precision not in _ELEMENT_BYTES:
-        raise InputError(f"The precision is {' or '.join(_ELEMENT_BYTES)}, not {records.precision!r}.")
+    require_precision(records.precision)
     has_pins = (records.pinned != UNPINNED).any()
     if records.kind is not SizeKind.BYTES and (has_pins or len(records.overlaps) or records.dependents):
         raise InputError(f"Pins, overlaps and dependents need sizes in bytes, not {records.kind} sizes.")
-    for what, entries in (("names", records.names), ("dependents", records.dependents)):
+    for what, entries in (("names", records.names), ("dependents", records.dependents), ("layouts", records.layouts)):
         if entries is not None and len(entries) != count:
             raise InputError(f"{what} must hold one entry for each of the {count} records.")
     for index, dependents in enumerate(records.dependents or ()):
@@ -232,7 +242,7 @@ def _validate_values(records: Records) -> None:
     require_range(records.alignment, "alignment", 1)
     require_range(records.pinned, "pinned offset", UNPINNED)
     padding = min(block_alignment(records) - 1, MAX_VALUE)
-    running_total = np.cumsum(size_in_bytes(records.sizes.astype(float), records.precision) + padding)
+    running_total = np.cumsum(size_in_bytes(records.sizes.astype(float), records) + padding)
     for index in np.flatnonzero(running_total >= MAX_VALUE)[:1].tolist():
         raise RecordError(index, "the sizes up to here, aligned, add up to 4 EiB or more. Check their unit.")
 
@@ -244,3 +254,14 @@ def _validate_overlaps(records: Records) -> None:
             raise InputError(f"The overlap {output, source, distance} needs two records and a distance >= 0.")
         if records.first[output] != records.last[source]:
             raise RecordError(output, f"it may overlap record {source} only if it is born where that dies.")
+
+
+def _validate_layouts(records: Records) -> None:
+    for index, layout in enumerate(records.layouts or ()):
+        if layout.nbytes != records.nbytes[index]:
+            raise RecordError(index, f"it has {records.nbytes[index]:,} bytes, which is not a {layout}.")
+        if records.kind is SizeKind.BYTES and not layout.in_buffer:
+            raise RecordError(index, f"a {layout} is a texture, whose size must be an extent and not bytes.")
+    sorts = {(layout.storage, layout.element, layout.in_buffer) for layout in records.layouts or ()}
+    if records.kind is not SizeKind.BYTES and len(sorts) > 1:
+        raise InputError("Textures can share objects only if they have one storage type and one element type.")

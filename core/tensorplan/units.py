@@ -1,6 +1,7 @@
-"""Byte counts as people read and type them."""
+"""Byte counts and shapes as people read and type them."""
 
 import re
+from collections.abc import Iterable
 from fractions import Fraction
 
 from tensorplan.errors import InputError
@@ -37,3 +38,7 @@ def exact_bytes(count: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def shape_text(shape: Iterable[int]) -> str:
+    return "×".join(map(str, shape)) or "scalar"

@@ -1,6 +1,8 @@
-"""Files that ship with tensorplan: OpenCL kernels and examples."""
+"""Files that ship with tensorplan: OpenCL kernels, device profiles and examples."""
 
 from pathlib import Path
+
+DEVICE_PROFILES = Path(__file__).parent / "devices"
 
 # Built by scripts/build_examples.py.
 EXAMPLES = tuple(

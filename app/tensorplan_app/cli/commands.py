@@ -1,6 +1,7 @@
 """The commands. Each returns its exit status."""
 
-from dataclasses import replace
+import shlex
+from dataclasses import asdict
 from enum import IntEnum
 from pathlib import Path
 from typing import Annotated
@@ -8,7 +9,6 @@ from typing import Annotated
 import typer
 
 import tensorplan as tp
-from tensorplan_app import wording
 from tensorplan_app.cli import json_output, options, terminal
 from tensorplan_app.gui import system
 from tensorplan_app.settings import Settings
@@ -25,13 +25,15 @@ class Exit(IntEnum):
 _VERDICT_EXITS = {"fits": Exit.FINE, "unknown": Exit.COULD_NOT_TELL}
 
 
-def compare(settings: Settings, file: options.File, as_json: options.Json = False) -> Exit:
+def compare(
+    settings: Settings, file: options.File, tensors: options.Tensors = False, as_json: options.Json = False
+) -> Exit:
     """Show every strategy side by side."""
     comparison = _compare(_load(file, settings), settings)
     if as_json:
         json_output.emit(json_output.of_comparison(comparison))
     else:
-        terminal.show_comparison(comparison)
+        terminal.show_comparison(comparison, every_tensor=tensors)
     return _judge(comparison)
 
 
@@ -77,30 +79,49 @@ def check(settings: Settings, file: options.File, as_json: options.Json = False)
 def verify(
     settings: Settings, file: options.File, strategy: options.Strategy = None, as_json: options.Json = False
 ) -> Exit:
-    """Allocate the file's own plan, or else the best, on an OpenCL device and replay it."""
+    """Allocate a plan on an OpenCL device and replay it: the file's own, the GPU delegate's, or else the best."""
     problem = _load(file, settings)
     plans = problem.given
     if not plans or any(strategy not in (None, each.strategy) for each in plans.values()):
-        plans = _compare(problem, replace(settings, device=None), [strategy] if strategy else None).plans
+        chosen = strategy or ("runtime" if problem.delegation else None)
+        plans = _compare(problem, settings, [chosen] if chosen else None).plans
     with terminal.progress() as progress:
-        verdict = tp.verify(plans, device=settings.device, budget=settings.budget, progress=progress)
+        verdict = tp.verify(plans, problem=problem, budget=settings.budget, progress=progress)
     if as_json:
         json_output.emit(json_output.of_verdict(verdict) | json_output.of_plans(problem, plans))
     else:
-        terminal.say(*(f"Plan: {each.strategy}, {wording.size(each.total)}." for each in plans.values()))
+        terminal.show_plans(plans)
         terminal.show_verdict(verdict)
     return _VERDICT_EXITS.get(verdict.verdict, Exit.DOES_NOT_FIT)
 
 
-def devices(as_json: options.Json = False) -> Exit:
-    """List this machine's OpenCL devices, best first."""
-    found = tp.devices()
+def devices(
+    save: options.Save = None,
+    listing: options.Import = None,
+    device: options.Which = None,
+    as_json: options.Json = False,
+) -> Exit:
+    """List this machine's OpenCL devices and the profiles, or save a device as a profile."""
+    if save or listing:
+        chosen = tp.find_device(device, among=tp.read_devices(listing) if listing else None)
+        path = tp.save_profile(chosen, save)
+        name = save if save and Path(save) == path else path.stem
+        if as_json:
+            json_output.emit({"profile": asdict(tp.find_device(name)), "output": str(path)})
+        else:
+            terminal.say(f"Saved {chosen.name} as {path}.", f"Plan for it with --device {shlex.quote(name)}")
+        return Exit.FINE
+    profiles = tp.profiles(on_error=lambda error: terminal.warn([str(error)]))
+    live = tp.devices()
+    if device:
+        chosen = tp.find_device(device)
+        live, profiles = ([chosen], []) if chosen.is_live else ([], [chosen])
     if as_json:
-        json_output.emit(json_output.of_devices(found))
-    elif found:
-        terminal.show_devices(found)
+        json_output.emit({"devices": list(map(asdict, live)), "profiles": list(map(asdict, profiles))})
+    elif device:
+        terminal.show_device(*live, *profiles)
     else:
-        terminal.say("There is no OpenCL device. Install your GPU's OpenCL driver, or PoCL.")
+        terminal.show_devices(live, profiles)
     return Exit.FINE
 
 

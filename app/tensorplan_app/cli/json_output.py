@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import tensorplan as tp
 
@@ -24,9 +24,21 @@ def of_comparison(comparison: tp.Comparison) -> dict[str, object]:
         "problems": comparison.problems,
         "warnings": problem.warnings,
         "lifetimes": problem.lifetimes,
-        "beside": [{"name": each.name, "bytes": each.nbytes, "certainty": each.certainty} for each in problem.beside],
+        "device": problem.device and problem.device.name,
+        "beside": [
+            {"name": each.name, "bytes": each.nbytes, "certainty": each.certainty, "counted": bool(each.held)}
+            for each in problem.beside
+        ],
         "pools": [_of_pool(each) for each in comparison.pools],
+        "delegation": problem.delegation and _of_delegation(problem.delegation),
+        "flex": [asdict(each) for each in problem.handovers],
     }
+
+
+def _of_delegation(delegation: tp.Delegation) -> dict[str, object]:
+    tensors = [asdict(each) | {"padded_bytes": each.layout and each.layout.nbytes} for each in delegation.tensors]
+    delegated = "none" if delegation.refusal else "part" if delegation.on_cpu else "all"
+    return {"delegated": delegated} | asdict(replace(delegation, tensors=())) | {"tensors": tensors}
 
 
 def _of_pool(each: tp.PoolComparison) -> dict[str, object]:
@@ -37,6 +49,7 @@ def _of_pool(each: tp.PoolComparison) -> dict[str, object]:
         "naive_total": each.naive_total,
         "peak_live": each.peak_live,
         "best": each.best.strategy,
+        "runtime": each.runtime and each.runtime.strategy,
         "plans": [_of_outcome(outcome) for outcome in each.outcomes],
     }
 
@@ -63,8 +76,4 @@ def of_plans(problem: tp.Problem, plans: Mapping[str, tp.Plan]) -> dict[str, obj
 
 
 def of_verdict(verdict: tp.Verdict) -> dict[str, object]:
-    return asdict(verdict)
-
-
-def of_devices(devices: list[tp.Device]) -> dict[str, object]:
-    return {"devices": [asdict(device) for device in devices]}
+    return asdict(verdict) | {"problems": verdict.problems}

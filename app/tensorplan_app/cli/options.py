@@ -19,24 +19,41 @@ def _size(text: str) -> int:
         raise typer.BadParameter(str(error)) from None
 
 
+def _profile_names() -> list[str]:
+    return [profile.id or "" for profile in tp.profiles(on_error=lambda _: None)]
+
+
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A .tflite model, a record file or a saved plan.")]
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv or .json file to write.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
+Tensors = Annotated[bool, typer.Option("--tensors", help="For the GPU, list what became of every tensor.")]
 Strategy = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="Use this strategy, such as offsets/skyline.", autocompletion=tp.strategy_names),
 ]
+Save = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Save the device as a profile of this name, or as a .json file.")
+]
+Import = Annotated[
+    Path | None, typer.Option("--import", metavar="FILE", help="Save the device in this output of clinfo as a profile.")
+]
+Which = Annotated[str | None, typer.Option(metavar="NAME", help="The device to show or save. Default: the best.")]
 
 _input, _planning, _limits = (partial(typer.Option, rich_help_panel=name) for name in ("Input", "Planning", "Limits"))
 _TIME_LIMIT_HELP = (
-    f"For all strategies together, but a first plan is always finished. Default: {tp.DEFAULT_TIME_LIMIT:g}, "
-    "and none with --strategy."
+    f"For all strategies together. Default: {tp.DEFAULT_TIME_LIMIT:g}, and none with --strategy. "
+    "Without --strategy, a first plan is always finished."
 )
+_TARGET_HELP = "Whose view of a model to plan: arena or gpu. Default: arena, or gpu with --device."
+_STORAGE_HELP = f"One of {', '.join(tp.StorageType)}. Default: the delegate's choice for the device."
+_DEVICE_HELP = "A profile such as adreno-650, a profile or clinfo file, or a live device's id or part of its name."
 
 # The option for each field of Settings.
 _SETTINGS = {
-    "target": Annotated[str, _input(metavar="NAME", help="Whose view of a model to plan.")],
-    "precision": Annotated[Literal["fp32", "fp16"], _input(help="For records of extents or BHWC shapes.")],
+    "target": Annotated[str | None, _input(metavar="NAME", help=_TARGET_HELP)],
+    "precision": Annotated[Literal["fp32", "fp16"], _input(help="For the GPU, and for records of extents or shapes.")],
+    "storage": Annotated[tp.StorageType | None, _input(metavar="TYPE", case_sensitive=False, help=_STORAGE_HELP)],
+    "whole_graph": Annotated[bool, _input("--whole-graph", help="Plan as if the GPU delegate took every operator.")],
     "alignment": Annotated[
         int | None, _input("--align", min=1, metavar="N", help="Offsets are multiples of N. Default: the target's.")
     ],
@@ -45,7 +62,7 @@ _SETTINGS = {
     "seed": Annotated[int, _planning(min=0, metavar="N", help="For randomised passes.")],
     "threads": Annotated[int | None, _planning(min=1, metavar="N", help="Default: one for each core.")],
     "budget": Annotated[int | None, _limits(parser=_size, metavar="SIZE", help="The most the plan may take: 256KiB.")],
-    "device": Annotated[str | None, _limits(metavar="NAME", help="A live device: its id or part of its name.")],
+    "device": Annotated[str | None, _limits(metavar="NAME", help=_DEVICE_HELP, autocompletion=_profile_names)],
 }
 
 

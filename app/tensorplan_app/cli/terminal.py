@@ -1,8 +1,9 @@
 """Results for people on standard output; progress, warnings and errors on standard error."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import asdict
 
 from rich import box
 from rich.console import Console
@@ -10,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 import tensorplan as tp
-from tensorplan_app import wording
+from tensorplan_app import sheets, wording
 
 _VERDICT_STYLES = {"fits": "bold green", "unknown": "bold yellow"}
 
@@ -50,7 +51,7 @@ def progress() -> Iterator[Callable[[tp.Progress], None]]:
         yield show
 
 
-def show_comparison(comparison: tp.Comparison) -> None:
+def show_comparison(comparison: tp.Comparison, *, every_tensor: bool) -> None:
     problem = comparison.problem
     for each in comparison.pools:
         pool = f", pool {each.pool.name!r}" if len(comparison.pools) > 1 else ""
@@ -58,14 +59,39 @@ def show_comparison(comparison: tp.Comparison) -> None:
         say(f"{problem.source.name if problem.source else ''}{pool}: {facts}", style="bold")
         _print_table(_strategy_table(each))
         say(*_reasons(each.outcomes))
-    say(wording.COLUMN_HELP, *wording.remarks(problem), "", style="dim")
+    if comparison.pools:
+        say(wording.COLUMN_HELP, style="dim")
+    for sheet in (
+        sheets.tensors(problem) if every_tensor else None,
+        sheets.cpu_operators(problem),
+        sheets.flex(problem),
+    ):
+        if sheet and sheet.rows:
+            say("", sheet.title, style="bold")
+            _print_table(_sheet_table(sheet), may_wrap=not every_tensor)
+    if problem.delegation and comparison.pools:
+        hint = "" if every_tensor else " --tensors lists them."
+        say(wording.lowering_facts(problem.delegation) + hint, style="dim")
+    say(*wording.remarks(problem), "", style="dim")
     show_choice(comparison, "Best")
 
 
-def _print_table(table: Table) -> None:
+def _sheet_table(sheet: sheets.Sheet) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for column, title in enumerate(sheet.columns):
+        table.add_column(
+            title, justify="right" if isinstance(sheet.rows[0][column], int | None) else "left", overflow="fold"
+        )
+    for row in sheet.rows:
+        table.add_row(*(f"{cell:,}" if isinstance(cell, int) else cell for cell in row))
+    return table
+
+
+def _print_table(table: Table, *, may_wrap: bool = False) -> None:
     """In a narrow terminal the lines wrap, which loses less than cutting figures short."""
     console = _console()
-    console.width = max(console.width, console.measure(table, options=console.options.update_width(500)).maximum)
+    if not may_wrap:
+        console.width = max(console.width, console.measure(table, options=console.options.update_width(500)).maximum)
     console.print(table)
 
 
@@ -74,9 +100,9 @@ def _strategy_table(pool: tp.PoolComparison) -> Table:
     for title in ("Bytes", *wording.COLUMNS[1:]):
         table.add_column(title, justify="right")
     for outcome in sorted(pool.outcomes, key=lambda each: each.sort_key):
-        style = "bold" if outcome.plan is pool.best else {"skipped": "dim", "unsafe": "red"}.get(outcome.status)
-        exact = f"{outcome.plan.total:,}" if outcome.plan else ""
-        table.add_row(outcome.strategy, exact, *wording.figures(outcome), style=style)
+        if outcome.plan is not None:  # the skipped ones follow the table, with their reasons
+            style = "bold" if outcome.plan is pool.best else "red" if outcome.status == "unsafe" else None
+            table.add_row(outcome.strategy, f"{outcome.plan.total:,}", *wording.figures(outcome), style=style)
     return table
 
 
@@ -97,24 +123,52 @@ def show_choice(comparison: tp.Comparison, label: str) -> None:
         say(f"{label}{where}: {plan.strategy}, {wording.size(plan.total)}, {wording.quality(plan)}.", style="bold")
     if several:
         say(f"Total: {wording.size(comparison.total)}.", style="bold")
+    if comparison.runtime_total is not None:
+        say(wording.runtime_answer(comparison.deployable, comparison.total), style="bold")
+    elif not comparison.pools:
+        say("Nothing is allocated on the GPU.", style="bold")
     if comparison.fits:
-        say("Within the limits. This is a limits check; `tensorplan verify` proves it on a device.", style="green")
+        caveat = "This is a limits check; `tensorplan verify` proves it on a device."
+        say(f"{wording.within_limits(comparison.problem)}. {caveat}", style="green")
     elif comparison.fits is not None:
         say("Does not fit.", style="bold red")
         say(*comparison.problems)
 
 
+def show_plans(plans: Mapping[str, tp.Plan]) -> None:
+    for pool, plan in plans.items():
+        say(f"Plan{f' for {pool!r}' if len(plans) > 1 else ''}: {plan.strategy}, {wording.size(plan.total)}.")
+
+
 def show_verdict(verdict: tp.Verdict) -> None:
     say(f"{wording.verdict_title(verdict)}.", style=_VERDICT_STYLES.get(verdict.verdict, "bold red"))
-    say(*wording.verdict_details(verdict))
+    say(*verdict.problems, *wording.verdict_remarks(verdict))
 
 
-def show_devices(devices: Sequence[tp.Device]) -> None:
-    table = Table("Id", "Name", "Type", "Driver", box=box.SIMPLE_HEAD, pad_edge=False)
-    table.add_column("Memory", justify="right")
-    table.add_column("Largest buffer", justify="right")
+def show_devices(live: Sequence[tp.Device], profiles: Sequence[tp.Device]) -> None:
+    if live:
+        say("On this machine. `tensorplan verify` runs on the first, unless --device names another.", style="bold")
+        _print_table(_device_table(live))
+    else:
+        say("There is no OpenCL device on this machine. Install your GPU's OpenCL driver, or PoCL.", "")
+    say("Profiles", style="bold")
+    _print_table(_device_table(profiles))
+    say("--device ID shows one in full, with its source and what is assumed.", style="dim")
+
+
+def _device_table(devices: Sequence[tp.Device]) -> Table:
+    table = Table("Id", "Name", "Type", "fp16", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for title in ("Memory", "Largest buffer", "Largest 2D image"):
+        table.add_column(title, justify="right")
     for device in devices:
         sizes = map(tp.format_bytes, (device.global_bytes, device.max_alloc_bytes))
-        table.add_row(device.id, device.name, device.type, f"{device.platform} {device.driver}", *sizes)
-    _print_table(table)
-    say("`tensorplan verify` uses the first, unless --device names another.", style="dim")
+        image = wording.shape(device.image2d_max)
+        table.add_row(device.id, device.name, device.type, "yes" if device.fp16 else "no", *sizes, image)
+    return table
+
+
+def show_device(device: tp.Device) -> None:
+    for name, value in asdict(device).items():
+        if name != "assumed" and value not in ("", None):
+            text = ", ".join(map(str, value)) if isinstance(value, tuple) else value
+            say(f"{name:<23}{text}{'  (assumed)' if name in device.assumed else ''}")

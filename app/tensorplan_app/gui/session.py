@@ -72,7 +72,7 @@ class Session(QObject):
         work = partial(
             tp.verify,
             self.best_plans | {outcome.pool: outcome.plan},
-            device=self.settings.device,
+            problem=self.problem,
             budget=self.settings.budget,
             progress=job.relay(partial(self._advance, Activity.VERIFYING)),
             cancel=job.cancel,
@@ -104,7 +104,7 @@ class Session(QObject):
         self._run(Activity.COMPARING, job, work, self._keep_comparison)
 
     def _add(self, pool_order: dict[str, int], outcome: tp.Outcome) -> None:
-        def key(each: tp.Outcome) -> tuple[int, tuple[int, int, bool]]:
+        def key(each: tp.Outcome) -> tuple[int, tuple[int, ...]]:
             return pool_order[each.pool], each.sort_key
 
         row = bisect_right(self.outcomes, key(outcome), key=key)

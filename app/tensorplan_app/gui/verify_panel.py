@@ -50,7 +50,7 @@ class VerifyPanel(QFrame):
             details = progress.message
         elif verdict:
             self.title.say(wording.verdict_title(verdict), _TONES.get(verdict.verdict, "bad"))
-            details = "\n".join(wording.verdict_details(verdict))
+            details = "\n".join([*verdict.problems, *wording.verdict_remarks(verdict)])
         else:
             self.title.say("Not verified", "plain")
             details = _INVITATION

@@ -1,11 +1,14 @@
-"""The OpenCL devices of this machine."""
+"""The OpenCL devices of this machine, and the device that a name stands for."""
 
+import os
+from pathlib import Path
 from threading import Event
 
 from tensorplan.device.child import DEFAULT_TIMEOUT, ask_child
-from tensorplan.device.limits import Device
 from tensorplan.device.messages import ListDevices
+from tensorplan.device.profiles import profile_paths, read_profile
 from tensorplan.errors import DeviceError, InputError
+from tensorplan.profile import Device
 from tensorplan.progress import Watcher
 
 _PREFERENCE = ("gpu", "accelerator", "cpu")
@@ -21,13 +24,29 @@ def best_first(found: list[Device]) -> list[Device]:
     return sorted(found, key=lambda each: (_PREFERENCE.index(each.type), each.shares_host_memory, -each.global_bytes))
 
 
-def find_device(name: str | None = None, *, timeout: float = DEFAULT_TIMEOUT, cancel: Event | None = None) -> Device:
-    """The live device with this id or this in its name or platform; without a name, the best one."""
-    return choose(devices(timeout=timeout, cancel=cancel), name)
+def find_device(
+    name: str | None = None,
+    *,
+    among: list[Device] | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    cancel: Event | None = None,
+) -> Device:
+    """A profile by its name or file, or else a live device by its id or part of its name; by default the best.
+
+    With `among`, it is one of those devices instead.
+    """
+    if among is not None:
+        return _choose(among, name, [])
+    known = profile_paths()
+    if name and name.lower() in known:
+        return read_profile(known[name.lower()], name.lower())
+    if name and (name.lower().endswith((".json", ".txt")) or os.path.isfile(name)):  # noqa: PTH113 - never raises
+        return read_profile(Path(name), name)
+    return _choose(devices(timeout=timeout, cancel=cancel), name, list(known))
 
 
-def choose(found: list[Device], name: str | None) -> Device:
-    if not found:
+def _choose(found: list[Device], name: str | None, profile_names: list[str]) -> Device:
+    if name is None and not found:
         raise DeviceError(
             "There is no OpenCL device. Install your GPU's OpenCL driver, or PoCL to run on the processor "
             "(pocl-opencl-icd on Debian and Ubuntu)."
@@ -37,9 +56,9 @@ def choose(found: list[Device], name: str | None) -> Device:
     wanted = name.casefold()
     exact = [each for each in found if wanted in (each.id, each.name.casefold())]
     matches = exact or [each for each in found if wanted in f"{each.name} {each.platform} {each.driver}".casefold()]
-    if len({each.name for each in matches}) != 1:
-        choices = ", ".join(f"{each.id} ({each.name})" for each in matches or found)
-        raise InputError(
-            f"{'Several devices match' if matches else 'No device matches'} {name!r}. Choose from: {choices}."
-        )
-    return matches[0]
+    if len({each.name for each in matches}) == 1:
+        return matches[0]
+    choices = [f"{each.id} ({each.name})" if each.id else each.name for each in matches or found]
+    if matches:
+        raise InputError(f"Several devices match {name!r}. Choose from: {', '.join(choices)}.")
+    raise InputError(f"No device matches {name!r}. Choose from: {', '.join(choices + profile_names)}.")

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from tensorplan.device.limits import Device
 from tensorplan.device.script import Script
+from tensorplan.profile import Device
 
 
 @dataclass(frozen=True)
@@ -23,4 +23,5 @@ class Replay:
 class Replayed:
     bytes_written: int
     damaged: list[int] = field(default_factory=list)  # places in `Script.tensors`
+    notes: list[str] = field(default_factory=list)  # on what was an image, and what could not be
     out_of_memory: str | None = None

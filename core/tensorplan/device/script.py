@@ -1,13 +1,15 @@
 """Turn plans into the writes and checks that a device replays."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
 from tensorplan.check import permitted_overlaps
-from tensorplan.device.limits import allocations
+from tensorplan.device.allocations import allocations, layouts_of, textures_of
+from tensorplan.layout import Layout
 from tensorplan.plans import OffsetPlan, Plan
+from tensorplan.problem import OtherMemory
 
 TAG_BITS = 8
 
@@ -21,13 +23,29 @@ class Phase(IntEnum):
     CHECK = 3
 
 
+class Block(NamedTuple):
+    """One allocation."""
+
+    name: str
+    nbytes: int
+    texture: Layout | None = None  # or else it is a buffer
+    is_divided: bool = False  # its tensors lie at offsets, as sub-buffers
+
+
+class Tenant(NamedTuple):
+    name: str
+    pool: str
+    record: int
+    block: int  # a place in `Script.blocks`
+    start: int
+    nbytes: int
+    layout: Layout | None  # or else it is plain bytes
+
+
 class Step(NamedTuple):
     task: int
     phase: Phase
     tensor: int  # a place in `Script.tensors`
-    buffer: int
-    start: int
-    end: int
 
     @property
     def is_write(self) -> bool:
@@ -42,8 +60,8 @@ class Script:
     and an overlap of a single byte cannot go unseen.
     """
 
-    buffer_bytes: list[int]
-    tensors: list[str]
+    blocks: list[Block]
+    tensors: list[Tenant]
     tags: list[int]
     steps: list[Step]
 
@@ -52,33 +70,46 @@ class Script:
         return max(max(self.tags, default=0).bit_length() - 1, 0) // TAG_BITS + 1
 
 
-def write_script(plans: Mapping[str, Plan]) -> Script:
-    buffer_bytes: list[int] = []
-    tensors: list[str] = []
+def write_script(plans: Mapping[str, Plan], beside: Sequence[OtherMemory] = ()) -> Script:
+    blocks: list[Block] = []
+    tensors: list[Tenant] = []
     steps: list[Step] = []
-    for plan in plans.values():
-        steps += _steps(plan, len(tensors), len(buffer_bytes))
-        buffer_bytes += allocations(plan)[0].tolist()
-        tensors += map(plan.records.name, range(len(plan.records)))
+    for pool, plan in plans.items():
+        steps += _steps(plan, len(tensors))
+        tensors += _tenants(pool, plan, len(blocks))
+        blocks += _blocks(pool, plan)
+    blocks += (Block(repr(name), nbytes) for other in beside for name, nbytes in other.held)
     steps.sort()
-    return Script(buffer_bytes, tensors, _tags(steps, len(tensors)), steps)
+    return Script(blocks, tensors, _tags(steps, len(tensors)), steps)
 
 
-def _steps(plan: Plan, first_tensor: int, first_buffer: int) -> list[Step]:
+def _blocks(pool: str, plan: Plan) -> list[Block]:
+    if isinstance(plan, OffsetPlan):
+        return [Block(f"the block of pool {pool!r}", plan.total, is_divided=True)]
+    textures, sizes = textures_of(plan), enumerate(plan.object_bytes.tolist())
+    return [Block(f"object {number} of pool {pool!r}", nbytes, textures.get(number)) for number, nbytes in sizes]
+
+
+def _tenants(pool: str, plan: Plan, first_block: int) -> Iterator[Tenant]:
+    records, (_, holders, starts), layouts = plan.records, allocations(plan), layouts_of(plan.records)
+    places = zip((holders + first_block).tolist(), starts.tolist(), records.nbytes.tolist(), strict=True)
+    for record, place in enumerate(places):
+        yield Tenant(records.name(record), pool, record, *place, layouts[record] if layouts else None)
+
+
+def _steps(plan: Plan, first_tensor: int) -> list[Step]:
     records = plan.records
-    _, buffers, starts = allocations(plan)
     pairs = permitted_overlaps(plan) if isinstance(plan, OffsetPlan) else []
     sources = {source for _, source in pairs}
     outputs = {output for output, _ in pairs}
-    columns = (records.first, records.last, buffers + first_buffer, starts, starts + records.nbytes)
+    columns = (records.first, records.last, records.nbytes)
     steps: list[Step] = []
-    for index, (first, last, buffer, start, end) in enumerate(zip(*(each.tolist() for each in columns), strict=True)):
-        if end > start:
+    for index, (first, last, nbytes) in enumerate(zip(*(each.tolist() for each in columns), strict=True)):
+        if nbytes:
             is_late = index in outputs and (first < last or index not in sources)  # never after its own check
             write = Phase.WRITE_OVERLAPPING if is_late else Phase.WRITE
             check = Phase.CHECK_BEFORE_OVERLAP if index in sources else Phase.CHECK
-            place = (first_tensor + index, buffer, start, end)
-            steps += Step(first, write, *place), Step(last, check, *place)
+            steps += Step(first, write, first_tensor + index), Step(last, check, first_tensor + index)
     return steps
 
 

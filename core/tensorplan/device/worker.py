@@ -22,16 +22,16 @@ def main() -> None:
     Thread(target=_exit_with_parent, daemon=True).start()
     _offer_link_stubs()
     try:
-        from tensorplan.device import opencl
+        from tensorplan.device.opencl import listing, replay
     except ImportError as error:
         advice = "If a system library is named there, install its package (libstdc++6 on Debian and Ubuntu)."
         send(DeviceError(f"PyOpenCL cannot be loaded: {error}. {advice}"))
         return
     try:
         if isinstance(request, Replay):
-            send(opencl.replay(request.device, request.script, send))
+            send(replay.replay(request.device, request.script, send))
         else:
-            send(list(opencl.live_devices()))
+            send(listing.live_devices())
     except DeviceError as error:
         send(error)
 

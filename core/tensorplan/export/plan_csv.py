@@ -2,6 +2,7 @@
 
 import csv
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TextIO
 
 import numpy as np
@@ -12,7 +13,9 @@ from tensorplan.plans import ObjectPlan, OffsetPlan, Plan
 from tensorplan.records import DEFAULT_PRECISION, SIZE_COLUMNS, SizeKind
 
 
-def write_csv(file: TextIO, plans: Mapping[str, Plan]) -> None:
+def write_csv(file: TextIO, plans: Mapping[str, Plan], target: str) -> None:
+    if target == "gpu":
+        plans = {pool: _in_bytes(plan) for pool, plan in plans.items()}
     if len({plan.records.kind for plan in plans.values()}) > 1:
         raise ExportError("Pools with different kinds of size do not fit in one CSV table. Write .json instead.")
     tables = [_columns(plan, pool if len(plans) > 1 else None) for pool, plan in plans.items()]
@@ -22,6 +25,11 @@ def write_csv(file: TextIO, plans: Mapping[str, Plan]) -> None:
     for table in tables:
         blank = [""] * len(table["id"])
         writer.writerows(zip(*(table.get(title, blank) for title in header), strict=True))
+
+
+def _in_bytes(plan: Plan) -> Plan:
+    """A GPU's pools mix buffers with textures of several pixel sizes, and one table can hold them only as bytes."""
+    return replace(plan, records=replace(plan.records, sizes=plan.records.nbytes, layouts=None))
 
 
 def _columns(plan: Plan, pool: str | None) -> dict[str, Sequence[object]]:

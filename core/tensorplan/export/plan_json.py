@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from typing import TextIO
 
 from tensorplan.plan_file import JSON_FORMAT, JSON_SCHEMA
@@ -31,6 +32,8 @@ def _pool(name: str, plan: Plan) -> dict[str, object]:
         "optimal": plan.optimal,
         "precision": records.precision,
     }
+    if isinstance(plan, OffsetPlan) and plan.granule != 1:
+        entry["granule"] = plan.granule
     if len(records.overlaps):
         entry["overlaps"] = records.overlaps.tolist()
     if records.dependents is not None:
@@ -50,4 +53,6 @@ def _rows(plan: Plan, placement: str, places: list[int]) -> Iterator[dict[str, o
             row["alignment"] = alignment
         if pinned != UNPINNED:
             row["pinned"] = pinned
+        if records.layouts:
+            row["layout"] = asdict(records.layouts[index])
         yield row

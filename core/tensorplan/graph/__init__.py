@@ -1,14 +1,27 @@
 """Tensors and operators, with no trace of the file format."""
 
-from dataclasses import dataclass
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensorplan.graph.sparsity import Sparsity
+from tensorplan.inputs import ModelInput
+from tensorplan.units import shape_text
 
 
 class Role(Enum):
     RUNTIME = auto()  # computed, or fed in: these are planned
     CONSTANT = auto()
     VARIABLE = auto()  # keeps its value between runs, in storage of its own
-    DYNAMIC = auto()  # a string, resource or variant, whose size only a run can tell
+    DYNAMIC = auto()  # only a run can tell its size: a string, resource or variant, or a shape that depends on data
+    OUTER = auto()  # a calling subgraph's tensor, which the calling operator reads and so keeps alive
 
 
 @dataclass(frozen=True)
@@ -17,17 +30,48 @@ class Storage:
 
     key: str
     nbytes: int
+    data: NDArray[np.uint8] | None = field(default=None, compare=False, repr=False)  # mapped; None if in another file
+    offset: int | None = None  # where it starts in the model's file
+
+
+@dataclass(frozen=True, eq=False)
+class Quantisation:
+    """A stored q means scale × (q - zero point). With several scales, there is one for each place along `axis`."""
+
+    scales: NDArray[Any]
+    zero_points: NDArray[Any]
+    axis: int
 
 
 @dataclass(frozen=True)
 class Tensor:
     name: str
-    shape: tuple[int, ...]
+    shape: tuple[int, ...]  # dense
     dtype: str  # "float32", "int8"...
     nbytes: int | None  # dense; None where the type has no fixed size
     role: Role
     storage: Storage | None = None
     is_resizable: bool = False  # `shape` is one choice for dimensions that the model leaves open
+    quantisation: Quantisation | None = None
+    sparsity: Sparsity | None = None
+
+    @property
+    def elements(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def description(self) -> str:
+        return f"{self.dtype} {shape_text(self.shape)}"
+
+    def values(self) -> NDArray[Any] | None:
+        """A constant's dense elements, not dequantised. None if they are in another file, packed, or text."""
+        if self.storage is None or self.storage.data is None or self.dtype not in np.sctypeDict:
+            return None
+        dtype = np.dtype(self.dtype).newbyteorder("<")
+        stored = np.frombuffer(self.storage.data, dtype, count=self.storage.nbytes // dtype.itemsize)
+        if self.sparsity is not None:
+            return self.sparsity.densify(self.shape, stored)
+        return stored[: self.elements].reshape(self.shape)
 
 
 @dataclass(frozen=True)
@@ -37,6 +81,19 @@ class Operator:
     kind: str  # "CONV_2D", or a custom operator's name
     inputs: tuple[int | None, ...]
     outputs: tuple[int | None, ...]
+    options: Mapping[str, Any] = field(default_factory=dict)  # stride_w, padding ("SAME")...
+    version: int = 1
+    is_custom: bool = False
+    calls: tuple[int, ...] = ()  # subgraphs: IF's then and else, WHILE's condition and body...
+    intermediates: tuple[int, ...] = ()  # tensors that only its kernel sees
+
+    @property
+    def reads(self) -> list[int]:
+        return [index for index in self.inputs if index is not None]
+
+    @property
+    def writes(self) -> list[int]:
+        return [index for index in self.outputs if index is not None]
 
 
 @dataclass(frozen=True)
@@ -47,11 +104,40 @@ class Subgraph:
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
 
+    @cached_property
+    def labels(self) -> tuple[str, ...]:
+        """What to call each tensor. Converters leave names empty or repeat them; the index tells those apart."""
+        counts = Counter(tensor.name for tensor in self.tensors)
+        return tuple(
+            tensor.name if tensor.name and counts[tensor.name] == 1 else f"{tensor.name or 'tensor'}#{index}"
+            for index, tensor in enumerate(self.tensors)
+        )
+
+    @cached_property
+    def readers(self) -> tuple[list[int], ...]:
+        """For each tensor, the operators that read it."""
+        readers: tuple[list[int], ...] = tuple([] for _ in self.tensors)
+        for place, operator in enumerate(self.operators):
+            for index in set(operator.reads):
+                readers[index].append(place)
+        return readers
+
 
 @dataclass(frozen=True)
 class Graph:
     subgraphs: tuple[Subgraph, ...]
+    signatures: Mapping[str, int] = field(default_factory=dict)  # each one's subgraph, by its key
+    metadata: tuple[tuple[str, Storage | None], ...] = ()  # named data that the model carries, in its order
+    entry: int = 0  # the subgraph to plan
+    inputs: tuple[ModelInput, ...] = ()  # of that subgraph
+    channels_first: bool = False  # images are NCHW, and operators have the names of a format other than TFLite
 
     @property
     def main(self) -> Subgraph:
-        return self.subgraphs[0]
+        return self.subgraphs[self.entry]
+
+    @property
+    def stored_bytes(self) -> int:
+        """Of all constants, counting shared data once."""
+        storages = {tensor.storage for subgraph in self.subgraphs for tensor in subgraph.tensors}
+        return sum(storage.nbytes for storage in storages if storage)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tensorplan.errors import InputError
+from tensorplan.layout import Layout, StorageType
 from tensorplan.plan_file import JSON_FORMAT, JSON_SCHEMA
 from tensorplan.plans import ObjectPlan, OffsetPlan
 from tensorplan.problem import Pool, Problem
@@ -56,8 +57,13 @@ def _pool(entry: Any) -> Pool:
         overlaps=entry.get("overlaps"),
         dependents=entry.get("dependents"),
         precision=entry["precision"],
+        layouts=[_layout(**row["layout"]) for row in rows] if any("layout" in row for row in rows) else None,
     )
     name = str(entry["name"])
     if entry["placement"] == "object":
         return Pool(name, records, ObjectPlan(records, [row["object"] for row in rows]))
-    return Pool(name, records, OffsetPlan(records, [row["offset"] for row in rows]))
+    return Pool(name, records, OffsetPlan(records, [row["offset"] for row in rows], granule=entry.get("granule", 1)))
+
+
+def _layout(storage: str, extent: list[int], **pixel: Any) -> Layout:
+    return Layout(StorageType(storage), tuple(extent), **pixel)

@@ -1,16 +1,27 @@
-"""Read a .tflite model into a Graph. The file is mapped, and the weights are never touched."""
+"""Read a .tflite model into a Graph. The file is mapped, and no weight is loaded."""
 
 import math
 import mmap
 import struct
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from tensorplan.errors import InputError
 from tensorplan.graph import Graph, Operator, Role, Storage, Subgraph, Tensor
+from tensorplan.graph.sparsity import Sparsity
+from tensorplan.readers.tflite_tables import (
+    called_subgraphs,
+    enum_names,
+    read_options,
+    read_quantisation,
+    read_sparsity,
+    vector,
+)
 from tensorplan.records import MAX_VALUE
 
 _MAX_RANK = 64
@@ -29,14 +40,8 @@ _ELEMENT_BITS = {
     for dtype in dtypes.split()
 }
 _UNSIZED_TYPES = ("string", "resource", "variant")
-
-
-def _enum_names(enum: type) -> dict[int, str]:
-    return {code: name for name, code in vars(enum).items() if name.isupper()}
-
-
-_TYPE_NAMES = _enum_names(schema.TensorType)
-_OPERATOR_NAMES = _enum_names(schema.BuiltinOperator)
+_TYPE_NAMES = enum_names(schema.TensorType)
+_OPERATOR_NAMES = enum_names(schema.BuiltinOperator)
 
 
 def read_tflite(path: Path) -> Graph:
@@ -62,18 +67,30 @@ def read_tflite(path: Path) -> Graph:
 class _ModelReader:
     def __init__(self, data: mmap.mmap) -> None:
         self._data = data
+        self._bytes = np.frombuffer(data, np.uint8)
         self._unread = 4 * len(data)
         self.place = "header"
 
     def read(self) -> Graph:
         model = schema.Model.GetRootAs(self._data)
-        self._buffer_bytes = self._each("buffer", model.BuffersLength(), model.Buffers, self._buffer)
-        self._kinds = self._each("operator code", model.OperatorCodesLength(), model.OperatorCodes, self._kind)
+        self._buffers = self._each("buffer", model.BuffersLength(), model.Buffers, self._buffer)
+        self._codes = self._each("operator code", model.OperatorCodesLength(), model.OperatorCodes, self._code)
         self.place = "header"
-        subgraphs = tuple(self._subgraph(model.Subgraphs(index), index) for index in range(model.SubgraphsLength()))
+        self._subgraph_count = model.SubgraphsLength()
+        subgraphs = tuple(self._subgraph(model.Subgraphs(index), index) for index in range(self._subgraph_count))
         if not subgraphs:
             raise InputError("the model has no subgraph.")
-        return Graph(subgraphs)
+        signatures = self._each("signature", model.SignatureDefsLength(), model.SignatureDefs, self._signature)
+        metadata = self._each("metadata entry", model.MetadataLength(), model.Metadata, self._metadata)
+        return Graph(subgraphs, dict(signatures), metadata)
+
+    def _metadata(self, entry: Any) -> tuple[str, Storage | None]:
+        return self._text(entry.Name()), self._buffers[entry.Buffer()] if entry.Buffer() < len(self._buffers) else None
+
+    def _signature(self, signature: Any) -> tuple[str, int]:
+        if signature.SubgraphIndex() >= self._subgraph_count:
+            raise InputError(f"it names subgraph {signature.SubgraphIndex()}, but there are {self._subgraph_count}.")
+        return self._text(signature.SignatureKey()), signature.SubgraphIndex()
 
     def _each(self, noun: str, count: int, table: Callable[[int], Any], read: Callable[[Any], Any]) -> tuple[Any, ...]:
         items = []
@@ -89,9 +106,8 @@ class _ModelReader:
         if self._unread < 0:
             raise InputError("the file describes far more than it holds.")
 
-    def _numbers(self, vector: Any) -> list[int]:
-        """The schema gives 0 for a vector that is left out."""
-        numbers: list[int] = [] if isinstance(vector, int) else vector.tolist()
+    def _numbers(self, array: Any) -> list[int]:
+        numbers: list[int] = vector(array).tolist()
         self._spend(len(numbers))
         return numbers
 
@@ -99,21 +115,23 @@ class _ModelReader:
         self._spend(len(raw or b"") // 16)
         return (raw or b"").decode(errors="replace")
 
-    def _buffer(self, buffer: Any) -> int | None:
-        """The bytes of its data, or None if it has none."""
+    def _buffer(self, buffer: Any) -> Storage | None:
         if buffer.DataLength():
-            return len(buffer.DataAsNumpy())
-        if buffer.Offset() <= 1:
+            data = buffer.DataAsNumpy()
+        elif buffer.Offset() <= 1:
             return None
-        if buffer.Offset() + buffer.Size() > len(self._data):
+        elif buffer.Offset() + buffer.Size() > len(self._data):
             raise InputError("its data lies past the end of the file, which may be cut short.")
-        return int(buffer.Size())
+        else:
+            data = self._bytes[buffer.Offset() :][: buffer.Size()]
+        return Storage(self.place, len(data), data, offset=data.ctypes.data - self._bytes.ctypes.data)
 
-    def _kind(self, code: Any) -> str:
+    def _code(self, code: Any) -> Operator:
+        """An operator without operands."""
         builtin = max(code.BuiltinCode(), code.DeprecatedBuiltinCode())
-        if builtin == schema.BuiltinOperator.CUSTOM:
-            return self._text(code.CustomCode()) or "CUSTOM"
-        return _OPERATOR_NAMES.get(builtin, f"BUILTIN_{builtin}")
+        is_custom = builtin == schema.BuiltinOperator.CUSTOM
+        kind = (is_custom and self._text(code.CustomCode())) or _OPERATOR_NAMES.get(builtin, f"BUILTIN_{builtin}")
+        return Operator(kind, (), (), version=code.Version(), is_custom=is_custom)
 
     def _subgraph(self, subgraph: Any, index: int) -> Subgraph:
         self.place = name = f"subgraph {index}"
@@ -127,21 +145,29 @@ class _ModelReader:
             outputs=tuple(tensor for tensor in outputs if tensor is not None),
         )
 
-    def _operands(self, vector: Any) -> tuple[int | None, ...]:
-        indices = self._numbers(vector)
+    def _operands(self, array: Any) -> tuple[int | None, ...]:
+        indices = self._numbers(array)
         for index in indices:
             if not _ABSENT <= index < self._tensor_count:
                 raise InputError(f"it names tensor {index}, but there are {self._tensor_count} tensors.")
         return tuple(None if index == _ABSENT else index for index in indices)
 
     def _operator(self, operator: Any) -> Operator:
-        if operator.OpcodeIndex() >= len(self._kinds):
-            raise InputError(f"it names operator code {operator.OpcodeIndex()}, of {len(self._kinds)}.")
+        if operator.OpcodeIndex() >= len(self._codes):
+            raise InputError(f"it names operator code {operator.OpcodeIndex()}, of {len(self._codes)}.")
         inputs, outputs = self._operands(operator.InputsAsNumpy()), self._operands(operator.OutputsAsNumpy())
         in_and_out = set(inputs) & set(outputs) - {None}
         if in_and_out and operator.BuiltinOptionsType() != schema.BuiltinOptions.NONE:
             raise InputError(f"tensor {in_and_out.pop()} is both its input and its output.")
-        return Operator(self._kinds[operator.OpcodeIndex()], inputs, outputs)
+        code: Operator = self._codes[operator.OpcodeIndex()]
+        options = read_options(operator)
+        calls = called_subgraphs(operator, options)
+        self._spend(len(calls))
+        for called in calls:
+            if not 0 <= called < self._subgraph_count:
+                raise InputError(f"it calls subgraph {called}, but there are {self._subgraph_count}.")
+        inner = tuple(index for index in self._operands(operator.IntermediatesAsNumpy()) if index is not None)
+        return replace(code, inputs=inputs, outputs=outputs, options=options, calls=calls, intermediates=inner)
 
     def _tensor(self, tensor: Any) -> Tensor:
         name = self._text(tensor.Name())
@@ -150,23 +176,36 @@ class _ModelReader:
         dtype = _TYPE_NAMES.get(tensor.Type(), str(tensor.Type())).lower()
         nbytes = _dense_bytes(shape, dtype)
         storage = self._storage(tensor, nbytes)
-        is_resizable = _ABSENT in self._numbers(tensor.ShapeSignatureAsNumpy())
-        return Tensor(name, shape, dtype, nbytes, _role(tensor, storage, nbytes), storage, is_resizable)
+        return Tensor(
+            name,
+            shape,
+            dtype,
+            nbytes,
+            _role(tensor, storage, nbytes),
+            storage,
+            is_resizable=_ABSENT in self._numbers(tensor.ShapeSignatureAsNumpy()),
+            quantisation=read_quantisation(tensor.Quantization()),
+            sparsity=self._sparsity(tensor.Sparsity()),
+        )
+
+    def _sparsity(self, table: Any) -> Sparsity | None:
+        if table is None:
+            return None
+        self._spend(4 * table.DimMetadataLength() + table.TraversalOrderLength() + table.BlockMapLength())
+        return read_sparsity(table)
 
     def _storage(self, tensor: Any, nbytes: int | None) -> Storage | None:
         buffer = tensor.Buffer()
-        if buffer and buffer >= len(self._buffer_bytes):
-            raise InputError(f"it names buffer {buffer}, but there are {len(self._buffer_bytes)} buffers.")
-        stored = self._buffer_bytes[buffer] if buffer else None
+        if buffer and buffer >= len(self._buffers):
+            raise InputError(f"it names buffer {buffer}, but there are {len(self._buffers)} buffers.")
+        stored: Storage | None = self._buffers[buffer] if buffer else None
         if tensor.ExternalBuffer():
             if stored is not None:
                 raise InputError("it has data both in this file and in another.")
             return Storage(f"external {tensor.ExternalBuffer()}", nbytes or 0)
-        if stored is None:
-            return None
-        if nbytes is not None and stored < nbytes and tensor.Sparsity() is None:
-            raise InputError(f"its shape needs {nbytes:,} bytes, but its data has {stored:,}.")
-        return Storage(f"buffer {buffer}", stored)
+        if stored and nbytes is not None and stored.nbytes < nbytes and tensor.Sparsity() is None:
+            raise InputError(f"its shape needs {nbytes:,} bytes, but its data has {stored.nbytes:,}.")
+        return stored
 
 
 def _dense_bytes(shape: tuple[int, ...], dtype: str) -> int | None:

@@ -5,5 +5,7 @@ from collections.abc import Callable
 from tensorplan.graph import Graph
 from tensorplan.problem import Problem
 from tensorplan.targets.arena import arena
+from tensorplan.targets.gpu.target import gpu
+from tensorplan.targets.request import Request
 
-TARGETS: dict[str, Callable[[Graph], Problem]] = {"arena": arena}
+TARGETS: dict[str, Callable[[Graph, Request], Problem]] = {"arena": arena, "gpu": gpu}

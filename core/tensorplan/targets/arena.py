@@ -1,6 +1,5 @@
 """The `arena` target: every runtime tensor of the main graph at its exact size, and task k is operator k."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from tensorplan.errors import InputError, RecordError
@@ -8,12 +7,13 @@ from tensorplan.graph import Graph, Role, Subgraph
 from tensorplan.plans import DEFAULT_POOL
 from tensorplan.problem import OtherMemory, Pool, Problem
 from tensorplan.records import Records
-from tensorplan.units import counted
+from tensorplan.targets import flex, notices
+from tensorplan.targets.request import Request
 
 _WEIGHT_EXPANDERS = ("DEQUANTIZE", "DENSIFY")
 
 
-def arena(graph: Graph) -> Problem:
+def arena(graph: Graph, request: Request) -> Problem:
     main = graph.main
     expanded = _expanded_weights(main)
     lifetimes = _lifetimes(main)
@@ -23,7 +23,7 @@ def arena(graph: Graph) -> Problem:
         if tensor.role is Role.RUNTIME and tensor.nbytes and index in lifetimes and index not in expanded
     ]
     tensors = [main.tensors[index] for index in planned]
-    names = _unique_names(main, planned)
+    names = [main.labels[index] for index in planned]
     try:
         records = Records(
             [tensor.nbytes or 0 for tensor in tensors],
@@ -33,13 +33,14 @@ def arena(graph: Graph) -> Problem:
         )
     except RecordError as error:
         raise InputError(f"tensor {names[error.index]!r}: {error.cause}") from None
-    details = tuple(f"{tensor.dtype} {'×'.join(map(str, tensor.shape)) or 'scalar'}" for tensor in tensors)
+    handovers = tuple(flex.handovers(main))
     return Problem(
-        (Pool(DEFAULT_POOL, records, details=details),),
+        (Pool(DEFAULT_POOL, records, details=tuple(tensor.description for tensor in tensors)),),
         target="arena",
         task_names=tuple(operator.kind for operator in main.operators),
-        beside=tuple(_beside(graph, expanded)),
-        warnings=tuple(_warnings(graph)),
+        beside=(*_beside(graph, expanded), *notices.flex_copies(handovers)),
+        warnings=(*notices.unknown_sizes(graph), *notices.model_warnings(graph)),
+        handovers=handovers,
     )
 
 
@@ -51,7 +52,7 @@ def _expanded_weights(subgraph: Subgraph) -> set[int]:
         if operator.kind in _WEIGHT_EXPANDERS and all(
             index in constants or index in expanded for index in operator.inputs
         ):
-            expanded.update(index for index in operator.outputs if index is not None)
+            expanded.update(operator.writes)
     return expanded
 
 
@@ -71,42 +72,12 @@ def _lifetimes(subgraph: Subgraph) -> dict[int, tuple[int, int]]:
     return lifetimes
 
 
-def _unique_names(subgraph: Subgraph, indices: list[int]) -> list[str]:
-    """Converters leave names empty or repeat them; the tensor's index tells those apart."""
-    names = [subgraph.tensors[index].name for index in indices]
-    counts = Counter(names)
-    return [
-        name if name and counts[name] == 1 else f"{name or 'tensor'}#{index}"
-        for name, index in zip(names, indices, strict=True)
-    ]
-
-
 def _beside(graph: Graph, expanded: set[int]) -> Iterator[OtherMemory]:
     tensors = [tensor for subgraph in graph.subgraphs for tensor in subgraph.tensors]
     known = {
-        "weights": sum(storage.nbytes for storage in {tensor.storage for tensor in tensors} if storage),
+        "weights": graph.stored_bytes,
         "expanded weights": sum(graph.main.tensors[index].nbytes or 0 for index in expanded),
         "variables": sum(tensor.nbytes or 0 for tensor in tensors if tensor.role is Role.VARIABLE),
     }
     yield from (OtherMemory(name, nbytes, "exact") for name, nbytes in known.items() if nbytes)
     yield OtherMemory("kernel scratch and runtime overhead", None, "unknown")
-
-
-def _warnings(graph: Graph) -> Iterator[str]:
-    tensors = graph.main.tensors
-    if dynamic := [tensor.name for tensor in tensors if tensor.role is Role.DYNAMIC]:
-        yield (
-            f"The total is a minimum: it leaves out {counted(len(dynamic), 'string or resource tensor')} "
-            f"of unknown size, such as {dynamic[0]!r}."
-        )
-    if resizable := [tensor for tensor in tensors if tensor.is_resizable]:
-        example = resizable[0]
-        yield (
-            f"The model has dynamic dimensions. It is planned at the shapes stored in the file, "
-            f"such as {list(example.shape)} for {example.name!r}."
-        )
-    if others := len(graph.subgraphs) - 1:
-        yield (
-            f"Only the main subgraph is planned. The total leaves out {counted(others, 'other subgraph')} "
-            "(control flow, initialisers or other signatures)."
-        )

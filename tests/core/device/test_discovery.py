@@ -1,7 +1,7 @@
 import pytest
 
 import tensorplan as tp
-from tensorplan.device.discovery import best_first, choose
+from tensorplan.device.discovery import best_first
 
 
 def device(device_id, name, kind, gibibytes, shared):
@@ -20,15 +20,15 @@ def test_a_real_gpu_is_preferred():
 
 @pytest.mark.parametrize(("name", "chosen"), [(None, DISCRETE), ("0:0", CPU), ("iris", INTEGRATED)])
 def test_choosing(name, chosen):
-    assert choose([DISCRETE, INTEGRATED, CPU], name) == chosen
+    assert tp.find_device(name, among=[DISCRETE, INTEGRATED, CPU]) == chosen
 
 
 @pytest.mark.parametrize(("name", "complaint"), [("intel", "Several devices match"), ("mali", "No device matches")])
 def test_an_unclear_name_lists_the_choices(name, complaint):
     with pytest.raises(tp.InputError, match=rf"{complaint}.*1:0 \(Intel Iris\)"):
-        choose([DISCRETE, INTEGRATED, CPU], name)
+        tp.find_device(name, among=[DISCRETE, INTEGRATED, CPU])
 
 
 def test_no_device_says_what_to_install():
     with pytest.raises(tp.DeviceError, match="pocl-opencl-icd"):
-        choose([], None)
+        tp.find_device(among=[])

@@ -66,7 +66,7 @@ def test_running_out_of_memory_is_does_not_fit(pocl):
         child.rlimit(psutil.RLIMIT_AS, (limit, limit))
 
     plan = tp.plan(from_rows([(2**27, 0, 0)] * 12), "objects/naive")
-    verdict = tp.verify(plan, device=pocl, progress=when("Allocating buffer 0 ", starve))
+    verdict = tp.verify(plan, device=pocl, progress=when("Allocating object 0 ", starve))
     assert (verdict.verdict, verdict.stage) == ("does-not-fit", "commit")
     assert verdict.problems[0].startswith("Out of memory")
 
@@ -86,7 +86,7 @@ def test_pocl_needs_no_c_compiler(pocl, monkeypatch, write, tmp_path):
     )
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    assert tp.verify(tp.OffsetPlan(from_rows([(100, 0, 0)]), [1]), device=pocl).verdict == "fits"
+    assert tp.verify(tp.OffsetPlan(from_rows([(100, 0, 0)]), [0]), device=pocl).verdict == "fits"
     assert (tmp_path / "linked").exists()
 
 

@@ -90,12 +90,6 @@ def test_tensors_without_bytes_get_no_buffer():
     assert (verdict.verdict, verdict.bytes_written) == ("fits", 0)
 
 
-def test_textures_are_replayed_as_their_bytes_and_that_is_said():
-    verdict = tp.verify(tp.plan(from_rows([([4, 4], 0, 0)]), "objects/naive"))
-    assert (verdict.verdict, verdict.bytes_written) == ("fits", 512)
-    assert "not as images" in verdict.notes[0]
-
-
 def test_limits_refuse_a_plan_before_anything_is_allocated(device):
     huge = tp.OffsetPlan(from_rows([(device.max_alloc_bytes + 1, 0, 0)], names=["giant"]), [0])
     verdict = tp.verify(huge, device=device.id)

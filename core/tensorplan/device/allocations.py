@@ -1,0 +1,61 @@
+"""A plan as a device sees it: buffers and images, and each record's place in one."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorplan.layout import FLOAT_OF_PRECISION, PIXEL_CHANNELS, Layout, Shape, StorageType
+from tensorplan.plans import OffsetPlan, Plan
+from tensorplan.records import Ints, Records, SizeKind
+
+
+class Allocations(NamedTuple):
+    nbytes: Ints  # of each
+    holder: Ints  # for each record, its allocation...
+    offset: Ints  # ...and where in that it starts
+
+
+def allocations(plan: Plan) -> Allocations:
+    zeros = np.zeros(len(plan.records), np.int64)
+    if isinstance(plan, OffsetPlan):
+        return Allocations(np.array([plan.total]), zeros, plan.offsets)
+    return Allocations(plan.object_bytes, plan.object_ids, zeros)
+
+
+def layouts_of(records: Records) -> tuple[Layout, ...]:
+    """None for plain bytes. Extents and shapes are textures unless they say otherwise."""
+    if records.layouts is not None or records.kind is SizeKind.BYTES:
+        return records.layouts or ()
+    return _layouts(records, StorageType.TEXTURE_3D if records.kind is SizeKind.EXTENT_3D else StorageType.TEXTURE_2D)
+
+
+def textures_of(plan: Plan) -> dict[int, Layout]:
+    """The objects that are images of their own, each just large enough to cover its tenants."""
+    textures: dict[int, Layout] = {}
+    for holder, tenant in zip(allocations(plan).holder.tolist(), layouts_of(plan.records), strict=False):
+        if not tenant.in_buffer:
+            so_far = textures.get(holder, tenant)
+            extent = tuple(map(max, so_far.extent, tenant.extent))
+            textures[holder] = replace(tenant, extent=extent, channels=max(so_far.channels, tenant.channels))
+    return textures
+
+
+def stored_as(records: Records, storage: StorageType) -> Records:
+    """Extents or shapes in this storage type, whatever its limits. Plain bytes stay as they are."""
+    if records.kind is SizeKind.BYTES:
+        return records
+    return replace(records, layouts=_layouts(records, storage))
+
+
+def _layouts(records: Records, storage: StorageType) -> tuple[Layout, ...]:
+    element = records.layouts[0].element if records.layouts else FLOAT_OF_PRECISION[records.precision]
+    return tuple(Layout.of(_shape(size), storage, element) for size in records.sizes.tolist())
+
+
+def _shape(size: list[int]) -> Shape:
+    """An extent counts as the shape that has it as a 3D texture."""
+    if len(size) == len(Shape._fields):
+        return Shape(*size)
+    width, height, depth = [*size, 1][:3]
+    return Shape(1, height, width, depth * PIXEL_CHANNELS)

@@ -1,0 +1,41 @@
+"""The live devices, and what each says of itself."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import TypeVar
+
+import pyopencl as cl
+
+from tensorplan.device import queries
+from tensorplan.device.opencl.images import supported_channels
+from tensorplan.profile import Device
+
+_Item = TypeVar("_Item")
+
+
+def live_devices() -> list[Device]:
+    return [_describe(handle, device_id) for device_id, handle in handles()]
+
+
+def handles() -> Iterator[tuple[str, cl.Device]]:
+    for platform_index, platform in enumerate(_listed(cl.get_platforms)):
+        for index, handle in enumerate(_listed(platform.get_devices)):
+            yield f"{platform_index}:{index}", handle
+
+
+def _listed(query: Callable[[], Sequence[_Item]]) -> Sequence[_Item]:
+    """OpenCL raises for an empty list. One broken driver must not hide the others."""
+    try:
+        return query()
+    except cl.Error:
+        return []
+
+
+def _describe(handle: cl.Device, device_id: str) -> Device:
+    answers: dict[str, object] = {"PLATFORM_NAME": handle.platform.name}
+    for query in queries.TEXTS + queries.NUMBERS:
+        with suppress(cl.Error, AttributeError):  # the driver lacks the feature, or has dropped the query
+            answers[query] = getattr(handle, query.lower())
+    answers["TYPE"] = " ".join(name for name in ("CPU", "GPU") if handle.type & getattr(cl.device_type, name))
+    channels = _listed(lambda: supported_channels(cl.Context([handle])) if handle.image_support else ())
+    return queries.describe(answers, id=device_id, is_live=True, image_channels=tuple(channels))

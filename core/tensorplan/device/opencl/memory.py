@@ -1,0 +1,100 @@
+"""A script's buffers, images and views on a device. What the driver cannot make is plain bytes, with a note."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import cast
+
+import pyopencl as cl
+
+from tensorplan.device.opencl import images
+from tensorplan.device.opencl.surfaces import Program, Surface
+from tensorplan.device.script import Block, Script, Tenant
+from tensorplan.layout import Layout
+from tensorplan.profile import Device
+from tensorplan.units import counted
+
+OUT_OF_MEMORY = (
+    cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE,
+    cl.status_code.OUT_OF_RESOURCES,
+    cl.status_code.OUT_OF_HOST_MEMORY,
+    cl.status_code.INVALID_BUFFER_SIZE,
+)
+
+
+class Memory:
+    def __init__(self, context: cl.Context, device: Device, script: Script) -> None:
+        self._context, self._device, self._script = context, device, script
+        # With this flag a CPU driver fails cleanly when memory runs out. On a GPU it could pick host memory.
+        self._flags = cast(
+            "cl.mem_flags", cl.mem_flags.READ_WRITE | (cl.mem_flags.ALLOC_HOST_PTR * (device.type == "cpu"))
+        )
+        self._obstacles: dict[Layout, str | None] = {}
+        self._made: Counter[tuple[str, str | None]] = Counter()  # tensors, by storage type and obstacle
+        self._parents: list[cl.Buffer] = []  # a view must not outlive its buffer
+
+    def samples(self) -> dict[Program, Surface]:
+        """A pixel or a byte for each program that will be needed."""
+        wanted = [block.texture for block in self._script.blocks] + [each.layout for each in self._script.tensors]
+        possible = (each for each in dict.fromkeys(wanted) if each and each.is_image and not self._obstacle(each))
+        chosen = {Program.suiting(layout): layout for layout in (None, *possible)}
+        return {program: self._sample(layout) for program, layout in chosen.items()}
+
+    def allocate(self, block: Block) -> Surface:
+        if block.texture and not self._obstacle(block.texture):
+            return Surface(
+                images.create(self._context, self._flags, block.texture), 0, block.texture.pixels, block.texture
+            )
+        return Surface(cl.Buffer(self._context, self._flags, block.nbytes), 0, block.nbytes)
+
+    def place(self, tenant: Tenant, whole: Surface) -> Surface:
+        """The tenant's part of its block."""
+        block, layout = self._script.blocks[tenant.block], tenant.layout
+        surface = Surface(whole.memory, tenant.start, tenant.start + tenant.nbytes)
+        if layout is None:
+            return surface
+        if block.texture:
+            obstacle = self._obstacle(block.texture)
+            surface = surface if obstacle else Surface(whole.memory, 0, layout.pixels, layout)
+        elif not (obstacle := self._view_obstacle(tenant, layout)):
+            try:
+                surface = self._view(whole, tenant, layout, block.is_divided)
+            except cl.Error as error:
+                if getattr(error, "code", None) in OUT_OF_MEMORY:
+                    raise
+                obstacle = f"the driver refuses the view ({error})"
+        self._made[layout.storage, obstacle] += 1
+        return surface
+
+    def notes(self) -> list[str]:
+        real = [f"{count:,} {storage}" for (storage, obstacle), count in self._made.items() if not obstacle]
+        return [f"Tensors in their own storage type: {', '.join(real)}."] * bool(real) + [
+            f"For {counted(count, storage + ' tensor')} the padded bytes stood in on {self._device.name}: {obstacle}."
+            for (storage, obstacle), count in self._made.items()
+            if obstacle
+        ]
+
+    def _obstacle(self, layout: Layout) -> str | None:
+        if layout not in self._obstacles:
+            self._obstacles[layout] = images.obstacle(self._context, self._device, layout)
+        return self._obstacles[layout]
+
+    def _view_obstacle(self, tenant: Tenant, layout: Layout) -> str | None:
+        if layout.is_image and (obstacle := self._obstacle(layout)):
+            return obstacle
+        return "it aligns sub-buffers differently" if tenant.start % self._device.base_alignment else None
+
+    def _view(self, whole: Surface, tenant: Tenant, layout: Layout, is_divided: bool) -> Surface:
+        assert isinstance(whole.memory, cl.Buffer)
+        buffer = whole.memory.get_sub_region(tenant.start, tenant.nbytes) if is_divided else whole.memory
+        if not layout.is_image:
+            return Surface(buffer, 0, tenant.nbytes)
+        self._parents.append(buffer)
+        return Surface(images.create(self._context, cl.mem_flags.READ_WRITE, layout, buffer), 0, layout.pixels, layout)
+
+    def _sample(self, layout: Layout | None) -> Surface:
+        if layout is None:
+            return self.allocate(Block("a sample", 1))
+        pixel = replace(layout, extent=tuple(min(size, 2) for size in layout.extent), row_pitch=None)
+        over = cl.Buffer(self._context, self._flags, pixel.nbytes) if pixel.in_buffer else None
+        self._parents += [over] if over else []
+        return Surface(images.create(self._context, cl.mem_flags.READ_WRITE, pixel, over), 0, pixel.pixels, pixel)

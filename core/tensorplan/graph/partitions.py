@@ -1,0 +1,71 @@
+"""How LiteRT cuts a graph into groups of operators that a delegate takes and groups that it leaves."""
+
+from collections.abc import Container, Iterator
+from graphlib import CycleError, TopologicalSorter
+from heapq import heappop, heappush
+
+from tensorplan.errors import InputError
+from tensorplan.graph import Operator, Subgraph
+
+_CONTROL_FLOW = ("IF", "WHILE", "CALL_ONCE")
+
+
+def partitions(subgraph: Subgraph, supported: Container[int]) -> list[list[int]]:
+    """The groups of supported operators.
+
+    The first operator that is ready decides whether the next group is supported or not. That group then takes
+    every operator of its sort that is ready or becomes so.
+    """
+    sorter = TopologicalSorter(dict(enumerate(_predecessors(subgraph))))
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        raise InputError(f"operator {error.args[1][0]} depends on its own output. Convert the model again.") from None
+    ready: dict[bool, list[int]] = {True: [], False: []}
+
+    def refill() -> None:
+        for operator in sorter.get_ready():
+            heappush(ready[operator in supported], operator)
+
+    groups = []
+    refill()
+    while sorter.is_active():
+        is_supported = min(heap[0] for heap in ready.values() if heap) in supported
+        group = []
+        while ready[is_supported]:
+            group.append(heappop(ready[is_supported]))
+            sorter.done(group[-1])
+            refill()
+        if is_supported:
+            groups.append(group)
+    return groups
+
+
+def inputs_of(subgraph: Subgraph, group: list[int]) -> list[int]:
+    """The tensors that a group reads and does not write, constants included, in ascending order."""
+    operators = [subgraph.operators[place] for place in group]
+    written = {index for operator in operators for index in operator.writes}
+    return sorted({index for operator in operators for index in operator.reads} - written)
+
+
+def outputs_of(subgraph: Subgraph, group: list[int]) -> list[int]:
+    """The tensors that it writes for the model's caller or for other operators."""
+    members, results = set(group), set(subgraph.outputs)
+    written = {index for place in group for index in subgraph.operators[place].writes}
+    return sorted(index for index in written if index in results or not members.issuperset(subgraph.readers[index]))
+
+
+def _predecessors(subgraph: Subgraph) -> Iterator[set[int]]:
+    """Operators with side effects also keep their order among themselves."""
+    writer = {index: place for place, operator in enumerate(subgraph.operators) for index in operator.writes}
+    last_effect: set[int] = set()
+    for place, operator in enumerate(subgraph.operators):
+        earlier = {writer[index] for index in operator.reads if index in writer} - {place}
+        if _has_side_effects(subgraph, operator):
+            earlier, last_effect = earlier | last_effect, {place}
+        yield earlier
+
+
+def _has_side_effects(subgraph: Subgraph, operator: Operator) -> bool:
+    operands = operator.reads + operator.writes
+    return operator.kind in _CONTROL_FLOW or any(subgraph.tensors[index].dtype == "resource" for index in operands)

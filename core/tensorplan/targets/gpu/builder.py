@@ -1,0 +1,189 @@
+"""From a model's tensors to values, one operator at a time."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tensorplan.errors import InputError
+from tensorplan.graph import Role, Subgraph, Tensor
+from tensorplan.layout import ELEMENT_BYTES, Shape
+from tensorplan.targets.gpu.values import Nature, Node, RefusalError, Value, ValueGraph
+
+_QUANTISED_TYPES = ("int8", "uint8")
+_WEIGHT_TYPES = ("float32", "float16", "int8", "uint8", "int32", "bool")
+_AXES_OF_RANK = ("", "b", "bc", "bwc", "bhwc")
+
+
+def bhwc(shape: Sequence[int]) -> Shape:
+    """Above rank 4, which only a what-if meets, the leading dimensions become the batch."""
+    if len(shape) > 4:
+        return Shape(math.prod(shape[:-3]), *shape[-3:])
+    return Shape(1, 1, 1, 1)._replace(**dict(zip(_AXES_OF_RANK[len(shape)], shape, strict=True)))
+
+
+def axis_name(tensor: Tensor, axis: int) -> str:
+    rank = len(tensor.shape)
+    if not -rank <= axis < rank:
+        raise RefusalError(f"its axis {axis} is outside {tensor.name!r}")
+    return _AXES_OF_RANK[min(rank, 4)].rjust(rank, "b")[axis]
+
+
+class Values:
+    """A tensor becomes a value when it is first touched. Until its update, a variable has one value too."""
+
+    def __init__(self, subgraph: Subgraph) -> None:
+        self.subgraph, self.graph = subgraph, ValueGraph()
+        self.of_tensor: dict[int, Value] = {}
+
+    def __getitem__(self, index: int) -> Value:
+        if index not in self.of_tensor:
+            tensor = self.subgraph.tensors[index]
+            # A quantised tensor has a float shadow, which is what the GPU holds.
+            keeps_type = tensor.dtype in ELEMENT_BYTES and tensor.dtype not in ("float32", "float16")
+            self.of_tensor[index] = Value(
+                next(self.graph.ids),
+                bhwc(tensor.shape),
+                element=tensor.dtype if keeps_type else None,
+                source=index,
+                nature=Nature.VARIABLE if tensor.role is Role.VARIABLE else Nature.INTERMEDIATE,
+                is_quantised=tensor.dtype in _QUANTISED_TYPES,
+            )
+        return self.of_tensor[index]
+
+
+class Builder:
+    """Reads one operator's operands, and adds its nodes to the graph. Raises RefusalError as the delegate would."""
+
+    def __init__(self, values: Values, place: int) -> None:
+        self._values, self._subgraph, self._place = values, values.subgraph, place
+        self.operator = values.subgraph.operators[place]
+        self.kind, self.options = self.operator.kind, self.operator.options
+        self.added: list[Node] = []
+
+    def has(self, slot: int) -> bool:
+        return slot < len(self.operator.inputs) and self.operator.inputs[slot] is not None
+
+    def tensor(self, slot: int) -> Tensor:
+        return self._subgraph.tensors[self._index(self.operator.inputs, slot, "input")]
+
+    def result(self, slot: int = 0) -> Tensor:
+        return self._subgraph.tensors[self._index(self.operator.outputs, slot, "output")]
+
+    def is_constant(self, slot: int) -> bool:
+        return self.tensor(slot).role is Role.CONSTANT
+
+    def input(self, slot: int) -> Value:
+        if self.is_constant(slot):
+            raise RefusalError(f"its input {slot} is a constant, where the delegate expects a runtime tensor")
+        return self._value(self._index(self.operator.inputs, slot, "input"))
+
+    def output(self, slot: int = 0) -> Value:
+        return self._value(self._index(self.operator.outputs, slot, "output"))
+
+    def outputs(self) -> list[Value]:
+        return [self._value(index) for index in self.operator.writes]
+
+    def weights(self, slot: int, *ranks: int) -> Tensor:
+        """A constant that the delegate can expand to floats, of one of these ranks if any is given."""
+        tensor = self.tensor(slot)
+        if tensor.role is not Role.CONSTANT:
+            raise RefusalError(f"its input {slot} is computed, where the delegate expects a constant")
+        if tensor.dtype not in _WEIGHT_TYPES or (tensor.sparsity and not tensor.dtype.startswith("float")):
+            raise RefusalError(f"the delegate cannot read {'sparse ' * bool(tensor.sparsity)}{tensor.dtype} weights")
+        if ranks and len(tensor.shape) not in ranks:
+            raise RefusalError(f"its constant {tensor.name!r} has rank {len(tensor.shape)}, not {ranks[-1]}")
+        if tensor.sparsity and tensor.storage and tensor.storage.data is not None:
+            try:
+                tensor.sparsity.places(tensor.shape, tensor.storage.nbytes // ELEMENT_BYTES[tensor.dtype])
+            except InputError as error:
+                raise InputError(f"tensor {tensor.name!r}: {error} Convert the model again.") from None
+        return tensor
+
+    def integers(self, slot: int) -> list[int]:
+        """A small constant operand, such as axes or paddings."""
+        tensor = self.tensor(slot)
+        numbers = tensor.values() if tensor.dtype in ("int32", "int64") and tensor.elements <= 128 else None
+        if numbers is None:
+            raise RefusalError(f"its input {slot} is not a short list of constant integers")
+        return list(map(int, numbers.ravel()))
+
+    def input_or_constant(self, slot: int, *ranks: int) -> Value:
+        """For operators that take a constant as if it were computed."""
+        if not self.is_constant(slot):
+            return self.input(slot)
+        tensor = self.weights(slot, *ranks)
+        value = self.new_value(bhwc(tensor.shape), "constant")
+        value.nature = Nature.ZEROS if _is_all_zero(tensor) else Nature.CONSTANT
+        return value
+
+    def new_value(self, shape: Shape, purpose: str, element: str | None = None) -> Value:
+        return Value(next(self._values.graph.ids), shape, element, purpose=purpose, operator=self._place)
+
+    def add(self, kind: str, inputs: list[Value], outputs: list[Value], **attributes: Any) -> Node:
+        if len({*inputs, *outputs}) < len(inputs) + len(outputs):
+            raise RefusalError("it names one tensor twice")
+        if any(value.producer or value.readers for value in outputs):
+            raise RefusalError("it writes a tensor that was used before")
+        self.added.append(self._values.graph.append(Node(kind, inputs, outputs, [self._place], **attributes)))
+        return self.added[-1]
+
+    def add_activated(self, kind: str, inputs: list[Value], **attributes: Any) -> None:
+        """The operator's last node. A fused activation is a node of its own, until linking merges it again."""
+        output, activation = self.output(), self.options.get("fused_activation_function", "NONE")
+        if activation == "NONE":
+            self.add(kind, inputs, [output], **attributes)
+            return
+        before = self.new_value(output.shape, "before its activation", output.element)
+        self.add(kind, inputs, [before], **attributes)
+        self.add("TANH" if activation == "TANH" else "RELU", [before], [output])
+
+    def update_variable(self, slot: int, new_state: Value) -> None:
+        """Later operators read a second value, which shares the variable's memory."""
+        index = self._index(self.operator.inputs, slot, "input")
+        if self._subgraph.tensors[index].role is not Role.VARIABLE:
+            raise RefusalError(f"it updates {self._subgraph.labels[index]!r}, which is not a variable")
+        updated = replace(self._values[index], id=next(self._values.graph.ids), producer=None, readers=[])
+        self.add("COPY", [new_state], [updated])
+        self._values.of_tensor[index] = updated
+
+    def add_opaque(self) -> None:
+        """In place of whatever was added: one task that touches every operand of known size."""
+        for node in self.added:
+            self._values.graph.remove(node)
+        inputs, outputs = (
+            [self._values[index] for index in dict.fromkeys(operands) if self._is_sized(index)]
+            for operands in (self.operator.reads, self.operator.writes)
+        )
+        fresh = [value for value in outputs if not (value.producer or value.readers or value in inputs)]
+        inputs += (value for value in outputs if value not in fresh)
+        self._values.graph.append(Node("OPAQUE", inputs, fresh, [self._place]))
+
+    def _is_sized(self, index: int) -> bool:
+        return self._subgraph.tensors[index].role in (Role.RUNTIME, Role.VARIABLE)
+
+    def _value(self, index: int) -> Value:
+        tensor = self._subgraph.tensors[index]
+        if not self._is_sized(index):
+            raise RefusalError(f"{tensor.name!r} cannot be held on the GPU")
+        if tensor.dtype in _QUANTISED_TYPES and (tensor.quantisation is None or len(tensor.quantisation.scales) != 1):
+            raise RefusalError(f"{tensor.name!r} is {tensor.dtype}, and has not exactly one quantisation scale")
+        return self._values[index]
+
+    @staticmethod
+    def _index(operands: Sequence[int | None], slot: int, noun: str) -> int:
+        index = operands[slot] if slot < len(operands) else None
+        if index is None:
+            raise RefusalError(f"its {noun} {slot} is missing")
+        return index
+
+
+def _is_all_zero(tensor: Tensor) -> bool:
+    """A sparse constant is judged by its stored values, since its dense form could be of any size."""
+    if tensor.sparsity and tensor.storage:
+        tensor = replace(tensor, sparsity=None, shape=(tensor.storage.nbytes // ELEMENT_BYTES[tensor.dtype],))
+    stored = tensor.values()
+    zero_points = np.unique(tensor.quantisation.zero_points) if tensor.quantisation else ()
+    return stored is not None and len(zero_points) <= 1 and bool((stored == sum(zero_points)).all())

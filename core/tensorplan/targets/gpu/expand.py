@@ -1,0 +1,173 @@
+"""Nodes to tasks. Most are one task; the rules here make several, with scratch values between them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import count
+
+from tensorplan.layout import PIXEL_CHANNELS, Layout, Shape, StorageType
+from tensorplan.records import round_up
+from tensorplan.targets.gpu.hardware import Hardware
+from tensorplan.targets.gpu.values import Node, Value, ValueGraph, Window
+
+_WINOGRAD_TILE, _WINOGRAD_ROWS = 4, 36
+_MOST_JOINED, _MOST_JOINED_ON_MALI = 120, 8
+
+
+def expand(graph: ValueGraph, hardware: Hardware, first_scratch_id: int) -> list[int]:
+    """Give every value a layout, and replace nodes by their tasks.
+
+    Returns the operators whose scratch is only a lower bound on this device.
+    """
+    for value in graph.values:
+        storage = hardware.first_choice(value.shape, value.element)
+        value.layout, value.fallback = hardware.with_fallback(value.shape, storage, value.element)
+    graph.ids = count(first_scratch_id)
+    written_by: dict[Value, int] = {}
+    uncertain = []
+    for place, node in enumerate(graph):
+        _put_latest_input_first(node, written_by)
+        written_by |= dict.fromkeys(node.outputs, place)
+        expansion = _Expansion(graph, hardware, node)
+        _RULES.get(node.kind, _Expansion.one_task)(expansion)
+        graph.remove(node)
+        for task in expansion.tasks:
+            graph.append(task)
+        if expansion.is_uncertain:
+            uncertain.append(node.operators[0])
+    return uncertain
+
+
+def _put_latest_input_first(node: Node, written_by: dict[Value, int]) -> None:
+    """Only slot 0 can be linked to the task that writes it, and only the latest input has the others ready."""
+    if node.kind not in ("ADD", "MUL"):
+        return
+    inputs, result = node.inputs, node.outputs[0].shape
+    if not any(size == 1 != full for value in inputs for size, full in zip(value.shape, result, strict=True)):
+        latest = max(range(len(inputs)), key=lambda slot: written_by.get(inputs[slot], -1))
+        inputs[0], inputs[latest] = inputs[latest], inputs[0]
+
+
+def _layout(value: Value) -> Layout:
+    assert value.layout is not None
+    return value.layout
+
+
+class _Expansion:
+    """One node's tasks."""
+
+    def __init__(self, graph: ValueGraph, hardware: Hardware, node: Node) -> None:
+        self._graph, self._hardware, self._node = graph, hardware, node
+        self.tasks: list[Node] = []
+        self.is_uncertain = False
+
+    def one_task(self) -> None:
+        self.tasks.append(self._node)
+
+    def convolution(self) -> None:
+        source, *weights = self._node.inputs
+        if weights:
+            self._with_runtime_weights(source, weights[0], weights[0].shape, self._node.outputs[0])
+        elif not self._winograd(source, self._node.outputs[0]):
+            self.one_task()
+
+    def transposed_convolution(self) -> None:
+        source, *weights = self._node.inputs
+        if not weights:
+            self.one_task()
+            return
+        self.is_uncertain = True
+        converted = self._weights_buffer(weights[0].shape, group=1)
+        self._task("weights", weights, converted)
+        self._task("", [source, *converted], self._node.outputs)
+
+    def batch_matmul(self) -> None:
+        """It runs as a convolution, which knows no batch: that is folded into the height."""
+        (left, right), (result,) = self._node.inputs, self._node.outputs
+        weights = Shape(right.shape.c, *right.shape[:3])
+        if result.shape.b == 1:
+            self._with_runtime_weights(left, right, weights, result)
+            return
+        flat_left, flat_result = (
+            self._scratch_like(value, Shape(1, value.shape.b * value.shape.h, *value.shape[2:]), purpose)
+            for value, purpose in ((left, "input without batch"), (result, "output without batch"))
+        )
+        self._task("input", [left], [flat_left])
+        self._with_runtime_weights(flat_left, right, weights, flat_result)
+        self._task("output", [flat_result], [result])
+
+    def concatenation(self) -> None:
+        """A kernel can have only so many arguments, so a long list is joined in rounds."""
+        most = _MOST_JOINED_ON_MALI if self._hardware.vendor == "mali" else _MOST_JOINED
+        parts, (result,), axis = self._node.inputs, self._node.outputs, self._node.axes
+        so_far: list[Value] = []
+        for start in range(0, len(parts), most):
+            inputs = so_far + parts[start : start + most]
+            so_far = [result]
+            if start + most < len(parts):
+                shape = parts[0].shape._replace(**{axis: sum(getattr(value.shape, axis) for value in inputs)})
+                so_far = [self._scratch_like(result, shape, f"first {start + most} parts")]
+            self._task(f"from part {start}" if len(parts) > most else "", inputs, so_far)
+        if not parts:
+            self.one_task()
+
+    def split(self) -> None:
+        if self._hardware.vendor != "mali":
+            self.one_task()
+            return
+        for number, part in enumerate(self._node.outputs):
+            self._task(f"part {number}", self._node.inputs, [part])
+
+    def _winograd(self, source: Value, result: Value) -> bool:
+        tiles = -(-result.shape.h // _WINOGRAD_TILE) * -(-result.shape.w // _WINOGRAD_TILE)
+        is_suitable = self._node.window._replace(is_padded=False) == Window(size=(3, 3))
+        if not is_suitable or not self._hardware.favours_winograd(tiles, source.shape, result.shape):
+            return False
+        shapes = [Shape(source.shape.b, _WINOGRAD_ROWS, tiles, value.shape.c) for value in (source, result)]
+        choices = [self._hardware.with_fallback(shape, _layout(source).storage, source.element) for shape in shapes]
+        if any(self._hardware.objection(layout) for layout, _ in choices):
+            return False
+        before = self._scratch(shapes[0], "Winograd input", *choices[0])
+        after = self._scratch(shapes[1], "Winograd output", *choices[1])
+        self._task("Winograd input", [source], [before])
+        self._task("", [before], [after])
+        self._task("Winograd output", [after], [result])
+        return True
+
+    def _with_runtime_weights(self, source: Value, weights: Value, ohwi: Shape, result: Value) -> None:
+        group = self._hardware.slices_per_group(result.shape)
+        self.is_uncertain = group is None
+        convert = self._weights_textures if self._hardware.vendor == "adreno" else self._weights_buffer
+        converted = convert(ohwi, group or 1)
+        self._task("weights", [weights], converted)
+        self._task("", [source, *converted], [result])
+
+    def _weights_buffer(self, ohwi: Shape, group: int) -> list[Value]:
+        elements = round_up(ohwi.c, PIXEL_CHANNELS) * round_up(ohwi.b, PIXEL_CHANNELS * group) * ohwi.h * ohwi.w
+        shape = Shape(1, 1, 1, elements)
+        return [self._scratch(shape, "converted weights", self._hardware.layout(shape, StorageType.BUFFER, None))]
+
+    def _weights_textures(self, ohwi: Shape, group: int) -> list[Value]:
+        shape = Shape(1, ohwi.slices * ohwi.h * ohwi.w, round_up(-(-ohwi.b // PIXEL_CHANNELS), group), PIXEL_CHANNELS)
+        layout = self._hardware.layout(shape, StorageType.TEXTURE_2D, None)
+        return [self._scratch(shape, f"converted weights {number}", layout) for number in range(PIXEL_CHANNELS)]
+
+    def _scratch_like(self, model: Value, shape: Shape, purpose: str) -> Value:
+        """The delegate checks no limit for these."""
+        return self._scratch(shape, purpose, self._hardware.layout(shape, _layout(model).storage, model.element))
+
+    def _scratch(self, shape: Shape, purpose: str, layout: Layout, fallback: str = "") -> Value:
+        operator = self._node.operators[0]
+        return Value(next(self._graph.ids), shape, purpose=purpose, operator=operator, layout=layout, fallback=fallback)
+
+    def _task(self, step: str, inputs: list[Value], outputs: list[Value]) -> None:
+        node = self._node
+        self.tasks.append(replace(node, inputs=[*inputs], outputs=[*outputs], operators=[*node.operators], step=step))
+
+
+_RULES: dict[str, Callable[[_Expansion], None]] = {
+    "BATCH_MATMUL": _Expansion.batch_matmul,
+    "CONCATENATION": _Expansion.concatenation,
+    "CONV_2D": _Expansion.convolution,
+    "SPLIT": _Expansion.split,
+    "TRANSPOSE_CONV": _Expansion.transposed_convolution,
+}

@@ -1,0 +1,60 @@
+"""Patterns of several nodes for which the delegate has one kernel. The task takes the place of the first node."""
+
+from collections.abc import Container
+
+from tensorplan.targets.gpu.values import Node, Operand, ValueGraph
+
+
+def fuse_patterns(graph: ValueGraph) -> None:
+    for node in graph:
+        _fuse_layer_normalisation(graph, node)
+        _fuse_correlation(graph, node)
+
+
+def _chain(start: Node, *steps: Container[str]) -> list[Node]:
+    """The nodes of these kinds that follow `start`, each the only reader of the one before; or none."""
+    nodes = [start]
+    for kinds in steps:
+        reader = nodes[-1].outputs[0].only_reader
+        if reader is None or reader.kind not in kinds:
+            return []
+        nodes.append(reader)
+    return nodes[1:]
+
+
+def _fuse_layer_normalisation(graph: ValueGraph, mean: Node) -> None:
+    """d = x - MEAN(x), and then d × RSQRT(MEAN(SQUARE(d)) + scalar), both means over the channels."""
+    for subtract in _chain(mean, {"SUB"}) if (mean.kind, mean.axes) == ("MEAN", "c") else ():
+        difference = subtract.outputs[0]
+        readers = {reader.kind: reader for reader in difference.readers}
+        if subtract.inputs != [*mean.inputs, *mean.outputs] or difference.is_declared_output:
+            return
+        if len(difference.readers) != 2 or readers.keys() != {"SQUARE", "MUL"}:
+            return
+        rest = _chain(readers["SQUARE"], {"MEAN"}, {"ADD"}, {"RSQRT"}, {"MUL"})
+        if rest and rest[0].axes == "c" and rest[1].constant is Operand.SCALAR and rest[-1] is readers["MUL"]:
+            graph.merge(mean, subtract, readers["SQUARE"], *rest, inputs=mean.inputs, outputs=rest[-1].outputs)
+            mean.kind = "LAYER_NORM"
+
+
+def _fuse_correlation(graph: ValueGraph, first: Node) -> None:
+    """Shifted slices of one tensor, each multiplied by another and reduced over the channels, then joined."""
+    chain = _chain(first, {"MUL"}, {"MEAN", "SUM"}, {"CONCATENATION"}) if first.kind == "SLICE" else []
+    if not chain or chain[-1].axes != "c":
+        return
+    multiply, reduce, join = chain
+    factors = [value for value in multiply.inputs if value.producer is not first]
+    branches = [
+        [node, *_chain(node, {"MUL"}, {reduce.kind}, {"CONCATENATION"})]
+        for node in first.inputs[0].readers
+        if node.kind == "SLICE" and not node.axes and node.outputs[0].shape[::3] == first.inputs[0].shape[::3]
+    ]
+    members = [
+        branch[:-1]
+        for branch in branches
+        if branch[-1] is join and branch[2].axes == "c" and {*branch[1].inputs} == {*branch[0].outputs, *factors}
+    ]
+    if len(factors) == 1 and len(members) == len(join.inputs):
+        others = [node for member in members for node in member if node is not first]
+        graph.merge(first, *others, join, inputs=factors + first.inputs, outputs=join.outputs)
+        first.kind = "CORRELATION"

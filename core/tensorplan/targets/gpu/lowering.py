@@ -1,0 +1,64 @@
+"""From a model's operators to the delegate's tasks, and the lifetimes of the values between them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tensorplan.graph import Subgraph
+from tensorplan.layout import Layout
+from tensorplan.targets.gpu.expand import expand
+from tensorplan.targets.gpu.fusions import fuse_patterns
+from tensorplan.targets.gpu.hardware import Hardware
+from tensorplan.targets.gpu.link import link
+from tensorplan.targets.gpu.rewrites import rewrite
+from tensorplan.targets.gpu.values import Nature, Node, Value, ValueGraph
+
+
+class Usage(NamedTuple):
+    value: Value
+    name: str
+    layout: Layout
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Lowering:
+    tasks: list[Node]
+    usages: list[Usage]  # by value id
+    variables: list[Usage]
+    uncertain: list[int]  # the operators whose scratch is a lower bound
+
+
+def lower(graph: ValueGraph, subgraph: Subgraph, hardware: Hardware) -> Lowering:
+    rewrite(graph)
+    first_scratch_id = max((value.id + 1 for value in graph.values), default=0)
+    fuse_patterns(graph)
+    uncertain = expand(graph, hardware, first_scratch_id)
+    link(graph)
+    tasks = list(graph)
+    usages = _usages(tasks, subgraph, [value for value in graph.values if not value.is_constant])
+    variables = {each.value.source: each for each in reversed(usages) if each.value.nature is Nature.VARIABLE}
+    intermediates = [each for each in usages if each.value.nature is Nature.INTERMEDIATE]
+    return Lowering(tasks, intermediates, list(variables.values()), uncertain)
+
+
+def _usages(tasks: list[Node], subgraph: Subgraph, values: list[Value]) -> list[Usage]:
+    """Inputs are there from the first task, and outputs stay until one past the last."""
+    places = {task: place for place, task in enumerate(tasks)}
+    usages: dict[str, Usage] = {}
+    for value in values:
+        assert value.layout is not None
+        first = places[value.producer] if value.producer else 0
+        last = len(tasks) if value.is_output else max(places[task] for task in value.readers)
+        name = _name(value, subgraph)
+        if name in usages:
+            name += " (rounded)" if value.is_quantised and f"{name} (rounded)" not in usages else f" #{value.id}"
+        usages[name] = Usage(value, name, value.layout, first, last)
+    return list(usages.values())
+
+
+def _name(value: Value, subgraph: Subgraph) -> str:
+    if value.source is not None:
+        return subgraph.labels[value.source]
+    assert value.operator is not None
+    return f"{subgraph.labels[subgraph.operators[value.operator].writes[0]]} ({value.purpose})"

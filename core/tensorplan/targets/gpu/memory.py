@@ -1,0 +1,35 @@
+"""The memory that stands beside the delegate's intermediate tensors."""
+
+from collections.abc import Iterator, Sequence
+
+from tensorplan.graph import Role, Subgraph, Tensor
+from tensorplan.layout import ELEMENT_BYTES, FLOAT_OF_PRECISION, Layout, StorageType
+from tensorplan.problem import OtherMemory
+from tensorplan.targets.gpu.lowering import Lowering
+from tensorplan.targets.gpu.partition import fp16_expanders
+
+
+def device_memory(
+    subgraph: Subgraph, operators: Sequence[int], lowering: Lowering, precision: str
+) -> Iterator[OtherMemory]:
+    """Each kernel packs its own weights, in a way of its own that adds some padding: hence an estimate."""
+    element_bytes = ELEMENT_BYTES[FLOAT_OF_PRECISION[precision]]
+    weights = tuple(
+        (subgraph.labels[index], subgraph.tensors[index].elements * element_bytes)
+        for place in sorted(set(operators) - fp16_expanders(subgraph))
+        for index in subgraph.operators[place].reads
+        if _is_weight(subgraph.tensors[index])
+    )
+    if weights:
+        yield OtherMemory("dense weights on the device", sum(nbytes for _, nbytes in weights), "estimated", weights)
+    if variables := tuple((usage.name, usage.layout.nbytes) for usage in lowering.variables):
+        yield OtherMemory("variables on the device", sum(nbytes for _, nbytes in variables), "exact", variables)
+    crossing = [usage.value for usage in lowering.usages if usage.value.is_input or usage.value.is_output]
+    if staging := sum(Layout.of(value.shape, StorageType.BUFFER, "float32").nbytes for value in crossing):
+        yield OtherMemory("staging buffers for inputs and outputs, at most", staging, "estimated")
+
+
+def _is_weight(tensor: Tensor) -> bool:
+    """Integers that are not quantised are shapes, axes and indices, which go into the kernels' code."""
+    is_parameter = tensor.dtype in ("int32", "int64") and tensor.quantisation is None
+    return tensor.role is Role.CONSTANT and tensor.nbytes is not None and not is_parameter

@@ -1,0 +1,80 @@
+"""The operators that the delegate chooses: one group, the largest."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from tensorplan.delegation import CpuOperator
+from tensorplan.graph import Role, Subgraph
+from tensorplan.graph.dynamic import sized_by_data
+from tensorplan.graph.partitions import partitions
+from tensorplan.targets.gpu.support import objection
+
+_FP16_WEIGHTS = "it expands fp16 weights, which the GPU reads as they are stored"
+_OTHER_GROUP = "it is supported, but the delegate takes only the largest connected group"
+_REFUSED = "it is supported, but the delegate gives up on this model"
+
+
+@dataclass(frozen=True)
+class Partition:
+    subgraph: Subgraph  # in which fp16 weights are read without their DEQUANTIZE
+    operators: list[int]
+    objections: Mapping[int, str]  # by operator
+    refusal: str | None = None  # why there are no operators
+
+    def refused(self, reason: str) -> "Partition":
+        return replace(self, operators=[], refusal=reason)
+
+    @property
+    def on_cpu(self) -> tuple[CpuOperator, ...]:
+        taken, otherwise = set(self.operators), _REFUSED if self.refusal else _OTHER_GROUP
+        return tuple(
+            CpuOperator(place, operator.kind, self.objections.get(place, otherwise))
+            for place, operator in enumerate(self.subgraph.operators)
+            if place not in taken
+        )
+
+
+def choose_partition(stored: Subgraph) -> Partition:
+    expanders = fp16_expanders(stored)
+    subgraph = _reading_fp16_directly(stored, expanders)
+    reasons = {place: objection(subgraph, operator) for place, operator in enumerate(subgraph.operators)}
+    objections = {place: reason for place, reason in reasons.items() if reason and place not in expanders}
+    operators = list(reasons)
+    if objections:
+        objections |= dict.fromkeys(expanders, _FP16_WEIGHTS)
+        operators = max(partitions(stored, reasons.keys() - objections), key=len, default=[])
+    partition = Partition(subgraph, operators, objections)
+    refusal = _obstacle(stored) or (None if operators else "no operator is supported")
+    return partition.refused(refusal) if refusal else partition
+
+
+def fp16_expanders(subgraph: Subgraph) -> set[int]:
+    """The DEQUANTIZE operators of constant fp16 tensors."""
+    return {
+        place
+        for place, operator in enumerate(subgraph.operators)
+        if operator.kind == "DEQUANTIZE" and len(operator.reads) == len(operator.writes) == 1
+        if (source := subgraph.tensors[operator.reads[0]]).role is Role.CONSTANT and source.dtype == "float16"
+    }
+
+
+def _reading_fp16_directly(subgraph: Subgraph, expanders: set[int]) -> Subgraph:
+    stored: dict[int | None, int] = {
+        subgraph.operators[place].writes[0]: subgraph.operators[place].reads[0] for place in expanders
+    }
+    operators = (
+        replace(operator, inputs=tuple(stored.get(index, index) for index in operator.inputs))
+        for operator in subgraph.operators
+    )
+    return replace(subgraph, operators=tuple(operators))
+
+
+def _obstacle(subgraph: Subgraph) -> str | None:
+    """What keeps LiteRT from offering the model to a delegate at all."""
+    for label, tensor in zip(subgraph.labels, subgraph.tensors, strict=True):
+        scales = tensor.quantisation
+        if scales and len(scales.scales) > 1 and tensor.shape[scales.axis :][:1] != (len(scales.scales),):
+            return f"LiteRT does not load it, since the scales of {label!r} do not match its quantised dimension"
+    for index in sized_by_data(subgraph)[:1]:
+        return f"the size of {subgraph.labels[index]!r} is known only when the model runs"
+    return None

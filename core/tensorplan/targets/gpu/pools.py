@@ -1,0 +1,95 @@
+"""Usage records by pool, and the plan that the delegate itself makes of each pool."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from tensorplan.errors import InputError, RecordError
+from tensorplan.layout import ELEMENT_BYTES, FLOAT_OF_PRECISION, Layout, Shape, StorageType
+from tensorplan.plans import ObjectPlan, OffsetPlan, Plan
+from tensorplan.problem import Pool, RuntimePlanner
+from tensorplan.records import Records, block_alignment
+from tensorplan.targets.gpu.hardware import Hardware
+from tensorplan.targets.gpu.lowering import Usage
+from tensorplan.units import counted, format_bytes, shape_text
+
+_BUFFERS = "buffers"
+
+
+def group_by_pool(usages: Sequence[Usage], hardware: Hardware) -> dict[str, list[Usage]]:
+    """All that lies in buffers can share memory. Real textures can only if they have one type and pixel."""
+    groups = defaultdict(list)
+    for usage in usages:
+        groups[_pool_name(usage.layout, hardware)].append(usage)
+    return dict(sorted(groups.items(), key=lambda group: -sum(usage.layout.nbytes for usage in group[1])))
+
+
+def _pool_name(layout: Layout, hardware: Hardware) -> str:
+    if layout.in_buffer:
+        return _BUFFERS
+    channels = counted(layout.channels, "channel") if layout.storage is StorageType.SINGLE_TEXTURE_2D else ""
+    element = "" if layout.element == FLOAT_OF_PRECISION[hardware.precision] else layout.element
+    return ", ".join(filter(None, (layout.storage, channels, element)))
+
+
+def make_pool(name: str, usages: Sequence[Usage], hardware: Hardware) -> Pool:
+    layouts, device = [usage.layout for usage in usages], hardware.device
+    runtime: RuntimePlanner
+    if name == _BUFFERS:
+        is_trusted = hardware.trusts_images_in_sub_buffers or not any(layout.is_image for layout in layouts)
+        has_sub_buffers = is_trusted and device.opencl_version >= (1, 1)
+        runtime = partial(_share_buffers, device.max_alloc_bytes if has_sub_buffers else None)
+    else:
+        runtime = partial(_share_textures, [usage.value.shape for usage in usages])
+    try:
+        records = Records(
+            [layout.nbytes for layout in layouts] if name == _BUFFERS else [layout.extent for layout in layouts],
+            [usage.first for usage in usages],
+            [usage.last for usage in usages],
+            names=[usage.name for usage in usages],
+            alignment=device.base_alignment if name == _BUFFERS else 1,
+            precision=hardware.precision,
+            layouts=layouts,
+        )
+    except RecordError as error:
+        raise InputError(f"tensor {usages[error.index].name!r}: {error.cause}") from None
+    return Pool(name, records, details=tuple(map(_details, usages)), runtime=runtime, pads_objects=False)
+
+
+def logical_bytes(usage: Usage) -> int:
+    return math.prod(usage.value.shape) * ELEMENT_BYTES[usage.layout.element]
+
+
+def _details(usage: Usage) -> str:
+    return f"{shape_text(usage.value.shape)} ({format_bytes(logical_bytes(usage))} unpadded) as {usage.layout}"
+
+
+def _share_buffers(largest_parent: int | None, records: Records, plan_with: Callable[[str], Plan]) -> Plan:
+    """`largest_parent` is None where the delegate makes no sub-buffers."""
+    objects = plan_with("objects/greedy-best")
+    assert isinstance(objects, ObjectPlan)
+    if largest_parent is not None:
+        arena = plan_with("offsets/greedy-by-size")
+        if arena.total <= min(objects.total, largest_parent):
+            return replace(arena, strategy="delegate/arena")
+        padded = ObjectPlan(records, objects.object_ids).object_bytes
+        if padded.sum() <= largest_parent:
+            offsets = (np.cumsum(padded) - padded)[objects.object_ids]
+            return OffsetPlan(records, offsets, strategy="delegate/parent", granule=block_alignment(records))
+    return replace(objects, strategy="delegate/separate")
+
+
+def _share_textures(shapes: Sequence[Shape], records: Records, plan_with: Callable[[str], Plan]) -> Plan:
+    """Not quite `objects/equality`: whole shapes must be equal, and records come by value id, not by first task."""
+    busy_until: dict[Shape, dict[int, int]] = defaultdict(dict)  # by shape and object
+    object_ids, object_count = [], 0
+    for shape, first, last in zip(shapes, records.first.tolist(), records.last.tolist(), strict=True):
+        chosen = next((each for each, until in busy_until[shape].items() if until < first), object_count)
+        object_count += chosen == object_count
+        busy_until[shape][chosen] = last
+        object_ids.append(chosen)
+    return ObjectPlan(records, object_ids, strategy="delegate/textures")

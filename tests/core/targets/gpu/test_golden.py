@@ -1,0 +1,56 @@
+"""What the real delegate did with the corpus, on four devices and in two precisions."""
+
+import pytest
+
+import tensorplan as tp
+from shared_data import SHARED, read_json
+from tensorplan.readers.tflite import read_tflite
+from tensorplan.targets.gpu.hardware import Hardware
+from tensorplan.targets.gpu.lowering import lower
+from tensorplan.targets.gpu.target import delegate
+
+pytestmark = pytest.mark.shared
+
+CASES = read_json("golden/gpu.json")["cases"] if SHARED.is_dir() else []
+MODELS = sorted({case["model"] for case in CASES}) or ["none"]
+
+
+def ids(values):
+    return [value.id for value in values]
+
+
+def test_there_are_200_cases():
+    assert len(CASES) == 200
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_tasks_and_records(model):
+    subgraph = read_tflite(SHARED / "corpus/tflite" / model).main
+    for case in (case for case in CASES if case["model"] == model and case["delegated"] != "none"):
+        golden, (partition, values) = case.get("partition", case), delegate(subgraph)
+        lowering = lower(values, partition.subgraph, Hardware(tp.find_device(case["device"]), case["precision"]))
+        assert [[ids(task.inputs), ids(task.outputs)] for task in lowering.tasks] == [t[1:] for t in golden["tasks"]]
+        assert [
+            [value.id, value.source, list(value.shape), layout.storage.name, layout.element, layout.nbytes, first, last]
+            for value, _, layout, first, last in lowering.usages
+        ] == golden["records"]
+        assert ids(each.value for each in lowering.usages if each.value.is_input) == golden["inputs"]
+        assert ids(each.value for each in lowering.usages if each.value.is_output) == golden["outputs"]
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_partitions_and_totals(model):
+    for case in (case for case in CASES if case["model"] == model):
+        problem = tp.load(SHARED / "corpus/tflite" / model, device=case["device"], precision=case["precision"])
+        comparison = tp.compare(problem, strategies=["objects/greedy-best", "offsets/greedy-by-size"])
+        delegation, golden = problem.delegation, case.get("partition", case)
+        share = "none" if delegation.refusal else "part" if delegation.on_cpu else "all"
+        assert (share, comparison.runtime_total) == (case["delegated"], golden["total"])
+        if share == "part":
+            assert list(delegation.operators) == golden["operators"]
+        if share != "none":
+            (pool,) = comparison.pools
+            objects, offsets = (outcome.plan.total for outcome in pool.outcomes)
+            assert pool.runtime.strategy == f"delegate/{golden['mode']}"
+            assert (objects, offsets) == (golden["objects_total"], golden["offsets_total"] or offsets)
+            assert (pool.peak_live, comparison.fits) == (golden["peak_live_bytes"], True)
