@@ -52,6 +52,8 @@ def obstacle(context: cl.Context, device: Device, layout: Layout) -> str | None:
         return "it pads rows differently"
     if layout.storage is StorageType.TEXTURE_3D and "cl_khr_3d_image_writes" not in context.devices[0].extensions:
         return "its kernels cannot write 3D images"
+    if (layout.channels, layout.element) == (1, "float16") and is_pocl(device):
+        return "PoCL offers images of one float16 a pixel, but its kernels neither write nor read them"
     pixel = (_ORDERS.get(layout.channels), _CHANNEL_TYPES.get(layout.element))
     if not any(device.image2d_max) or pixel not in _formats(context, _TYPES[layout.storage]):
         return f"it has no images of {layout.channels} {layout.element} a pixel"

@@ -1,5 +1,7 @@
 """The live devices, and what each says of itself."""
 
+import ctypes
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TypeVar
@@ -36,6 +38,18 @@ def _describe(handle: cl.Device, device_id: str) -> Device:
     for query in queries.TEXTS + queries.NUMBERS:
         with suppress(cl.Error, AttributeError):  # the driver lacks the feature, or has dropped the query
             answers[query] = getattr(handle, query.lower())
+    for query in ("IMAGE_PITCH_ALIGNMENT", "IMAGE_BASE_ADDRESS_ALIGNMENT"):
+        answers[query] = _ask_loader(handle, getattr(cl.device_info, query))
     answers["TYPE"] = " ".join(name for name in ("CPU", "GPU") if handle.type & getattr(cl.device_type, name))
     channels = _listed(lambda: supported_channels(cl.Context([handle])) if handle.image_support else ())
     return queries.describe(answers, id=device_id, is_live=True, image_channels=tuple(channels))
+
+
+def _ask_loader(handle: cl.Device, query: int) -> int:
+    """PyOpenCL names these queries but refuses them, whatever the driver. 0 if the driver has no answer either."""
+    # Elsewhere than on Windows, a library's symbols include those of the loader that it is linked to.
+    loader = ctypes.CDLL("OpenCL.dll" if sys.platform == "win32" else sys.modules[cl.Device.__module__].__file__)
+    answer = ctypes.c_uint32(0)
+    size = ctypes.c_size_t(ctypes.sizeof(answer))
+    loader.clGetDeviceInfo(ctypes.c_void_p(handle.int_ptr), query, size, ctypes.byref(answer), None)
+    return answer.value

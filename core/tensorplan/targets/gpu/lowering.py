@@ -37,7 +37,10 @@ def lower(graph: ValueGraph, subgraph: Subgraph, hardware: Hardware) -> Lowering
     link(graph)
     tasks = list(graph)
     usages = _usages(tasks, subgraph, [value for value in graph.values if not value.is_constant])
-    variables = {each.value.source: each for each in reversed(usages) if each.value.nature is Nature.VARIABLE}
+    variables: dict[int | None, Usage] = {}
+    for each in usages:
+        if each.value.nature is Nature.VARIABLE:
+            variables.setdefault(each.value.source, each)  # its updates share its memory
     intermediates = [each for each in usages if each.value.nature is Nature.INTERMEDIATE]
     return Lowering(tasks, intermediates, list(variables.values()), uncertain)
 
