@@ -1,42 +1,126 @@
-"""The tables that explain a problem, the same in the terminal and the window."""
+"""The tables that explain a problem, the same in the terminal, the window and the report."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 import tensorplan as tp
 from tensorplan_app import wording
+from tensorplan_app.study import Ints, Study
 
-Cell = str | int | None  # a number is bytes, and None is a number that does not apply
+BLANK = -1  # in a column of numbers
 
 _MOST_RANGES = 8
 _FATES = {"cpu": "on the CPU"}
 
 
+class Column(NamedTuple):
+    """The cells are text, or an array of numbers. They decide the order, and `show` how a row reads."""
+
+    title: str
+    cells: Sequence[str] | NDArray[Any]
+    is_bytes: bool = False
+    show: Callable[[int], str] | None = None
+
+    @property
+    def is_numeric(self) -> bool:
+        return isinstance(self.cells, np.ndarray)
+
+    def text(self, row: int, *, exact: bool = False) -> str:
+        cell = self.cells[row]
+        if self.show is not None:
+            return self.show(row)
+        if isinstance(cell, str):
+            return cell
+        return "" if cell == BLANK else tp.format_bytes(int(cell)) if self.is_bytes and not exact else f"{cell:,}"
+
+
 class Sheet(NamedTuple):
     title: str
-    columns: tuple[str, ...]
-    rows: Sequence[tuple[Cell, ...]]
+    columns: Sequence[Column]
+
+    @property
+    def length(self) -> int:
+        return len(self.columns[0].cells) if self.columns else 0
 
 
-def tensors(problem: tp.Problem) -> Sheet:
-    """A row for each of the delegation's tensors, in their order."""
-    rows = [
-        (
-            tensor.name,
-            _FATES.get(tensor.fate, tensor.fate),
-            wording.shape(tensor.shape),
-            tensor.logical_bytes,
-            tensor.layout.nbytes if tensor.layout else None,
-            "; ".join(filter(None, (_storage(tensor.layout), tensor.note))),
-        )
-        for tensor in (problem.delegation.tensors if problem.delegation else ())
+def _bytes(title: str, cells: Sequence[int | None] | Ints) -> Column:
+    numbers = cells if isinstance(cells, np.ndarray) else [BLANK if cell is None else cell for cell in cells]
+    return Column(title, np.asarray(numbers, np.int64), is_bytes=True)
+
+
+def strategies(outcomes: Sequence[tp.Outcome]) -> Sheet:
+    cells = [wording.figures(outcome) for outcome in outcomes]
+    ranks = np.argsort(sorted(range(len(outcomes)), key=lambda row: outcomes[row].sort_key))
+    gaps = [each.plan.total / max(each.plan.lower_bound, 1) if each.plan else np.inf for each in outcomes]
+    seconds = [each.seconds or 0.0 if each.plan else np.inf for each in outcomes]
+    columns = [
+        Column("Strategy", [outcome.strategy for outcome in outcomes]),
+        Column("Total", ranks, show=lambda row: cells[row].total),
+        Column("Gap", np.array(gaps), show=lambda row: cells[row].gap),
+        Column("Time", np.array(seconds), show=lambda row: cells[row].time),
     ]
-    return Sheet("Tensors", ("Tensor", "Fate", "Shape", "Logical", "Padded", "Storage and notes"), rows)
+    return Sheet("Strategies", columns)
 
 
-def _storage(layout: tp.Layout | None) -> str:
-    return f"{layout.storage} {wording.shape(layout.extent)}" if layout else ""
+def unallocated(problem: tp.Problem) -> list[tp.TensorFate]:
+    return [tensor for tensor in (problem.delegation.tensors if problem.delegation else ()) if tensor.pool is None]
+
+
+def records(study: Study) -> Sheet:
+    """A row for each record, and then for each of the `unallocated` tensors."""
+    own, others = study.records, unallocated(study.problem)
+    blanks = np.full(len(others), BLANK)
+    names = [*(own.names or map(str, range(len(own)))), *(tensor.name for tensor in others)]
+    columns = [Column("Tensor", names), _bytes("Size", np.append(own.nbytes, blanks))]
+    if (padding := own.nbytes - study.logical).any():
+        columns.append(_bytes("Padding", np.append(padding, blanks)))
+    if delegation := study.problem.delegation:
+        fates = {tensor.record: tensor.fate for tensor in delegation.tensors if tensor.pool == study.pool.name}
+        words = [*(fates[record] for record in range(len(own))), *(tensor.fate for tensor in others)]
+        columns.append(Column("Fate", [_FATES.get(word, word) for word in words]))
+    columns += (Column(title, np.append(tasks, blanks)) for title, tasks in (("First", own.first), ("Last", own.last)))
+    return Sheet("Tensors", columns)
+
+
+def alive(study: Study, profile: Ints) -> Sheet:
+    """A row for each of these records."""
+    own = study.records
+    sizes = own.nbytes[profile]
+    shares = sizes / max(sizes.sum(), 1)
+    columns = [Column("Tensor", [own.name(record) for record in profile.tolist()]), _bytes("Size", sizes)]
+    if (padding := sizes - study.logical[profile]).any():
+        return Sheet("Alive", [*columns, _bytes("Padding", padding)])
+    return Sheet("Alive", [*columns, Column("Share", shares, show=lambda row: f"{shares[row]:.0%}")])
+
+
+def listed_tasks(study: Study) -> Ints:
+    """A record file's clock may be sparse, so only the tasks at which something changes."""
+    return np.arange(len(study.problem.task_names)) if study.problem.task_names else study.tasks[:-1]
+
+
+def tasks(study: Study) -> Sheet:
+    numbers, names = listed_tasks(study), study.problem.task_names
+    columns = [Column("#", numbers), _bytes("Live", study.live_at(numbers))]
+    return Sheet("Operators", [Column(study.task_noun.capitalize(), names), *columns] if names else columns)
+
+
+def fates(problem: tp.Problem) -> Sheet:
+    tensors = problem.delegation.tensors if problem.delegation else ()
+    storage = (f"{each.layout.storage} {wording.shape(each.layout.extent)}" if each.layout else "" for each in tensors)
+    notes = ["; ".join(filter(None, (place, each.note))) for place, each in zip(storage, tensors, strict=True)]
+    columns = [
+        Column("Tensor", [each.name for each in tensors]),
+        Column("Fate", [_FATES.get(each.fate, each.fate) for each in tensors]),
+        Column("Shape", [wording.shape(each.shape) for each in tensors]),
+        _bytes("Logical", [each.logical_bytes for each in tensors]),
+        _bytes("Padded", [each.layout.nbytes if each.layout else None for each in tensors]),
+        Column("Storage and notes", notes),
+    ]
+    return Sheet("Tensors", columns)
 
 
 def cpu_operators(problem: tp.Problem) -> Sheet:
@@ -44,11 +128,12 @@ def cpu_operators(problem: tp.Problem) -> Sheet:
     groups = defaultdict(list)
     for operator in problem.delegation.on_cpu if problem.delegation else ():
         groups[operator.reason].append(operator)
-    rows = [
-        (", ".join(dict.fromkeys(each.kind for each in group)), _ranges([each.index for each in group]), reason)
-        for reason, group in groups.items()
+    columns = [
+        Column("Kinds", [", ".join(dict.fromkeys(each.kind for each in group)) for group in groups.values()]),
+        Column("Indices", [_ranges([each.index for each in group]) for group in groups.values()]),
+        Column("Why", list(groups)),
     ]
-    return Sheet("Operators on the CPU", ("Kinds", "Indices", "Why"), rows)
+    return Sheet("Operators on the CPU", columns)
 
 
 def _ranges(indices: list[int]) -> str:
@@ -59,14 +144,12 @@ def _ranges(indices: list[int]) -> str:
 
 
 def flex(problem: tp.Problem) -> Sheet:
-    rows = [
-        (
-            each.name,
-            f"#{each.operator}",
-            "copied" if each.copied else "reused",
-            each.extra_bytes,
-            each.reason + (" (the extra bytes are a minimum)" if each.is_minimum else ""),
-        )
-        for each in problem.handovers
+    handovers = problem.handovers
+    columns = [
+        Column("Tensor", [each.name for each in handovers]),
+        Column("Operator", np.array([each.operator for each in handovers])),
+        Column("Handling", ["copied" if each.copied else "reused" for each in handovers]),
+        _bytes("Extra", [each.extra_bytes for each in handovers]),
+        Column("Why", [each.reason + " (the extra bytes are a minimum)" * each.is_minimum for each in handovers]),
     ]
-    return Sheet("Handed to TensorFlow", ("Tensor", "Operator", "Handling", "Extra", "Why"), rows)
+    return Sheet("Handed to TensorFlow", columns)

@@ -69,6 +69,11 @@ def shape(sizes: Iterable[int]) -> str:
     return "×".join(map(str, sizes))
 
 
+def short(name: str, most: int = 36) -> str:
+    """The end of a name tells more than its scopes."""
+    return name if len(name) <= most else "…" + name[1 - most :]
+
+
 def quality(plan: tp.Plan) -> str:
     sort = "shared objects" if isinstance(plan, tp.ObjectPlan) else "offsets"
     if plan.optimal:

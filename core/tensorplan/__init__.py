@@ -30,6 +30,7 @@ from tensorplan.problem import OtherMemory, Pool, Problem
 from tensorplan.profile import Device
 from tensorplan.progress import Progress
 from tensorplan.records import Records, SizeKind
+from tensorplan.tensor_info import TensorInfo
 from tensorplan.units import format_bytes, parse_bytes
 
 __all__ = [
@@ -63,6 +64,7 @@ __all__ = [
     "SizeKind",
     "StorageType",
     "TensorFate",
+    "TensorInfo",
     "TensorPlanError",
     "TimeLimitError",
     "UnsupportedStrategyError",

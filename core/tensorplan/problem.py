@@ -10,6 +10,7 @@ from tensorplan.inputs import ModelInput
 from tensorplan.plans import Plan
 from tensorplan.profile import Device
 from tensorplan.records import Records
+from tensorplan.tensor_info import TensorInfo
 
 DEFAULT_TARGET = "arena"
 
@@ -26,6 +27,7 @@ class Pool:
     given: Plan | None = None  # the plan that the file carries; not yet checked
     details: tuple[str, ...] = field(default=(), repr=False)  # from a model: each record's type and shape
     runtime: RuntimePlanner | None = field(default=None, repr=False)
+    tensors: tuple[TensorInfo, ...] = field(default=(), repr=False)  # from a model: one for each record
     pads_objects: bool = True  # False where each object is an allocation of its own, so only offsets are aligned
 
     def with_records(self, records: Records) -> "Pool":

@@ -12,6 +12,8 @@ import tensorplan as tp
 from tensorplan_app.cli import json_output, options, terminal
 from tensorplan_app.gui import system
 from tensorplan_app.settings import Settings
+from tensorplan_app.study import studies_of
+from tensorplan_app.takeaway import Takeaway
 from tensorplan_resources import EXAMPLES
 
 
@@ -46,7 +48,10 @@ def plan(
 ) -> Exit:
     """Write the best plan to a file."""
     comparison = _compare(_load(file, settings), settings, [strategy] if strategy else None)
-    tp.export(comparison.plans, output, problem=comparison.problem)
+    with terminal.progress() as progress:
+        takeaway = Takeaway(comparison, comparison.plans, studies_of(comparison.problem), settings.budget)
+        notices = takeaway.write(output, progress)
+    terminal.warn(notices)
     if as_json:
         json_output.emit(json_output.of_comparison(comparison) | {"output": str(output)})
     else:

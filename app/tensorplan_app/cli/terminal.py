@@ -62,11 +62,11 @@ def show_comparison(comparison: tp.Comparison, *, every_tensor: bool) -> None:
     if comparison.pools:
         say(wording.COLUMN_HELP, style="dim")
     for sheet in (
-        sheets.tensors(problem) if every_tensor else None,
+        sheets.fates(problem) if every_tensor else None,
         sheets.cpu_operators(problem),
         sheets.flex(problem),
     ):
-        if sheet and sheet.rows:
+        if sheet and sheet.length:
             say("", sheet.title, style="bold")
             _print_table(_sheet_table(sheet), may_wrap=not every_tensor)
     if problem.delegation and comparison.pools:
@@ -78,12 +78,10 @@ def show_comparison(comparison: tp.Comparison, *, every_tensor: bool) -> None:
 
 def _sheet_table(sheet: sheets.Sheet) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for column, title in enumerate(sheet.columns):
-        table.add_column(
-            title, justify="right" if isinstance(sheet.rows[0][column], int | None) else "left", overflow="fold"
-        )
-    for row in sheet.rows:
-        table.add_row(*(f"{cell:,}" if isinstance(cell, int) else cell for cell in row))
+    for column in sheet.columns:
+        table.add_column(column.title, justify="right" if column.is_numeric else "left", overflow="fold")
+    for row in range(sheet.length):
+        table.add_row(*(column.text(row, exact=True) for column in sheet.columns))
     return table
 
 

@@ -1,23 +1,39 @@
 """Start Qt and show the window."""
 
+import gc
 import signal
+import sys
 from pathlib import Path
 
 from PySide6.QtWidgets import QApplication
 
-from tensorplan_app.gui.job import wait_for_jobs
-from tensorplan_app.gui.session import Session
+from tensorplan_app.gui.state.job import wait_for_jobs
+from tensorplan_app.gui.state.session import Session
 from tensorplan_app.gui.window import MainWindow
 from tensorplan_app.settings import Settings
+
+_SWITCH_SECONDS = 0.0002
+
+
+def make_window(settings: Settings) -> MainWindow:
+    from pyqtgraph.util.garbage_collector import GarbageCollector  # after PySide6, which pyqtgraph then prefers
+
+    QApplication.setStyle("Fusion")  # the one style that takes a palette on every system
+    QApplication.setDesktopFileName("tensorplan")
+    # A frame gives up the interpreter's lock at every numpy call, and a job in Python keeps it this long each time.
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    window = MainWindow(Session(settings))
+    gc.freeze()
+    vars(window)["collector"] = GarbageCollector()  # on the GUI thread alone, since it may free Qt's objects
+    return window
 
 
 def run_window(path: Path | None, settings: Settings) -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python would not see Ctrl+C while Qt waits for events
     application = QApplication(["tensorplan"])
-    session = Session(settings)
-    window = MainWindow(session)
+    window = make_window(settings)
     window.show()
     if path is not None:
-        session.open(path)
+        window.files.open(path)
     application.exec()
     wait_for_jobs()

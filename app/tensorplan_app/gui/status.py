@@ -1,62 +1,80 @@
 """What is running, and what went wrong."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QLabel, QProgressBar, QPushButton, QStatusBar
+from PySide6.QtWidgets import QFrame, QLabel, QProgressBar, QPushButton, QStatusBar
 
-from tensorplan_app.gui.session import Session
-from tensorplan_app.gui.theme import Label
+from tensorplan_app.gui.layouts import named, row
+from tensorplan_app.gui.state.session import Session
+from tensorplan_app.gui.theme import Label, Tone
 
-_HINT = "Hover to name a tensor. Scroll to zoom, drag to pan, and double-click to see the whole plan."
+_HINT = "Click to select, scroll to zoom, drag to pan, and double-click to see the whole plan. ? lists the keys."
 
 
 class StatusBar(QStatusBar):
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session = session
-        self.message, self._bar, self.stop_button = QLabel(), QProgressBar(), QPushButton("Stop")
+        self._session, self._news = session, ""
+        self.message, self.stop_button = QLabel(), QPushButton("Stop")
+        self._bar = named(QProgressBar(textVisible=False), "Progress")
         self.message.setTextFormat(Qt.TextFormat.PlainText)
         self.message.setMinimumWidth(1)
-        self.message.setIndent(10)
+        self.message.setIndent(6)
         self._bar.setFixedSize(160, 10)
-        self._bar.setTextVisible(False)
         self.addWidget(self.message, stretch=1)
         self.addPermanentWidget(self._bar)
         self.addPermanentWidget(self.stop_button)
         self.setMinimumHeight(self.sizeHint().height())  # the plots must not jump when the button goes
         self.stop_button.clicked.connect(self._stop)
-        session.activity_changed.connect(self._show)
+        session.activities.changed.connect(self._show)
+        self._show()
+
+    def say(self, news: str) -> None:
+        """Until the next activity."""
+        self._news = news
         self._show()
 
     def _stop(self) -> None:
-        self._session.stop()
+        self._session.activities.stop()
 
     def _show(self) -> None:
-        progress = next(reversed(self._session.progress.values()), None)
+        progress = next(reversed(self._session.activities.progress.values()), None)
         self._bar.setVisible(progress is not None)
         self.stop_button.setVisible(progress is not None)
         if progress is None:
-            self.message.setText(_HINT if self._session.outcomes else "")
+            self.message.setText(self._news or (_HINT if self._session.outcomes else ""))
             return
+        self._news = ""
         self.message.setText(progress.message)
         self._bar.setRange(0, 0 if progress.fraction is None else 100)
         self._bar.setValue(round(100 * (progress.fraction or 0)))
 
 
-class ErrorBanner(QFrame):
-    """Errors appear in place, above the file that is still open."""
+class Banner(QFrame):
+    """Errors and notices appear in place, above the file that is still open."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.setFrameShape(QFrame.Shape.StyledPanel)
-        self.message, dismiss = Label(tone="bad"), QPushButton("Dismiss")
-        layout = QHBoxLayout(self)
-        layout.addWidget(self.message, stretch=1)
-        layout.addWidget(dismiss)
+        self.message, self.button, dismiss = Label(), QPushButton(), QPushButton("Dismiss")
+        self._act: Callable[[], object] = self.hide
+        self.setLayout(row(self.message, self.button, dismiss, grow=self.message, margin=6))
+        self.button.clicked.connect(self._accept)
         dismiss.clicked.connect(self.hide)
-        session.failed.connect(self._show)
-        session.problem_changed.connect(self.hide)
         self.hide()
 
-    def _show(self, message: str) -> None:
-        self.message.say(message)
+    def complain(self, error: object) -> None:
+        self.say(str(error), "bad")
+
+    def say(self, text: str, tone: Tone = "caution", offer: tuple[str, Callable[[], object]] | None = None) -> None:
+        self.message.say(text, tone)
+        self.button.setVisible(offer is not None)
+        if offer is not None:
+            self.button.setText(offer[0])
+            self._act = offer[1]
         self.show()
+
+    def _accept(self) -> None:
+        self.hide()
+        self._act()

@@ -1,53 +1,117 @@
-"""The top of the window: the answer in words."""
+"""The top of the window: the answer in words, and its figures."""
 
-from PySide6.QtWidgets import QVBoxLayout, QWidget
+from collections.abc import Callable
+from functools import partial
 
-import tensorplan as tp
-from tensorplan_app import wording
-from tensorplan_app.gui.session import Session
-from tensorplan_app.gui.theme import Label
+from PySide6.QtCore import QRectF, QSize, Qt
+from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtWidgets import QAbstractButton, QApplication, QMenu, QPushButton, QSizePolicy, QWidget
+
+from tensorplan_app import answer
+from tensorplan_app.gui import theme
+from tensorplan_app.gui.layouts import column, row
+from tensorplan_app.gui.state.session import Session
+
+_MOST_FIGURES = 5
+_PADDING = 10
+
+
+class Tile(QAbstractButton):
+    """A figure. Pressing it opens its parts, and choosing one of those copies its exact bytes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.figure, self.change = answer.Figure("", 0, "", []), ""
+        self.parts = QMenu(self)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setAttribute(Qt.WidgetAttribute.WA_Hover)
+        self.clicked.connect(self._open)
+
+    def show_figure(self, figure: answer.Figure, change: str) -> None:
+        self.figure, self.change = figure, change
+        self.setText(f"{figure.title}: {answer.signed(figure.nbytes)}, {figure.remark} {change}".strip())
+        self.setToolTip(f"{figure.nbytes:,} bytes. Press for the parts.")
+        self.update()
+
+    def sizeHint(self) -> QSize:
+        return QSize(160, round(3.4 * self.fontMetrics().height()) + _PADDING)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        palette, figure, is_lit = self.palette(), self.figure, self.hasFocus() or self.underMouse()
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(theme.colour("accent") if is_lit else palette.mid().color())
+            painter.setBrush(palette.base())
+            painter.drawRoundedRect(QRectF(self.rect()).adjusted(0.5, 0.5, -0.5, -0.5), 6, 6)
+            area = self.rect().adjusted(_PADDING, _PADDING // 2, -_PADDING, -_PADDING // 2)
+            place = Qt.AlignmentFlag
+            lines: list[tuple[str, float, theme.Tone, Qt.AlignmentFlag]] = [
+                (figure.title, 0.9, "quiet", place.AlignTop),
+                ("▾", 0.9, "quiet", place.AlignTop | place.AlignRight),
+                (answer.signed(figure.nbytes), 1.4, figure.tone, place.AlignVCenter),
+                (self.change, 0.9, "accent", place.AlignVCenter | place.AlignRight),
+                (figure.remark, 0.9, "quiet", place.AlignBottom),
+            ]
+            for text, scale, tone, alignment in lines:
+                painter.setFont(theme.scaled(self.font(), scale))
+                painter.setPen(theme.colour(tone))
+                painter.drawText(
+                    area, alignment, painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, area.width())
+                )
+
+    def _open(self) -> None:
+        self.parts.clear()
+        for name, nbytes in self.figure.parts:
+            action = self.parts.addAction(f"{name}\t{'unknown' if nbytes is None else answer.signed(nbytes)}")
+            if nbytes is not None:
+                action.triggered.connect(partial(_copy, str(nbytes)))
+        self.parts.popup(self.mapToGlobal(self.rect().bottomLeft()))
+
+
+def _copy(text: str, _checked: bool = False) -> None:
+    QApplication.clipboard().setText(text)
 
 
 class Summary(QWidget):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, show_notes: Callable[[], None]) -> None:
         super().__init__()
         self._session = session
-        self.headline, self.limits = Label(scale=1.6), Label()
-        self.facts, self.warnings = Label(tone="quiet"), Label(tone="caution")
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.setSpacing(3)
-        for label in (self.headline, self.limits, self.facts, self.warnings):
-            layout.addWidget(label)
-        session.problem_changed.connect(self._show_problem)
-        for signal in (session.problem_changed, session.outcome_added, session.comparison_finished):
-            signal.connect(self._show_answer)
+        self.headline, self.caveat = theme.Label(scale=1.5), theme.Label(tone="caution")
+        self.notes_button = QPushButton()
+        self.notes_button.clicked.connect(show_notes)
+        self.tiles = [Tile() for _ in range(_MOST_FIGURES)]
+        self.setLayout(column(row(self.headline, self.notes_button, grow=self.headline), self.caveat, row(*self.tiles)))
+        for tile in self.tiles:  # the plots must not jump while the figures are on their way
+            tile.setVisible(False)
+        self._spacer = QWidget()
+        self._spacer.setFixedHeight(self.tiles[0].sizeHint().height())
+        self.layout().addWidget(self._spacer)  # type: ignore[union-attr]
+        session.results_changed.connect(self._show)
 
-    def _show_problem(self) -> None:
-        if problem := self._session.problem:
-            if len(problem.pools) == 1:
-                records = problem.pools[0].records
-                facts = wording.pool_facts(records, tp.peak_breadth(records))
-            else:
-                facts = f"{len(problem.pools):,} pools, each planned by itself"
-            self.facts.say("\n".join([f"{facts}.", *wording.remarks(problem)]))
-            self.warnings.say("\n".join(problem.warnings))
-
-    def _show_answer(self) -> None:
-        problem, plans, comparison = self._session.problem, self._session.best_plans, self._session.comparison
-        if problem is None:
+    def _show(self) -> None:
+        current, comparison = self._session.current, self._session.comparison
+        if current is None:
             return
-        answer = problem.source.name if problem.source else ""
-        if len(plans) == len(problem.pools):
-            answer += f" needs {tp.format_bytes(sum(plan.total for plan in plans.values()))}"
-            if all(plan.optimal for plan in plans.values()):
-                answer += ", proven optimal"
-            elif comparison is None:
-                answer += " so far"
-        self.headline.say(answer)
-        if comparison is None or comparison.fits is None:
-            self.limits.say("")
-        elif comparison.fits:
-            self.limits.say("It is within the limits, by arithmetic. Verify proves it on a device.", "good")
+        warnings, budget = current.problem.warnings, current.settings.budget
+        self.notes_button.setText(f"{len(warnings)} Warnings" if len(warnings) > 1 else "Notes")
+        self.headline.say(
+            *answer.headline(comparison, budget) if comparison else (f"Planning {current.document.path.name}…", "plain")
+        )
+        if comparison and comparison.problems:
+            self.caveat.say(comparison.problems[0], "bad")
         else:
-            self.limits.say(f"It does not fit. {comparison.problems[0]}", "bad")
+            self.caveat.say(next(iter(warnings), ""), "caution")
+        figures = answer.figures(comparison, current.studies, budget) if comparison else []
+        before = dict(zip(("Best plan", "Stock runtime"), self._session.totals_before or (), strict=False))
+        for place, tile in enumerate(self.tiles):
+            tile.setVisible(place < len(figures))
+            if place < len(figures):
+                tile.show_figure(figures[place], _change(figures[place].nbytes, before.get(figures[place].title)))
+        self._spacer.setVisible(comparison is None)
+
+
+def _change(now: int, before: int | None) -> str:
+    if before is None:
+        return ""
+    return "as before" if now == before else f"was {answer.signed(before)}"

@@ -1,13 +1,10 @@
-"""Colours and text. All follow the system's palette, in light and in dark."""
+"""Colours and text, in light and in dark."""
 
 from typing import Literal
 
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QColor, QFont, QPalette
 from PySide6.QtWidgets import QApplication, QLabel
-
-# Okabe and Ito's colours, which stay apart for colour-blind readers. Two are lightened to carry black text.
-TENSOR_COLOURS = ("#999999", "#F0E442", "#CC79A7", "#E69F00", "#009E73", "#56B4E9", "#E5772E", "#4D94D0")
 
 Tone = Literal["plain", "quiet", "good", "caution", "bad", "accent"]
 
@@ -18,6 +15,41 @@ _ON_LIGHT_AND_DARK = {
     "bad": ("#B3340A", "#FF8F66"),
     "accent": ("#0072B2", "#56B4E9"),
 }
+_PALETTE = {
+    QPalette.ColorRole.Window: ("#F3F4F6", "#26282B"),
+    QPalette.ColorRole.Base: ("#FFFFFF", "#1B1C1E"),
+    QPalette.ColorRole.AlternateBase: ("#F7F8FA", "#212326"),
+    QPalette.ColorRole.Button: ("#FAFAFB", "#35383C"),
+    QPalette.ColorRole.Mid: ("#D3D6DB", "#45484D"),
+    QPalette.ColorRole.Highlight: ("#0B6FB0", "#2A6FB0"),
+    QPalette.ColorRole.HighlightedText: ("#FFFFFF", "#FFFFFF"),
+    QPalette.ColorRole.Link: _ON_LIGHT_AND_DARK["accent"],
+    QPalette.ColorRole.PlaceholderText: ("#767676", "#909090"),
+}
+APPEARANCES = ("System", "Light", "Dark")
+
+
+def apply(appearance: str) -> None:
+    is_dark = appearance == "Dark"
+    if appearance not in APPEARANCES[1:]:
+        is_dark = QApplication.styleHints().colorScheme() == Qt.ColorScheme.Dark
+    palette = QPalette(
+        *(QColor(_PALETTE[role][is_dark]) for role in (QPalette.ColorRole.Button, QPalette.ColorRole.Window))
+    )
+    for role, colours in _PALETTE.items():
+        palette.setColor(role, QColor(colours[is_dark]))
+    for role in (QPalette.ColorRole.Text, QPalette.ColorRole.WindowText, QPalette.ColorRole.ButtonText):
+        palette.setColor(role, QColor("#E6E6E6" if is_dark else "#1A1A1A"))
+        palette.setColor(QPalette.ColorGroup.Disabled, role, QColor("#8A8A8A"))
+    QApplication.setPalette(palette)
+
+
+def scaled(font: QFont, scale: float) -> QFont:
+    """Larger text is also bolder."""
+    result = QFont(font)
+    result.setPointSizeF(font.pointSizeF() * scale)
+    result.setWeight(QFont.Weight.DemiBold if scale >= 1 else QFont.Weight.Normal)
+    return result
 
 
 def colour(tone: Tone) -> QColor:
@@ -38,10 +70,7 @@ class Label(QLabel):
         self.setMinimumWidth(1)  # one long name must not widen the window
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         if scale is not None:
-            font = self.font()
-            font.setPointSizeF(font.pointSizeF() * scale)
-            font.setWeight(QFont.Weight.DemiBold)
-            self.setFont(font)
+            self.setFont(scaled(self.font(), scale))
         self.say(text)
 
     def say(self, text: str, tone: Tone | None = None) -> None:

@@ -1,40 +1,66 @@
 """What the window shows before a file is open."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable
+from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QCommandLinkButton, QLabel, QPushButton, QVBoxLayout, QWidget
 
+from tensorplan_app import wording
+from tensorplan_app.gui.layouts import column, row
 from tensorplan_app.gui.theme import Label
+from tensorplan_resources import EXAMPLES, ICON
+
+_ABOUT_EXAMPLES = (
+    "An image classifier with residual blocks",
+    "Skip connections that stay alive",
+    "A compiler's record file",
+)
+_MOST_RECENT = 5
+_LIST_WIDTH = 340
 
 
 class Welcome(QWidget):
-    def __init__(self, open_file: QAction, examples: Sequence[QAction]) -> None:
+    def __init__(
+        self, ask_for_file: Callable[[], None], open_file: Callable[[Path], None], recent: Iterable[Path]
+    ) -> None:
         super().__init__()
-        layout = QVBoxLayout(self)
-        layout.setSpacing(12)
-        layout.addStretch(2)
-        layout.addWidget(_centred(Label("Drop a model or a record file here", scale=1.8)))
-        layout.addWidget(_centred(Label("A .tflite model, a .csv of tensor usage records, or a saved plan.", "quiet")))
-        layout.addLayout(_buttons([open_file]))
-        layout.addSpacing(24)
-        layout.addWidget(_centred(Label("Or try an example:", "quiet")))
-        layout.addLayout(_buttons(examples))
-        layout.addStretch(3)
+        self._open_file = open_file
+        icon, self.open_button = QLabel(), QPushButton("Open a File…")
+        icon.setPixmap(QIcon(str(ICON)).pixmap(64))
+        self.open_button.clicked.connect(ask_for_file)
+        labels = (
+            icon,
+            Label("Drop a model or a record file here", scale=1.8),
+            Label("A .tflite or .onnx model, a table of tensor usage records, or a saved plan.", "quiet"),
+        )
+        keys = Label("Ctrl+O opens a file. Ctrl+V takes records from a spreadsheet. ? lists the keys.", "quiet", 0.9)
+        for label in (*labels, keys):
+            label.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        lists = [self._list("Examples", zip(EXAMPLES, _ABOUT_EXAMPLES, strict=True))]
+        if files := list(recent)[:_MOST_RECENT]:
+            lists.append(self._list("Recent", ((path, wording.short(str(path.parent), 40)) for path in files)))
+        layout = column(
+            None, *labels, row(None, self.open_button, None), row(None, *lists, None, margin=16), keys, None
+        )
+        layout.setSpacing(10)
+        self.setLayout(layout)
 
+    def _list(self, title: str, files: Iterable[tuple[Path, str]]) -> QVBoxLayout:
+        layout = QVBoxLayout()
+        layout.setSpacing(0)
+        layout.addWidget(Label(title, "quiet", 1.0))
+        for path, about in files:
+            button = QCommandLinkButton(wording.short(path.name).replace("&", "&&"), about)
+            button.setIcon(QIcon())
+            button.setIconSize(button.iconSize() * 0)
+            button.setFixedSize(_LIST_WIDTH, round(3.6 * self.fontMetrics().height()))
+            button.clicked.connect(partial(self._open, path))
+            layout.addWidget(button)
+        layout.addStretch()
+        return layout
 
-def _centred(label: Label) -> Label:
-    label.setAlignment(Qt.AlignmentFlag.AlignCenter)
-    return label
-
-
-def _buttons(actions: Sequence[QAction]) -> QHBoxLayout:
-    row = QHBoxLayout()
-    row.addStretch()
-    for action in actions:
-        button = QPushButton(action.text())
-        button.clicked.connect(action.trigger)
-        row.addWidget(button)
-    row.addStretch()
-    return row
+    def _open(self, path: Path, _checked: bool = False) -> None:
+        self._open_file(path)

@@ -1,48 +1,64 @@
-"""The main window: the panels' places, the menus, and dropped files."""
+"""The main window: the parts' places, and what is remembered of them."""
 
-from collections.abc import Callable
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
-from PySide6.QtCore import QMimeData, QSize, Qt
-from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
-from PySide6.QtWidgets import QFileDialog, QMainWindow, QMenu, QSplitter, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtCore import QByteArray, QMimeData, QSize, Qt
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
+from PySide6.QtWidgets import QApplication, QMainWindow, QMessageBox, QStackedWidget, QWidget
 
-import tensorplan as tp
-from tensorplan_app import wording
-from tensorplan_app.gui.comparison_table import ComparisonTable
-from tensorplan_app.gui.session import Session
-from tensorplan_app.gui.status import ErrorBanner, StatusBar
+from tensorplan_app.gui import commands, theme
+from tensorplan_app.gui.controls import Controls
+from tensorplan_app.gui.files import Files
+from tensorplan_app.gui.help import KeysDialog
+from tensorplan_app.gui.layouts import column
+from tensorplan_app.gui.state.preferences import Preferences
+from tensorplan_app.gui.state.record_edits import RecordEdits
+from tensorplan_app.gui.state.session import Session
+from tensorplan_app.gui.status import Banner, StatusBar
 from tensorplan_app.gui.summary import Summary
-from tensorplan_app.gui.theme import Label
-from tensorplan_app.gui.timeline import Timeline
-from tensorplan_app.gui.verify_panel import VerifyPanel
 from tensorplan_app.gui.welcome import Welcome
-from tensorplan_resources import EXAMPLES
+from tensorplan_app.gui.workspace import Workspace
+from tensorplan_resources import EXAMPLES, ICON
 
-_MARGIN = 12
+_MARGIN = 8
 
 
 class MainWindow(QMainWindow):
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self.session = session
-        self.banner, self.summary, self.status = ErrorBanner(session), Summary(session), StatusBar(session)
-        self.table, self.timeline = ComparisonTable(session), Timeline(session)
-        self.verify_panel = VerifyPanel(session)
-        self._pages = QStackedWidget()
-        self.welcome = Welcome(*self._add_menus())
-        self._pages.addWidget(self.welcome)
-        self._pages.addWidget(self._results_page())
-        central = _column(self.banner, self._pages, stretched=self._pages)
-        central.setContentsMargins(_MARGIN, _MARGIN, _MARGIN, 0)
-        self.setCentralWidget(central)
-        self.setStatusBar(self.status)
-        self.setAcceptDrops(True)
-        self.timeline.canvas.setAcceptDrops(False)  # or it would keep drops from the window
-        self.setWindowTitle("tensorplan")
-        self.resize(self.screen().availableSize().boundedTo(QSize(1360, 800)))
-        session.problem_changed.connect(self._show_results)
+        self.session, self.preferences, self.edits = session, Preferences(), RecordEdits(session)
+        self.files = Files(self, session, self.edits, self.preferences)
+        self.workspace, self.banner, self.status = Workspace(session, self.edits), Banner(), StatusBar(session)
+        self.menus = commands.Menus(self.menuBar(), commands.commands(self))
+        self.controls = Controls(session, [])
+        self.summary = Summary(session, partial(self.workspace.reveal, "Notes"))
+        self.welcome = Welcome(self.files.ask_and_open, self.files.open, self.files.recent())
+        self._lay_out()
+        self._connect()
+        self._restore()
+
+    def paste(self) -> None:
+        """Into the editor, if the user is there; otherwise as new records."""
+        if self.workspace.records.isAncestorOf(self.focusWidget()):
+            self.workspace.records.paste()
+        else:
+            self.files.open_clipboard()
+
+    def show_keys(self) -> None:
+        dialog = KeysDialog(self, self.menus.commands)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        dialog.show()
+
+    def show_about(self) -> None:
+        purpose = "Plans the memory of a neural network's tensors, and proves on an OpenCL device that it fits."
+        QMessageBox.about(self, "About tensorplan", f"tensorplan {version('tensorplan')}\n\n{purpose}")
+
+    def set_appearance(self, appearance: str) -> None:
+        self.preferences.set(appearance=appearance)
+        self._appearance = appearance
+        self._apply_appearance()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if _dropped_file(event.mimeData()):
@@ -51,62 +67,105 @@ class MainWindow(QMainWindow):
     def dropEvent(self, event: QDropEvent) -> None:
         if path := _dropped_file(event.mimeData()):
             event.acceptProposedAction()
-            self.session.open(path)
+            self.files.open(path)
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        self.session.stop()
-        super().closeEvent(event)
+        if not self.files.may_leave():
+            event.ignore()
+            return
+        self.session.activities.stop()
+        layout = {"docks": _as_text(self.workspace.saveState())} if self.session.current else {}
+        self.preferences.set(geometry=_as_text(self.saveGeometry()), **layout)
 
-    def _results_page(self) -> QWidget:
-        legend = Label(wording.COLUMN_HELP, "quiet")
-        splitter = QSplitter(Qt.Orientation.Horizontal, childrenCollapsible=False, handleWidth=_MARGIN)
-        splitter.addWidget(_column(self.table, legend, self.verify_panel, stretched=self.table))
-        splitter.addWidget(self.timeline)
-        splitter.setStretchFactor(1, 1)
-        return _column(self.summary, splitter, stretched=splitter)
+    def _lay_out(self) -> None:
+        results, central, self._pages = QWidget(), QWidget(), QStackedWidget()
+        results.setLayout(column(self.summary, self.workspace, grow=self.workspace))
+        self._pages.addWidget(self.welcome)
+        self._pages.addWidget(results)
+        central.setLayout(column(self.banner, self._pages, grow=self._pages))
+        central.setContentsMargins(_MARGIN, _MARGIN - 2, _MARGIN, 0)
+        self.setCentralWidget(central)
+        self.addToolBar(self.controls)
+        self.controls.hide()
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
+        self.setStatusBar(self.status)
+        self.setAcceptDrops(True)
+        self.setWindowTitle("tensorplan")
+        self.setWindowIcon(QIcon(str(ICON)))
+        commands.fill(
+            self.menus.menus["Open Example"], {path.name: partial(self.files.open, path) for path in EXAMPLES}
+        )
 
-    def _add_menus(self) -> tuple[QAction, list[QAction]]:
-        """Returns the actions that the welcome page repeats."""
-        file_menu, plan_menu = self.menuBar().addMenu("&File"), self.menuBar().addMenu("&Plan")
-        open_file = _add_action(file_menu, "&Open…", self._ask_for_file, "Ctrl+O")
-        example_menu = file_menu.addMenu("Open &Example")
-        examples = [_add_action(example_menu, path.name, partial(self.session.open, path)) for path in EXAMPLES]
-        file_menu.addSeparator()
-        _add_action(file_menu, "&Quit", self.close, "Ctrl+Q")
-        _add_action(plan_menu, "&Verify on a Device", self.session.verify, "Ctrl+R")
-        _add_action(plan_menu, "Show the &Whole Plan", self.timeline.frame_all, "Ctrl+0")
-        return open_file, examples
+    def _connect(self) -> None:
+        session, undo_stack = self.session, self.edits.undo_stack
+        session.opened.connect(self._show_results)
+        session.activities.failed.connect(self.banner.complain)
+        self.files.changed_on_disk.connect(self._offer_reload)
+        self.files.wrote.connect(self._announce)
+        undo_stack.cleanChanged.connect(self._show_title)
+        for signal in (
+            session.results_changed,
+            session.selection.plan_changed,
+            session.activities.changed,
+            undo_stack.indexChanged,
+        ):
+            signal.connect(self._update_commands)
+        self.menus.menus["File"].aboutToShow.connect(self._list_recent)
+        QApplication.styleHints().colorSchemeChanged.connect(self._apply_appearance)
+        self._update_commands()
 
-    def _ask_for_file(self) -> None:
-        problem = self.session.problem
-        folder = problem.source.parent if problem and problem.source and problem.source not in EXAMPLES else ""
-        patterns = " ".join(f"*{suffix}" for suffix in tp.FILE_SUFFIXES)
-        name, _ = QFileDialog.getOpenFileName(self, "Open", str(folder), f"Models, records and plans ({patterns})")
-        if name:
-            self.session.open(Path(name))
+    def _restore(self) -> None:
+        self.resize(self.screen().availableSize().boundedTo(QSize(1440, 860)))
+        self.restoreGeometry(QByteArray.fromBase64(self.preferences.get("geometry").encode()))
+        self._appearance = self.preferences.get("appearance") or theme.APPEARANCES[0]
+        self._apply_appearance()
+        if self.preferences.complaint:
+            self.banner.say(self.preferences.complaint)
 
-    def _show_results(self) -> None:
-        if self.session.problem and self.session.problem.source:
-            self.setWindowTitle(f"{self.session.problem.source.name} – tensorplan")
-        self._pages.setCurrentIndex(1)
-        self.table.setFocus()
+    def _apply_appearance(self) -> None:
+        theme.apply(self._appearance)
+        choices = {each: partial(self.set_appearance, each) for each in theme.APPEARANCES}
+        commands.fill(self.menus.menus["Appearance"], dict(choices), self._appearance)
+
+    def _update_commands(self) -> None:
+        self.menus.update()
+
+    def _list_recent(self) -> None:
+        commands.fill(
+            self.menus.menus["Open Recent"], {str(path): partial(self.files.open, path) for path in self.files.recent()}
+        )
+
+    def _show_results(self, is_same: bool) -> None:
+        self.banner.hide()
+        self._show_title()
+        if self._pages.currentIndex() == 0:
+            self.setFocus()  # or the hidden welcome page would hand it to the first control
+            self.controls.show()
+            self._pages.setCurrentIndex(1)
+            if not self.workspace.restoreState(QByteArray.fromBase64(self.preferences.get("docks").encode())):
+                self.workspace.reset_layout()
+            self.workspace.suit_problem()
+        if not is_same:
+            self.workspace.timeline.canvas.frame_all()
+            self.workspace.timeline.setFocus()
+
+    def _show_title(self) -> None:
+        if current := self.session.current:
+            self.setWindowTitle(f"{(self.edits.saved_as or current.document.path).name}[*] – tensorplan")
+            self.setWindowModified(self.edits.is_dirty)
+
+    def _offer_reload(self, name: str) -> None:
+        self.banner.say(f"{name} has changed on disk.", offer=("Reload", self.files.reload))
+
+    def _announce(self, path: Path, notices: tuple[str, ...] | None) -> None:
+        self.status.say(f"Wrote {path}")
+        self._show_title()
+        if notices:
+            self.banner.say(" ".join([f"Wrote {path.name}.", *notices]))
 
 
-def _add_action(menu: QMenu, text: str, run: Callable[[], object], keys: str = "") -> QAction:
-    action = menu.addAction(text)
-    action.setShortcut(QKeySequence(keys))
-    action.triggered.connect(lambda _checked=False: run())
-    return action
-
-
-def _column(*widgets: QWidget, stretched: QWidget) -> QWidget:
-    column = QWidget()
-    layout = QVBoxLayout(column)
-    layout.setContentsMargins(0, 0, 0, 0)
-    layout.setSpacing(_MARGIN - 2)
-    for widget in widgets:
-        layout.addWidget(widget, stretch=widget is stretched)
-    return column
+def _as_text(state: QByteArray) -> str:
+    return bytes(state.toBase64().data()).decode()
 
 
 def _dropped_file(data: QMimeData) -> Path | None:

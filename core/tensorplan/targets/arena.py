@@ -9,6 +9,7 @@ from tensorplan.problem import OtherMemory, Pool, Problem
 from tensorplan.records import Records
 from tensorplan.targets import flex, notices
 from tensorplan.targets.request import Request
+from tensorplan.tensor_info import TensorInfo
 
 _WEIGHT_EXPANDERS = ("DEQUANTIZE", "DENSIFY")
 
@@ -35,7 +36,23 @@ def arena(graph: Graph, request: Request) -> Problem:
         raise InputError(f"tensor {names[error.index]!r}: {error.cause}") from None
     handovers = tuple(flex.handovers(main))
     return Problem(
-        (Pool(DEFAULT_POOL, records, details=tuple(tensor.description for tensor in tensors)),),
+        (
+            Pool(
+                DEFAULT_POOL,
+                records,
+                details=tuple(tensor.description for tensor in tensors),
+                tensors=tuple(
+                    TensorInfo(
+                        main.tensors[i].shape,
+                        main.tensors[i].dtype,
+                        main.tensors[i].nbytes or 0,
+                        None if i in main.inputs else lifetimes[i][0],
+                        tuple(main.readers[i]),
+                    )
+                    for i in planned
+                ),
+            ),
+        ),
         target="arena",
         task_names=tuple(operator.kind for operator in main.operators),
         beside=(*_beside(graph, expanded), *notices.flex_copies(handovers)),

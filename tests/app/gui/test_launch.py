@@ -10,8 +10,8 @@ from tensorplan_app.gui.window import MainWindow
 
 def show(window):
     window.setVisible(True)
-    window.session.problem_changed.connect(lambda: print(window.windowTitle().split()[0]))
-    window.session.problem_changed.connect(window.close, Qt.ConnectionType.QueuedConnection)
+    window.session.opened.connect(lambda: print(window.session.problem.source.name))
+    window.session.opened.connect(window.close, Qt.ConnectionType.QueuedConnection)
 
 MainWindow.show = show
 run()

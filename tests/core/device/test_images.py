@@ -142,4 +142,4 @@ def test_2d_images_lie_in_buffers_where_the_driver_has_that(live, tmp_path):
     problem = tp.load(path, device=device or pytest.skip("needs cl_khr_image2d_from_buffer"), storage="texture-2d")
     verdict = tp.verify(tp.compare(problem))
     assert ([pool.name for pool in problem.pools], verdict.verdict) == (["buffers"], "fits")
-    assert "stood in" not in " ".join(verdict.notes)
+    assert "padded bytes" not in " ".join(verdict.notes)

@@ -45,19 +45,19 @@ def _formats(context: cl.Context, image_type: cl.mem_object_type) -> set[tuple[i
 def obstacle(context: cl.Context, device: Device, layout: Layout) -> str | None:
     """Why the driver cannot make this image, or a kernel cannot write it."""
     if layout.storage is StorageType.IMAGE_BUFFER and is_pocl(device):
-        return "PoCL crashes when a kernel writes a 1D image over a buffer"
+        return "a kernel that writes a 1D image over a buffer crashes the driver"
     if layout.row_pitch is not None and not device.has_2d_images_in_buffers:
-        return "it has no 2D images over buffers"
+        return "there are no 2D images over buffers"
     if layout.row_pitch is not None and layout.row_pitch % device.image_pitch_alignment:
-        return "it pads rows differently"
+        return "rows are padded differently"
     if layout.storage is StorageType.TEXTURE_3D and "cl_khr_3d_image_writes" not in context.devices[0].extensions:
-        return "its kernels cannot write 3D images"
+        return "kernels cannot write 3D images"
     if (layout.channels, layout.element) == (1, "float16") and is_pocl(device):
-        return "PoCL offers images of one float16 a pixel, but its kernels neither write nor read them"
+        return "images of one float16 a pixel are on offer, but kernels neither write nor read them"
     pixel = (_ORDERS.get(layout.channels), _CHANNEL_TYPES.get(layout.element))
     if not any(device.image2d_max) or pixel not in _formats(context, _TYPES[layout.storage]):
-        return f"it has no images of {layout.channels} {layout.element} a pixel"
-    return "its own limits on images are lower" if any(device.image_objections(layout)) else None
+        return f"there are no images of {layout.channels} {layout.element} a pixel"
+    return "the limits on images are lower" if any(device.image_objections(layout)) else None
 
 
 def create(context: cl.Context, flags: cl.mem_flags, layout: Layout, over: cl.Buffer | None = None) -> cl.Image:

@@ -1,6 +1,7 @@
 """A script's buffers, images and views on a device. What the driver cannot make is plain bytes, with a note."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import cast
 
@@ -11,7 +12,6 @@ from tensorplan.device.opencl.surfaces import Program, Surface
 from tensorplan.device.script import Block, Script, Tenant
 from tensorplan.layout import Layout
 from tensorplan.profile import Device
-from tensorplan.units import counted
 
 OUT_OF_MEMORY = (
     cl.status_code.MEM_OBJECT_ALLOCATION_FAILURE,
@@ -29,7 +29,7 @@ class Memory:
             "cl.mem_flags", cl.mem_flags.READ_WRITE | (cl.mem_flags.ALLOC_HOST_PTR * (device.type == "cpu"))
         )
         self._obstacles: dict[Layout, str | None] = {}
-        self._made: Counter[tuple[str, str | None]] = Counter()  # tensors, by storage type and obstacle
+        self._made: dict[str | None, Counter[str]] = defaultdict(Counter)  # tensors, by obstacle and storage type
         self._parents: list[cl.Buffer] = []  # a view must not outlive its buffer
 
     def samples(self) -> dict[Program, Surface]:
@@ -62,16 +62,16 @@ class Memory:
                 if getattr(error, "code", None) in OUT_OF_MEMORY:
                     raise
                 obstacle = f"the driver refuses the view ({error})"
-        self._made[layout.storage, obstacle] += 1
+        self._made[obstacle][layout.storage] += 1
         return surface
 
-    def notes(self) -> list[str]:
-        real = [f"{count:,} {storage}" for (storage, obstacle), count in self._made.items() if not obstacle]
-        return [f"Tensors in their own storage type: {', '.join(real)}."] * bool(real) + [
-            f"For {counted(count, storage + ' tensor')} the padded bytes stood in on {self._device.name}: {obstacle}."
-            for (storage, obstacle), count in self._made.items()
-            if obstacle
-        ]
+    def notes(self) -> Iterator[str]:
+        for obstacle, made in self._made.items():
+            tensors = ", ".join(f"{count:,} {storage}" for storage, count in made.items())
+            if obstacle is None:
+                yield f"Tensors in their own storage type: {tensors}."
+            else:
+                yield f"Tensors replayed as their padded bytes: {tensors}. On {self._device.name}, {obstacle}."
 
     def _obstacle(self, layout: Layout) -> str | None:
         if layout not in self._obstacles:
@@ -81,7 +81,7 @@ class Memory:
     def _view_obstacle(self, tenant: Tenant, layout: Layout) -> str | None:
         if layout.is_image and (obstacle := self._obstacle(layout)):
             return obstacle
-        return "it aligns sub-buffers differently" if tenant.start % self._device.base_alignment else None
+        return "sub-buffers are aligned differently" if tenant.start % self._device.base_alignment else None
 
     def _view(self, whole: Surface, tenant: Tenant, layout: Layout, is_divided: bool) -> Surface:
         assert isinstance(whole.memory, cl.Buffer)

@@ -19,6 +19,7 @@ class Usage(NamedTuple):
     layout: Layout
     first: int
     last: int
+    readers: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,12 @@ def _usages(tasks: list[Node], subgraph: Subgraph, values: list[Value]) -> list[
     for value in values:
         assert value.layout is not None
         first = places[value.producer] if value.producer else 0
-        last = len(tasks) if value.is_output else max(places[task] for task in value.readers)
+        readers = tuple(sorted({places[task] for task in value.readers}))
+        last = len(tasks) if value.is_output else readers[-1]
         name = _name(value, subgraph)
         if name in usages:
             name += " (rounded)" if value.is_quantised and f"{name} (rounded)" not in usages else f" #{value.id}"
-        usages[name] = Usage(value, name, value.layout, first, last)
+        usages[name] = Usage(value, name, value.layout, first, last, readers)
     return list(usages.values())
 
 

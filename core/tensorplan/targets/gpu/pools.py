@@ -15,7 +15,8 @@ from tensorplan.problem import Pool, RuntimePlanner
 from tensorplan.records import Records, block_alignment
 from tensorplan.targets.gpu.hardware import Hardware
 from tensorplan.targets.gpu.lowering import Usage
-from tensorplan.units import counted, format_bytes, shape_text
+from tensorplan.tensor_info import TensorInfo
+from tensorplan.units import counted
 
 _BUFFERS = "buffers"
 
@@ -57,15 +58,16 @@ def make_pool(name: str, usages: Sequence[Usage], hardware: Hardware) -> Pool:
         )
     except RecordError as error:
         raise InputError(f"tensor {usages[error.index].name!r}: {error.cause}") from None
-    return Pool(name, records, details=tuple(map(_details, usages)), runtime=runtime, pads_objects=False)
+    return Pool(name, records, tensors=tuple(map(_info, usages)), runtime=runtime, pads_objects=False)
 
 
 def logical_bytes(usage: Usage) -> int:
     return math.prod(usage.value.shape) * ELEMENT_BYTES[usage.layout.element]
 
 
-def _details(usage: Usage) -> str:
-    return f"{shape_text(usage.value.shape)} ({format_bytes(logical_bytes(usage))} unpadded) as {usage.layout}"
+def _info(usage: Usage) -> TensorInfo:
+    producer = usage.first if usage.value.producer else None
+    return TensorInfo(usage.value.shape, usage.layout.element, logical_bytes(usage), producer, usage.readers)
 
 
 def _share_buffers(largest_parent: int | None, records: Records, plan_with: Callable[[str], Plan]) -> Plan:

@@ -32,7 +32,7 @@ def test_tasks_and_records(model):
         assert [[ids(task.inputs), ids(task.outputs)] for task in lowering.tasks] == [t[1:] for t in golden["tasks"]]
         assert [
             [value.id, value.source, list(value.shape), layout.storage.name, layout.element, layout.nbytes, first, last]
-            for value, _, layout, first, last in lowering.usages
+            for value, _, layout, first, last, _ in lowering.usages
         ] == golden["records"]
         assert ids(each.value for each in lowering.usages if each.value.is_input) == golden["inputs"]
         assert ids(each.value for each in lowering.usages if each.value.is_output) == golden["outputs"]

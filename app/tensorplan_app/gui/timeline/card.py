@@ -7,7 +7,8 @@ from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QFrame, QLabel, QWidget
 
 import tensorplan as tp
-from tensorplan_app import wording
+from tensorplan_app import tensor_facts
+from tensorplan_app.study import Study
 
 _NAME_COLUMNS, _NAME_LINES = 60, 4
 _POINTER_GAP = 14
@@ -35,21 +36,6 @@ class TensorCard(QLabel):
         self.show()
 
 
-def describe(problem: tp.Problem, pool: tp.Pool, plan: tp.Plan, index: int) -> str:
-    records = plan.records
-    size = wording.size(int(records.nbytes[index]))
-    if pool.details:
-        size = f"{pool.details[index]}, {size}"
-    elif records.kind is not tp.SizeKind.BYTES:
-        size = f"{'×'.join(map(str, records.sizes[index]))}, {size}"
-    first, last = (
-        f"{task} ({problem.task_names[task]})" if problem.task_names else f"{task:,}"
-        for task in (records.first[index], records.last[index])
-    )
-    if isinstance(plan, tp.OffsetPlan):
-        place = f"At offset {plan.offsets[index]:,}"
-    else:
-        object_id = plan.object_ids[index]
-        place = f"In object {object_id} of {tp.format_bytes(int(plan.object_bytes[object_id]))}"
-    name = wrap(records.name(index), _NAME_COLUMNS, max_lines=_NAME_LINES, placeholder="…")
-    return "\n".join([*name, size, f"Alive from task {first} through {last}", place])
+def describe(study: Study, plan: tp.Plan, record: int) -> str:
+    name = wrap(study.records.name(record), _NAME_COLUMNS, max_lines=_NAME_LINES, placeholder="…")
+    return "\n".join([*name, *(f"{label}: {text}" for label, text in tensor_facts.facts(study, plan, record).items())])

@@ -11,6 +11,7 @@ from PySide6.QtCore import QObject, Qt, Signal
 import tensorplan as tp
 
 _Value = TypeVar("_Value")
+_Failure = Callable[[tp.TensorPlanError], None]
 _THREAD_NAME = "tensorplan job"
 
 
@@ -26,13 +27,17 @@ class Job(QObject):
 
     _posted = Signal(object)
 
-    def __init__(self) -> None:
+    def __init__(self, on_progress: Callable[[tp.Progress], None]) -> None:
         super().__init__()
         self.cancel = threading.Event()
+        self._on_progress = on_progress
         self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
 
-    def start(self, work: Callable[[], _Value], done: Callable[[_Value], None], failed: Callable[[str], None]) -> None:
+    def start(self, work: Callable[["Job"], _Value], done: Callable[[_Value], None], failed: _Failure) -> None:
         threading.Thread(target=self._run, args=(work, self.relay(done), self.relay(failed)), name=_THREAD_NAME).start()
+
+    def report(self, progress: tp.Progress) -> None:
+        self.relay(self._on_progress)(progress)
 
     def stop(self) -> None:
         self.cancel.set()
@@ -50,12 +55,13 @@ class Job(QObject):
         if not self.cancel.is_set():
             call()
 
-    @staticmethod
-    def _run(work: Callable[[], _Value], done: Callable[[_Value], None], failed: Callable[[str], None]) -> None:
+    def _run(self, work: Callable[["Job"], _Value], done: Callable[[_Value], None], failed: _Failure) -> None:
         try:
-            done(work())
+            done(work(self))
         except tp.TensorPlanError as error:
-            failed(str(error))
+            failed(error.with_traceback(None))
         except Exception as error:  # a bug must not leave the window waiting for ever
             logging.getLogger(__name__).exception("A background job failed")
-            failed(f"tensorplan failed with {error!r}. This is a bug; the details are on standard error.")
+            failed(
+                tp.TensorPlanError(f"tensorplan failed with {error!r}. This is a bug; standard error has the details.")
+            )

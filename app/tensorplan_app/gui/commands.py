@@ -1,0 +1,142 @@
+"""Every command, once: its place in the menus, its keys, and when it applies."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtWidgets import QMenu, QMenuBar
+
+from tensorplan_app.gui.files import PICTURES
+
+if TYPE_CHECKING:
+    from tensorplan_app.gui.window import MainWindow
+
+
+class Command(NamedTuple):
+    path: str  # the menus and the text, joined by " > "
+    run: Callable[[], object] | None = None  # None is a separator
+    keys: str = ""  # alternatives are joined by "; "
+    applies: Callable[[], object] = lambda: True
+
+    @property
+    def name(self) -> str:
+        return self.path.split(" > ")[-1].replace("&", "").removesuffix("…")
+
+
+def commands(window: "MainWindow") -> list[Command]:
+    session, files, space, edits = window.session, window.files, window.workspace, window.edits
+    move, change = space.timeline.navigator, session.selection.change
+
+    def has_plan() -> object:
+        return session.plans
+
+    def has_pool() -> object:
+        return session.study
+
+    def is_micro() -> object:
+        return session.plans and session.problem and session.problem.target == "micro"
+
+    def export(text: str, kinds: dict[str, str], tag: str, applies: Callable[[], object] = has_plan) -> Command:
+        return Command(f"&File > &Export > {text}…", partial(files.export, kinds, tag), applies=applies)
+
+    return [
+        Command("&File > &Open…", files.ask_and_open, "Ctrl+O"),
+        Command("&File > Open &Recent > "),
+        Command("&File > Open E&xample > "),
+        Command("&File > Re&load", files.reload, "F5", lambda: session.current),
+        Command("&File > "),
+        Command("&File > &Save Records", files.save_records, "Ctrl+S", lambda: edits.is_editable),
+        Command(
+            "&File > Save Records &As…",
+            partial(files.save_records, ask=True),
+            "Ctrl+Shift+S",
+            lambda: edits.is_editable,
+        ),
+        export("&Model with the Plan, for TFLite Micro", {"TFLite model": ".tflite"}, "planned", is_micro),
+        export("C &Header, for TFLite Micro", {"C header": ".h"}, "plan", is_micro),
+        export("Plan as &CSV", {"Table": ".csv"}, "plan"),
+        export("Plan as &JSON", {"Saved plan": ".json"}, "plan"),
+        Command("&File > &Export > "),
+        export("&Timeline as PNG or SVG", PICTURES, "timeline"),
+        Command("&File > &Export > &Strategy Chart as PNG or SVG…", files.export_strategies, applies=has_plan),
+        export("&Report as HTML", {"Web page": ".html"}, "report", lambda: session.comparison)._replace(keys="Ctrl+E"),
+        Command("&File > "),
+        Command("&File > &Quit", window.close, "Ctrl+Q"),
+        Command("&Edit > &Undo", edits.undo_stack.undo, "Ctrl+Z", edits.undo_stack.canUndo),
+        Command("&Edit > &Redo", edits.undo_stack.redo, "Ctrl+Shift+Z; Ctrl+Y", edits.undo_stack.canRedo),
+        Command("&Edit > &Paste Records", window.paste, "Ctrl+V"),
+        Command("&Edit > "),
+        Command("&Edit > &Find a Tensor", partial(space.reveal, "Tensors"), "Ctrl+F", has_pool),
+        Command("&Edit > Find an &Operator", partial(space.reveal, "Operators"), "Ctrl+Shift+F", has_pool),
+        Command("&Plan > &Verify on a Device", session.verify, "Ctrl+R", has_plan),
+        Command("&Plan > S&top", session.activities.stop, "Ctrl+.", lambda: session.activities.progress),
+        Command("&Go > To the &Peak", lambda: change(task=session.study and session.study.peak_task), "P", has_pool),
+        Command("&Go > &Next Tensor or Operator", partial(move.step, 1), ".", has_pool),
+        Command("&Go > P&revious Tensor or Operator", partial(move.step, -1), ",", has_pool),
+        Command("&Go > &Clear the Selection", partial(change, tensor=None, task=None), "Esc", has_pool),
+        Command("&Go > "),
+        Command("&Go > Zoom &In", partial(move.zoom, 1), "W; +", has_pool),
+        Command("&Go > Zoom &Out", partial(move.zoom, -1), "S; -", has_pool),
+        Command("&Go > Pan &Left", partial(move.pan, -1, 0), "A", has_pool),
+        Command("&Go > Pan Ri&ght", partial(move.pan, 1, 0), "D", has_pool),
+        Command("&Go > Pan &Up", partial(move.pan, 0, 1), "E", has_pool),
+        Command("&Go > Pan &Down", partial(move.pan, 0, -1), "Q", has_pool),
+        Command("&Go > &Frame the Selection", move.frame, "F", has_pool),
+        Command("&Go > Show the &Whole Plan", space.timeline.canvas.frame_all, "0; Ctrl+0", has_pool),
+        *(
+            Command(f"&View > {title}", partial(space.reveal, title), f"Ctrl+{number}", lambda: session.current)
+            for number, title in enumerate(space.docks, start=1)
+            if title != "Records"
+        ),
+        Command("&View > Records", partial(space.reveal, "Records"), "Ctrl+4", lambda: edits.is_editable),
+        Command("&View > Timeline", space.timeline.setFocus, "Ctrl+9", has_pool),
+        Command("&View > "),
+        Command("&View > Reset the &Layout", space.reset_layout),
+        Command("&View > &Appearance > "),
+        Command("&Help > &Keys", window.show_keys, "?; F1"),
+        Command("&Help > &About tensorplan", window.show_about),
+    ]
+
+
+class Menus:
+    """The commands as actions, by name."""
+
+    def __init__(self, bar: QMenuBar, listed: list[Command]) -> None:
+        self.menus: dict[str, QMenu] = {}
+        self.actions: dict[str, QAction] = {}
+        self.commands = [command for command in listed if command.run]
+        for command in listed:
+            *titles, text = command.path.split(" > ")
+            menu = self._menu(bar, titles)
+            if command.run is None:
+                menu.addSeparator()
+                continue
+            action = self.actions[command.name] = menu.addAction(text)
+            action.setShortcuts(QKeySequence.listFromString(command.keys) if command.keys else [])
+            action.triggered.connect(partial(_run, command.run))
+
+    def update(self) -> None:
+        for command in self.commands:
+            self.actions[command.name].setEnabled(bool(command.applies()))
+
+    def _menu(self, parent: QMenuBar | QMenu, titles: list[str]) -> QMenu:
+        name = titles[0].replace("&", "")
+        if name not in self.menus:
+            self.menus[name] = parent.addMenu(titles[0])
+        return self._menu(self.menus[name], titles[1:]) if titles[1:] else self.menus[name]
+
+
+def _run(run: Callable[[], object], _checked: bool = False) -> None:
+    run()
+
+
+def fill(menu: QMenu, entries: dict[str, Callable[[], object]], checked: str | None = None) -> None:
+    """For a menu of the user's own names, or of choices."""
+    menu.clear()
+    menu.setEnabled(bool(entries))
+    for text, run in entries.items():
+        action = menu.addAction(text.replace("&", "&&"))
+        action.setCheckable(checked is not None)
+        action.setChecked(text == checked)
+        action.triggered.connect(partial(_run, run))

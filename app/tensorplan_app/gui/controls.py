@@ -1,0 +1,114 @@
+"""What if: the settings, each of which plans again at once."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLabel, QLineEdit, QSizePolicy, QToolBar, QWidget
+
+import tensorplan as tp
+from tensorplan_app.gui.device_box import DeviceBox
+from tensorplan_app.gui.layouts import row
+from tensorplan_app.gui.state.session import Session
+from tensorplan_app.settings import MODEL_SUFFIXES
+
+_TARGETS = {"Arena": "arena", "GPU delegate": "gpu", "TFLite Micro": "micro", "LiteRT CPU": "litert"}
+
+
+class Controls(QToolBar):
+    """Only those that apply to the file and the target are shown."""
+
+    def __init__(self, session: Session, actions: Iterable[QAction]) -> None:
+        super().__init__("What if", movable=False)
+        self._session = session
+        self._places: dict[str, QAction] = {}
+        self.boxes: dict[str, QComboBox] = {}
+        self.switches: dict[str, QCheckBox] = {}
+        self.fields: dict[str, QLineEdit] = {}
+        self.layout().setSpacing(10)  # type: ignore[union-attr]
+        self._add_box("target", "Target", _TARGETS)
+        self.device = DeviceBox(session)
+        self._add("device", "Device", self.device)
+        self._add_box("precision", "", {"fp32": "fp32", "fp16": "fp16"})
+        self._add_box("storage", "", {"Default storage": None} | {each.value: each for each in tp.StorageType})
+        self._add_switch("whole_graph", "Whole graph", "Plan as if the delegate took every operator")
+        self._add_switch(
+            "overlap", "Overlap", "Let outputs overlap finished input. Holds for the reference kernels only"
+        )
+        self._add_field("alignment", "Align", "auto", 5, _parse_alignment)
+        self._add_field("budget", "Budget", "none", 9, tp.parse_bytes)
+        self.addActions(list(actions))
+        for signal in (session.settings_changed, session.opened):
+            signal.connect(self._show)
+
+    def _add(self, name: str, title: str, widget: QWidget) -> None:
+        widget.setAccessibleName(title or name.replace("_", " ").capitalize())
+        holder = QWidget()
+        holder.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
+        holder.setLayout(row(*([QLabel(title)] if title else []), widget))
+        self._places[name] = self.addWidget(holder)
+
+    def _add_box(self, name: str, title: str, choices: dict[str, Any]) -> None:
+        box = self.boxes[name] = QComboBox()
+        for text, value in choices.items():
+            box.addItem(text, value)
+        box.activated.connect(lambda place: self._change(name, list(choices.values())[place]))
+        self._add(name, title, box)
+
+    def _add_switch(self, name: str, title: str, hint: str) -> None:
+        switch = self.switches[name] = QCheckBox(title)
+        switch.setToolTip(hint)
+        switch.clicked.connect(lambda: self._change(name, switch.isChecked()))
+        self._add(name, "", switch)
+
+    def _add_field(self, name: str, title: str, blank: str, digits: int, parse: Callable[[str], int]) -> None:
+        field = self.fields[name] = QLineEdit(placeholderText=blank)
+        field.setFixedWidth(self.fontMetrics().horizontalAdvance("8" * digits) + 12)
+        field.editingFinished.connect(partial(self._read_field, name, parse))
+        self._add(name, title, field)
+
+    def _read_field(self, name: str, parse: Callable[[str], int]) -> None:
+        field = self.fields[name]
+        if not field.isModified():
+            return
+        field.setModified(False)
+        try:
+            self._change(name, parse(field.text()) if field.text().strip() else None)
+        except tp.InputError as error:
+            self._session.activities.failed.emit(error)
+            self._show()
+
+    def _change(self, name: str, value: object) -> None:
+        self._session.change(**{name: value})
+
+    def _show(self) -> None:
+        current, settings = self._session.current, self._session.settings
+        if current is None:
+            return
+        is_model = current.document.path.suffix.lower() in MODEL_SUFFIXES
+        target = settings.model_target if is_model else None
+        has_pixels = target == "gpu" or any(pool.records.kind != "bytes" for pool in current.problem.pools)
+        applies = {"target": is_model, "device": target in (None, "arena", "gpu"), "whole_graph": target == "gpu"}
+        applies |= {"precision": has_pixels, "storage": has_pixels, "overlap": target == "micro"}
+        for name, place in self._places.items():
+            place.setVisible(applies.get(name, True))
+        for name, box in self.boxes.items():
+            value = target if name == "target" else getattr(settings, name)
+            box.setCurrentIndex(max(box.findData(value and str(value)), 0))
+        for name, switch in self.switches.items():
+            switch.setChecked(getattr(settings, name))
+        self.fields["alignment"].setText(str(settings.alignment or ""))
+        self.fields["budget"].setText("" if settings.budget is None else _typed_bytes(settings.budget))
+
+
+def _parse_alignment(text: str) -> int:
+    if not text.strip().isdecimal() or len(text) > 18 or int(text) < 1:
+        raise tp.InputError(f"{text!r} is not an alignment. Write a number of bytes, such as 16.")
+    return int(text)
+
+
+def _typed_bytes(nbytes: int) -> str:
+    """The short form, if that loses nothing."""
+    short = tp.format_bytes(nbytes)
+    return short if nbytes < 2**50 and tp.parse_bytes(short) == nbytes else str(nbytes)

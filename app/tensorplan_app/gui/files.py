@@ -1,0 +1,139 @@
+"""Opening, reloading, saving and exporting, with the questions that go with them."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QFileSystemWatcher, QObject, Signal
+from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
+
+import tensorplan as tp
+from tensorplan_app.gui.state.activities import Activity
+from tensorplan_app.gui.state.document import UNTITLED, Document
+from tensorplan_app.gui.state.job import Job
+from tensorplan_app.gui.state.preferences import Preferences
+from tensorplan_app.gui.state.record_edits import RecordEdits
+from tensorplan_app.gui.state.session import Session
+from tensorplan_app.pictures import plots
+from tensorplan_app.pictures.saving import save_picture
+from tensorplan_app.pictures.svg import Drawing
+from tensorplan_app.settings import Settings
+from tensorplan_resources import EXAMPLES
+
+PICTURES = {"PNG image": ".png", "SVG drawing": ".svg"}
+_BUTTON = QMessageBox.StandardButton
+
+
+class Files(QObject):
+    changed_on_disk = Signal(str)  # the file's name
+    wrote = Signal(object, object)  # the path, and notices about it
+
+    def __init__(self, window: QWidget, session: Session, edits: RecordEdits, preferences: Preferences) -> None:
+        super().__init__(window)
+        self._window, self._session, self._edits, self._preferences = window, session, edits, preferences
+        self._has_options = session.settings != Settings()  # from the command line; they beat remembered ones
+        self._watcher = QFileSystemWatcher(self)
+        self._watcher.fileChanged.connect(self._notice_change)
+        session.opened.connect(self._remember)
+
+    def recent(self) -> list[Path]:
+        return [path for path in self._preferences.recent() if path.is_file()]
+
+    def ask_and_open(self) -> None:
+        patterns = " ".join(f"*{suffix}" for suffix in tp.FILE_SUFFIXES)
+        kinds = f"Models, records and plans ({patterns});;All files (*)"
+        if name := QFileDialog.getOpenFileName(self._window, "Open", str(self._folder()), kinds)[0]:
+            self.open(Path(name))
+
+    def open(self, path: Path) -> None:
+        if self.may_leave():
+            settings = (
+                self._session.settings if self._session.current is None else self._session.settings.for_any_file()
+            )
+            remembered = None if self._has_options else self._preferences.recent().get(path.absolute())
+            self._session.open(path, remembered or settings)
+
+    def reload(self) -> None:
+        current = self._session.current
+        if current and (path := self._edits.saved_as or current.document.path) != UNTITLED and self.may_leave():
+            self._session.open(path)
+
+    def open_clipboard(self) -> None:
+        if self.may_leave():
+            self._session.open(
+                Document(UNTITLED, QApplication.clipboard().text()), self._session.settings.for_any_file()
+            )
+
+    def may_leave(self) -> bool:
+        """Whether the open records can go: they are saved, or the user says so."""
+        if not self._edits.is_dirty:
+            return True
+        question = "The records have changes that are not saved."
+        answer = QMessageBox.question(
+            self._window, "Save the records?", question, _BUTTON.Save | _BUTTON.Discard | _BUTTON.Cancel
+        )
+        return self.save_records() if answer == _BUTTON.Save else answer == _BUTTON.Discard
+
+    def save_records(self, *, ask: bool = False) -> bool:
+        """The file that was opened is never written over, since it may hold columns that the editor lacks."""
+        path = None if ask else self._edits.saved_as
+        if not (path := path or self.ask_for_name("Save the records", {"Record file": ".csv"}, "edited")):
+            return False
+        try:
+            self._edits.save(path)
+        except tp.ExportError as error:
+            self._session.activities.failed.emit(error)
+            return False
+        self._preferences.remember(path, self._session.settings)
+        self.wrote.emit(path, ())
+        return True
+
+    def export(self, kinds: dict[str, str], tag: str) -> None:
+        """The selected plan, as a file or a picture, or the report."""
+        if (takeaway := self._session.takeaway) and (path := self.ask_for_name("Export", kinds, tag)):
+            self._write(path, lambda job: takeaway.write(path, job.report, job.cancel))
+
+    def export_strategies(self) -> None:
+        outcomes, current = self._session.outcomes, self._session.current
+        if current:
+            self.export_drawing("strategies", partial(plots.strategy_bars, current.document.path.name, outcomes))
+
+    def export_drawing(self, tag: str, draw: Callable[[], Drawing]) -> None:
+        source = self._session.current.document.path if self._session.current else None
+        if path := self.ask_for_name("Export", PICTURES, tag):
+            self._write(path, lambda _job: save_picture(draw(), path, source))
+
+    def ask_for_name(self, title: str, kinds: dict[str, str], tag: str) -> Path | None:
+        filters = {f"{kind} (*{suffix})": suffix for kind, suffix in kinds.items()}
+        stem = self._session.current.document.path.stem if self._session.current else "records"
+        proposal = self._folder() / f"{stem}-{tag}{next(iter(kinds.values()))}"
+        name, chosen = QFileDialog.getSaveFileName(self._window, title, str(proposal), ";;".join(filters))
+        if not name or Path(name).suffix.lower() in kinds.values():
+            return Path(name) if name else None
+        path = Path(name + filters.get(chosen, proposal.suffix))
+        if path.exists():  # the dialog asked about another name than this
+            self._session.activities.failed.emit(
+                tp.ExportError(f"{path}: there is such a file. Type its whole name to replace it.")
+            )
+            return None
+        return path
+
+    def _write(self, path: Path, write: Callable[[Job], tuple[str, ...] | None]) -> None:
+        self._session.activities.start(
+            Activity.EXPORTING, f"Writing {path.name}", write, partial(self.wrote.emit, path)
+        )
+
+    def _folder(self) -> Path:
+        return next((path.parent for path in self.recent()), Path.cwd())
+
+    def _remember(self) -> None:
+        if watched := self._watcher.files():
+            self._watcher.removePaths(watched)
+        current = self._session.current
+        if current and current.document.path != UNTITLED:
+            self._watcher.addPath(str(current.document.path))
+            if current.document.path not in EXAMPLES:
+                self._preferences.remember(current.document.path, current.settings)
+
+    def _notice_change(self, name: str) -> None:
+        self.changed_on_disk.emit(Path(name).name)

@@ -1,0 +1,41 @@
+"""Rows and columns of widgets."""
+
+from typing import TypeVar
+
+from PySide6.QtWidgets import QBoxLayout, QLayout, QWidget
+
+GAP = 6
+
+_Widget = TypeVar("_Widget", bound=QWidget)
+
+
+def named(widget: _Widget, name: str, hint: str = "") -> _Widget:
+    """For a screen reader, and with a hint for the pointer."""
+    widget.setAccessibleName(name)
+    widget.setToolTip(hint)
+    return widget
+
+
+def column(*items: QWidget | QLayout | None, grow: QWidget | None = None, margin: int = 0) -> QBoxLayout:
+    """None is empty space, which grows like `grow`."""
+    return _box(QBoxLayout.Direction.TopToBottom, items, grow, margin)
+
+
+def row(*items: QWidget | QLayout | None, grow: QWidget | None = None, margin: int = 0) -> QBoxLayout:
+    return _box(QBoxLayout.Direction.LeftToRight, items, grow, margin)
+
+
+def _box(
+    direction: QBoxLayout.Direction, items: tuple[QWidget | QLayout | None, ...], grow: QWidget | None, margin: int
+) -> QBoxLayout:
+    box = QBoxLayout(direction)
+    box.setContentsMargins(margin, margin, margin, margin)
+    box.setSpacing(GAP)
+    for item in items:
+        if item is None:
+            box.addStretch(1)
+        elif isinstance(item, QLayout):
+            box.addLayout(item)
+        else:
+            box.addWidget(item, stretch=item is grow)
+    return box

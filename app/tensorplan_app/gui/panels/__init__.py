@@ -1,0 +1,1 @@
+"""The docked panels. Each watches the session, and none knows another."""

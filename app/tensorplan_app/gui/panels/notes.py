@@ -1,0 +1,43 @@
+"""What the figures leave out or assume, and what stays on the CPU."""
+
+from collections.abc import Iterator
+
+import tensorplan as tp
+from tensorplan_app import sheets, wording
+from tensorplan_app.gui.linked_text import LinkedText, Phrase, Styled
+from tensorplan_app.gui.state.session import Session
+
+_MOST_ROWS = 200
+
+
+class NotesPanel(LinkedText):
+    def __init__(self, session: Session) -> None:
+        super().__init__("Notes")
+        self._session = session
+        session.opened.connect(self._show)
+
+    def _show(self) -> None:
+        self.say(_paragraphs(self._session.problem) if self._session.problem else ())
+
+
+def _paragraphs(problem: tp.Problem) -> Iterator[Phrase]:
+    yield from ([Styled(warning, "caution")] for warning in problem.warnings)
+    operators = sheets.cpu_operators(problem)
+    if operators.length:
+        yield [Styled(operators.title, is_bold=True)]
+    for row in range(min(operators.length, _MOST_ROWS)):
+        kinds, indices, reason = (column.text(row) for column in operators.columns)
+        yield [kinds, Styled(f" (#{indices}): {reason}.", "quiet")]
+    handovers = sheets.flex(problem)
+    if handovers.length:
+        yield [Styled(handovers.title, is_bold=True)]
+    for row in range(min(handovers.length, _MOST_ROWS)):
+        name, operator, handling, extra, reason = (column.text(row) for column in handovers.columns)
+        yield [name, Styled(f" for #{operator} is {handling}, for {extra} more: {reason}.", "quiet")]
+    yield [Styled("About the figures", is_bold=True)]
+    if problem.delegation and problem.pools:
+        yield [wording.lowering_facts(problem.delegation)]
+    yield from ([remark] for remark in wording.remarks(problem))
+    if device := problem.device:
+        assumed = f" Assumed: {', '.join(device.assumed).replace('_', ' ')}." if device.assumed else ""
+        yield [f"The limits of {device.name}: {device.source or 'as its driver reports them'}.{assumed}"]

@@ -1,0 +1,71 @@
+"""The Verify button, and the device's verdict. A problem selects its tensor."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from PySide6.QtWidgets import QProgressBar, QPushButton, QWidget
+
+import tensorplan as tp
+from tensorplan_app import wording
+from tensorplan_app.gui.layouts import column, named, row
+from tensorplan_app.gui.linked_text import Link, LinkedText, Phrase, Styled
+from tensorplan_app.gui.state.activities import Activity
+from tensorplan_app.gui.state.session import Session
+from tensorplan_app.gui.theme import Label, Tone
+
+_TONES: dict[str, Tone] = {"fits": "good", "unknown": "caution"}
+_INVITATION = "Verify allocates the selected plan on an OpenCL device, writes every byte, and replays the tasks."
+_MOST_PROBLEMS = 100
+
+
+class VerifyPanel(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.title, self.button, self.details = Label("Not verified", scale=1.15), QPushButton(), LinkedText("Verdict")
+        self.bar = named(QProgressBar(textVisible=False), "Progress of the verification")
+        self.bar.setMaximumHeight(8)
+        self.setLayout(column(row(self.title, self.button, grow=self.title, margin=2), self.bar, self.details))
+        self.setFocusProxy(self.button)
+        self.button.clicked.connect(self._verify_or_cancel)
+        changes = (session.results_changed, session.verdict_changed, session.activities.changed)
+        for signal in (session.selection.plan_changed, *changes):
+            signal.connect(self._show)
+        self._show()
+
+    def _verify_or_cancel(self) -> None:
+        if Activity.VERIFYING in self._session.activities.progress:
+            self._session.activities.stop(Activity.VERIFYING)
+        else:
+            self._session.verify()
+
+    def _show(self) -> None:
+        session = self._session
+        progress, verdict = session.activities.progress.get(Activity.VERIFYING), session.verdict
+        self.button.setText("Cancel" if progress else "Verify")
+        self.button.setEnabled(bool(session.plans))
+        self.bar.setVisible(progress is not None)
+        if progress:
+            self.title.say("Verifying…", "plain")
+            self.bar.setValue(round(100 * (progress.fraction or 0)))
+            self.details.say([[progress.message]])
+        elif verdict:
+            self.title.say(wording.verdict_title(verdict), _TONES.get(verdict.verdict, "bad"))
+            self.details.say(
+                [*self._problems(verdict.findings), *([each] for each in wording.verdict_remarks(verdict))]
+            )
+        elif session.comparison and session.comparison.findings:
+            self.title.say("Breaks a limit", "bad")
+            self.details.say(self._problems(session.comparison.findings))
+        else:
+            self.title.say("Not verified", "plain")
+            self.details.say([[Styled(_INVITATION, "quiet")]])
+
+    def _problems(self, findings: Sequence[tp.Finding]) -> Iterator[Phrase]:
+        for each in findings[:_MOST_PROBLEMS]:
+            if each.pool is None or each.record is None:
+                yield [each.message]
+            else:
+                yield [Link(each.message, partial(self._session.select_pool, each.pool, each.record))]
+        if rest := len(findings[_MOST_PROBLEMS:]):
+            yield [f"And {rest:,} more, which the report lists."]

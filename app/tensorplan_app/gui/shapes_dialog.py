@@ -1,0 +1,70 @@
+"""The form that asks for a model's input shapes. An unknown dimension starts blank, never at 1."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from PySide6.QtCore import QRegularExpression, Qt, Signal
+from PySide6.QtGui import QRegularExpressionValidator
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QLabel, QLineEdit, QWidget
+
+import tensorplan as tp
+from tensorplan_app import wording
+from tensorplan_app.gui.layouts import column, named, row
+from tensorplan_app.gui.theme import Label
+
+_UNNAMED = "?"
+
+
+class ShapesDialog(QDialog):
+    answered = Signal(object)  # the shapes, by input
+
+    def __init__(self, parent: QWidget, file_name: str, inputs: Sequence[tp.ModelInput]) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Input shapes")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self.fields: dict[str, list[QLineEdit]] = {}
+        self._namesakes: dict[str, list[QLineEdit]] = {}
+        self._inputs = [each for each in inputs if each.dimensions]
+        # A converter that fixed every dimension has not said that none can change.
+        self._all_fixed = not any(isinstance(size, str) for each in inputs for size in each.dimensions)
+        self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
+        form = QFormLayout()
+        for each in self._inputs:
+            self.fields[each.name] = [self._field(each, axis) for axis in range(len(each.dimensions))]
+            title = QLabel(wording.short(each.name), textFormat=Qt.TextFormat.PlainText)
+            form.addRow(
+                title, row(*[part for field in self.fields[each.name] for part in (QLabel("×"), field)][1:], None)
+            )
+        request = Label(f"At which shapes will {file_name} run? Dimensions of one name change together.")
+        self.setLayout(column(request, form, self.buttons, margin=14))
+        self.buttons.accepted.connect(self._answer)
+        self.buttons.rejected.connect(self.reject)
+        self._check()
+
+    def _field(self, model_input: tp.ModelInput, axis: int) -> QLineEdit:
+        declared, shape = model_input.dimensions[axis], model_input.shape
+        known = shape[axis] if shape else declared if isinstance(declared, int) else ""
+        field = named(QLineEdit(str(known)), f"{model_input.name}, dimension {axis}")
+        field.setValidator(QRegularExpressionValidator(QRegularExpression(r"\d{1,9}"), field))
+        field.setFixedWidth(self.fontMetrics().horizontalAdvance("8" * 10))
+        field.setEnabled(isinstance(declared, str) or self._all_fixed)
+        field.textChanged.connect(self._check)
+        if isinstance(declared, str):
+            field.setPlaceholderText(declared)
+            if declared != _UNNAMED:
+                self._namesakes.setdefault(declared, []).append(field)
+                field.textEdited.connect(partial(self._copy, declared))
+        return field
+
+    def _copy(self, dimension: str, text: str) -> None:
+        for field in self._namesakes[dimension]:
+            if field.text() != text:
+                field.setText(text)
+
+    def _check(self) -> None:
+        is_complete = all(field.text() for fields in self.fields.values() for field in fields)
+        self.buttons.button(QDialogButtonBox.StandardButton.Ok).setEnabled(is_complete)
+
+    def _answer(self) -> None:
+        self.answered.emit({name: tuple(int(field.text()) for field in fields) for name, fields in self.fields.items()})
+        self.accept()

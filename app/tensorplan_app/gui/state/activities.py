@@ -1,0 +1,64 @@
+"""The jobs that are running, at most one of each kind."""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from functools import partial
+from typing import TypeVar
+
+from PySide6.QtCore import QObject, Signal
+
+import tensorplan as tp
+from tensorplan_app.gui.state.job import Job
+
+_Value = TypeVar("_Value")
+
+
+class Activity(Enum):
+    LOADING = auto()
+    COMPARING = auto()
+    ADVISING = auto()
+    VERIFYING = auto()
+    EXPORTING = auto()
+    SWEEPING = auto()
+    LISTING_DEVICES = auto()
+
+
+class Activities(QObject):
+    changed = Signal()
+    failed = Signal(object)  # a TensorPlanError
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.progress: dict[Activity, tp.Progress] = {}
+        self._jobs: dict[Activity, Job] = {}
+
+    def start(
+        self,
+        activity: Activity,
+        message: str,
+        work: Callable[[Job], _Value],
+        done: Callable[[_Value], None],
+        failed: Callable[[tp.TensorPlanError], None] | None = None,
+    ) -> None:
+        """In place of an earlier job of the kind. `work` runs in a thread, and the others on the GUI thread."""
+
+        def end(then: Callable[[_Value], None], value: _Value) -> None:
+            self.stop(activity)
+            then(value)
+
+        self.stop(activity)
+        job = self._jobs[activity] = Job(partial(self._advance, activity))
+        self._advance(activity, tp.Progress(message))
+        job.start(work, partial(end, done), partial(end, failed or self.failed.emit))  # type: ignore[arg-type]
+
+    def stop(self, *activities: Activity) -> None:
+        """Stop these, or everything."""
+        for activity in activities or Activity:
+            if activity in self._jobs:
+                self._jobs.pop(activity).stop()
+                del self.progress[activity]
+                self.changed.emit()
+
+    def _advance(self, activity: Activity, progress: tp.Progress) -> None:
+        self.progress[activity] = progress
+        self.changed.emit()

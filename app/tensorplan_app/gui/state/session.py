@@ -1,0 +1,208 @@
+"""The open document, its settings, and the results so far."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from PySide6.QtCore import QObject, Signal
+
+import tensorplan as tp
+from tensorplan_app import insights, sheets
+from tensorplan_app.gui.state.activities import Activities, Activity
+from tensorplan_app.gui.state.document import Document
+from tensorplan_app.gui.state.job import Job
+from tensorplan_app.gui.state.selection import Choice, Selection
+from tensorplan_app.settings import Settings
+from tensorplan_app.study import Study, studies_of
+from tensorplan_app.takeaway import Takeaway
+
+
+class Opened(NamedTuple):
+    document: Document
+    settings: Settings
+    problem: tp.Problem
+    studies: dict[str, Study]
+    tensor_sheets: dict[str, sheets.Sheet]
+
+
+class Session(QObject):
+    opened = Signal(bool)  # whether it is the same document as before
+    settings_changed = Signal()
+    results_changed = Signal()  # the outcomes, the comparison or the advice
+    verdict_changed = Signal()
+    shapes_needed = Signal(object, object, object)  # the document, its settings and its inputs
+    noticed = Signal(str)
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self.settings, self.activities, self.selection = settings, Activities(), Selection()
+        self.current: Opened | None = None
+        self.comparison: tp.Comparison | None = None  # once every pool has a plan
+        self.totals_before: tuple[int, int | None] | None = None  # the best and the runtime's, before the last change
+        self.advice: list[insights.Insight] = []
+        self._outcomes: dict[tuple[str, str], tp.Outcome] = {}
+        self._verdicts: dict[tuple[tp.Plan, ...], tp.Verdict] = {}
+        self._wanted: Document | None = None  # the open one, or a later draft of it
+        self.selection.plan_changed.connect(self._stop_verifying)
+
+    @property
+    def problem(self) -> tp.Problem | None:
+        return self.current.problem if self.current else None
+
+    @property
+    def study(self) -> Study | None:
+        return self.current.studies.get(self.selection.now.pool or "") if self.current else None
+
+    @property
+    def outcomes(self) -> list[tp.Outcome]:
+        """Of the selected pool, best first."""
+        own = (each for each in self._outcomes.values() if each.pool == self.selection.now.pool)
+        return sorted(own, key=lambda each: each.sort_key)
+
+    @property
+    def outcome(self) -> tp.Outcome | None:
+        """The selected one."""
+        outcomes, is_judged = self.outcomes, self.problem is not None and self.problem.target in ("gpu", "litert")
+        default = next((each for each in outcomes if each.is_runtime and is_judged), outcomes[0] if outcomes else None)
+        return self.outcome_of(self.selection.now.strategy) or default
+
+    def outcome_of(self, strategy: str | None) -> tp.Outcome | None:
+        return self._outcomes.get((self.selection.now.pool or "", strategy or ""))
+
+    @property
+    def plan(self) -> tp.Plan | None:
+        return self.outcome.plan if self.outcome else None
+
+    @property
+    def plans(self) -> dict[str, tp.Plan]:
+        """The selected plan, and for every other pool its like: the runtime's own, or the best."""
+        outcome = self.outcome
+        if self.comparison is None or outcome is None or outcome.plan is None:
+            return {}
+        others = self.comparison.deployable if outcome.is_runtime else self.comparison.plans
+        return {**others, outcome.pool: outcome.plan}
+
+    @property
+    def verdict(self) -> tp.Verdict | None:
+        """The device's word on the selected plans."""
+        return self._verdicts.get(tuple(self.plans.values()))
+
+    @property
+    def takeaway(self) -> Takeaway | None:
+        if self.current is None or self.comparison is None:
+            return None
+        verdict = self._verdicts.get(tuple(self.comparison.deployable.values()))
+        plans = self.plans or self.comparison.plans
+        return Takeaway(self.comparison, plans, self.current.studies, self.current.settings.budget, verdict)
+
+    def open(self, document: Document | Path, settings: Settings | None = None) -> None:
+        """What is open stays until the new one has been read."""
+        document = Document(document) if isinstance(document, Path) else document
+        self.settings = (settings or self.settings).suiting(document.path)
+        if self.current and document.path == self.current.document.path:
+            self._wanted = document
+        self.settings_changed.emit()
+        read, failed = partial(_read, document, self.settings), partial(self._refuse, document)
+        self.activities.start(Activity.LOADING, f"Reading {document.path.name}", read, self._show, failed)
+
+    def change(self, **changes: Any) -> None:
+        """Plan again with other settings."""
+        if self._wanted and (settings := replace(self.settings, **changes)) != self.settings:
+            self.open(self._wanted, settings)
+
+    def select_pool(self, pool: str, tensor: int | None = None) -> None:
+        if self.current and pool != self.selection.now.pool:
+            task = self.current.studies[pool].peak_task
+            self.selection.change(pool=pool, strategy=None, rival=None, tensor=tensor, task=task)
+        elif tensor is not None:
+            self.selection.change(tensor=tensor)
+
+    def verify(self) -> None:
+        if not (plans := self.plans) or self.current is None:
+            return
+        self.activities.stop(Activity.COMPARING)  # or a better plan would replace the one on trial
+        problem, budget = self.current.problem, self.current.settings.budget
+        self.activities.start(
+            Activity.VERIFYING,
+            "Starting the driver",
+            lambda job: tp.verify(plans, problem=problem, budget=budget, progress=job.report, cancel=job.cancel),
+            partial(self._keep_verdict, tuple(plans.values())),
+        )
+
+    def _refuse(self, document: Document, error: tp.TensorPlanError) -> None:
+        attempted = self.settings
+        if self.current:
+            self.settings = self.current.settings
+            self.settings_changed.emit()
+        if isinstance(error, tp.MissingShapeError):
+            self.shapes_needed.emit(document, attempted, error.inputs)
+        else:
+            self.activities.failed.emit(error)
+
+    def _show(self, opened: Opened) -> None:
+        self.activities.stop(Activity.COMPARING, Activity.ADVISING, Activity.VERIFYING, Activity.SWEEPING)
+        is_same = self.current is not None and self.current.document.path == opened.document.path
+        if self.comparison or not is_same:
+            before = self.comparison if is_same and self.comparison and self.comparison.pools else None
+            self.totals_before = (before.total, before.runtime_total) if before else None
+        choice = self._carried_over(opened) if is_same else None
+        self.current, self._wanted, self.comparison = opened, opened.document, None
+        self._outcomes, self._verdicts, self.advice = {}, {}, []
+        first = next(iter(opened.studies.values()), None)
+        self.selection.reset(choice or (Choice(first.pool.name, task=first.peak_task) if first else Choice()))
+        self.opened.emit(is_same)
+        self.results_changed.emit()
+        self.activities.start(Activity.COMPARING, "Starting the planner", partial(self._compare, opened), self._finish)
+
+    def _carried_over(self, opened: Opened) -> Choice | None:
+        """The selection in the new problem, where it has the same pool and a tensor of the same name."""
+        now, old, new = self.selection.now, self.study, opened.studies.get(self.selection.now.pool or "")
+        if old is None or new is None:
+            return None
+        name = old.records.name(now.tensor) if now.tensor is not None and now.tensor < len(old.records) else None
+        names = new.records.names or ()
+        return replace(now, tensor=names.index(name) if name in names else None, task=new.peak_task)
+
+    def _compare(self, opened: Opened, job: Job) -> tp.Comparison:
+        on_outcome = job.relay(self._add)
+        return opened.settings.compare(opened.problem, on_outcome=on_outcome, progress=job.report, cancel=job.cancel)
+
+    def _add(self, *outcomes: tp.Outcome) -> None:
+        shown = self.outcome, self.outcome_of(self.selection.now.rival)
+        self._outcomes |= {(each.pool, each.strategy): each for each in outcomes}
+        self.results_changed.emit()
+        if shown != (self.outcome, self.outcome_of(self.selection.now.rival)):
+            self.selection.plan_changed.emit()
+
+    def _keep(self, comparison: tp.Comparison) -> None:
+        self.comparison = comparison
+        self._add(*(outcome for pool in comparison.pools for outcome in pool.outcomes))
+
+    def _finish(self, comparison: tp.Comparison) -> None:
+        self._keep(comparison)
+        settings = self.current.settings if self.current else self.settings
+        self.activities.start(
+            Activity.ADVISING,
+            "Trying other settings",
+            lambda job: insights.what_ifs(comparison, settings, job.cancel),
+            self._keep_advice,
+            failed=lambda _error: None,  # nobody asked for it
+        )
+
+    def _keep_advice(self, advice: list[insights.Insight]) -> None:
+        self.advice = advice
+        self.results_changed.emit()
+
+    def _keep_verdict(self, plans: tuple[tp.Plan, ...], verdict: tp.Verdict) -> None:
+        self._verdicts[plans] = verdict
+        self.verdict_changed.emit()
+
+    def _stop_verifying(self) -> None:
+        self.activities.stop(Activity.VERIFYING)
+
+
+def _read(document: Document, settings: Settings, job: Job) -> Opened:
+    problem = document.load(settings, job.cancel)
+    studies = studies_of(problem)
+    return Opened(document, settings, problem, studies, {pool: sheets.records(each) for pool, each in studies.items()})

@@ -1,0 +1,1 @@
+"""Plans drawn over the curve of live bytes."""

@@ -1,0 +1,50 @@
+"""Axes that count in whole tasks or objects, and can name them."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QFontMetrics
+from PySide6.QtWidgets import QApplication
+
+from tensorplan_app.gui import theme
+
+_LEAST_PITCH = {"left": 34, "bottom": 84}  # pixels between ticks
+_LANE_PITCH = 18
+
+
+class Axis(pg.AxisItem):  # type: ignore[misc]
+    def __init__(self, side: str) -> None:
+        super().__init__(side, maxTickLength=4)
+        self._name: Callable[[int], str] | None = None
+        self._pitch = 0.0
+        self.enableAutoSIPrefix(False)
+        self.setStyle(
+            tickFont=theme.scaled(QApplication.font(), 0.9), textFillLimits=[(0, 1)], hideOverlappingLabels=40
+        )
+
+    def count(self, name: Callable[[int], str] | None) -> None:
+        """Ticks are whole numbers with these names, or with None any round amount."""
+        self._name, self.picture = name, None
+        self.update()
+
+    def tickSpacing(self, low: float, high: float, size: float) -> list[tuple[float, float]]:
+        if high <= low or size <= 0:
+            return []
+        pitch = _LANE_PITCH if self._name and self.orientation == "left" else _LEAST_PITCH[self.orientation]
+        least = max((high - low) * pitch / size, 1 if self._name else 0)
+        power = 10 ** np.floor(np.log10(least))
+        spacing = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
+        self._pitch = spacing * size / (high - low)
+        return [(float(spacing), 0)]
+
+    def tickStrings(self, values: list[float], scale: float, spacing: float) -> list[str]:
+        decimals = 0 if spacing >= 1 else int(np.ceil(-np.log10(spacing)))
+        numbers = [f"{value + 0.0:,.{decimals}f}" for value in values]
+        names = [self._name(round(value)) if self._name else "" for value in values]
+        if self.orientation == "left":
+            return [name or number for name, number in zip(names, numbers, strict=True)]
+        metrics, room = QFontMetrics(self.style["tickFont"]), int(self._pitch) - 8
+        names = [metrics.elidedText(name, Qt.TextElideMode.ElideRight, room) for name in names]
+        return [f"{number}\n{name}".strip() for name, number in zip(names, numbers, strict=True)]

@@ -1,0 +1,165 @@
+"""The plots on one clock, and what the mouse does in them."""
+
+import pyqtgraph as pg
+from PySide6.QtCore import QEvent, QPointF, Qt
+
+import tensorplan as tp
+from tensorplan_app import answer, tensor_facts
+from tensorplan_app.gui.state.session import Session
+from tensorplan_app.gui.timeline.card import TensorCard, describe
+from tensorplan_app.gui.timeline.plots import CurvePlot, PlanPlot
+from tensorplan_app.pictures.geometry import HEADROOM, Unit, origin
+
+_BUDGET_REACH = 1.5  # a budget is kept in view up to this many times the plan's total
+_LANES_MEASURED = 500
+
+
+class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
+    def __init__(self, session: Session) -> None:
+        self.plots: tuple[PlanPlot | CurvePlot, ...] = ()  # palette events come before they are made
+        super().__init__()
+        self._session = session
+        self._room: int | None = None  # that the budget leaves
+        self.setAccessibleName("Timeline")
+        self.setFrameShape(self.Shape.StyledPanel)
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setAcceptDrops(False)  # or it would keep drops from the window
+        self.ci.setContentsMargins(2, 10, 14, 2)
+        self.main, self.rival, self.live, self.card = PlanPlot(), PlanPlot(), CurvePlot(), TensorCard(self)
+        self.plots = (self.main, self.rival, self.live)
+        for plot in self.plots[1:]:
+            plot.setXLink(self.main)
+        self._arrange(has_rival=False)
+        self._recolour()
+        self.scene().sigMouseMoved.connect(self.hover)
+        self.scene().sigMouseClicked.connect(self._click)
+        self.main.sigRangeChanged.connect(self._unhover)
+        session.selection.pool_changed.connect(self._show_pool)
+        session.selection.plan_changed.connect(self._show_plans)
+        session.selection.focus_changed.connect(self._show_focus)
+        session.results_changed.connect(self._show_budget)
+
+    @property
+    def start(self) -> int:
+        """The task that is drawn at 0."""
+        return origin(self._session.study.records) if self._session.study else 0
+
+    def frame_all(self) -> None:
+        for plot in (self.rival, self.main):
+            across, up = (plot.vb.state["limits"][axis] for axis in ("xLimits", "yLimits"))
+            if self._session.study:
+                plot.setRange(xRange=across, yRange=up, padding=0)
+
+    def hover(self, position: QPointF) -> None:
+        study = self._session.study
+        for plot in (self.main, self.rival):
+            if study and plot.plan and (record := plot.record_at(position)) is not None:
+                for each in (self.main, self.rival):
+                    each.outline(each.hovered, record)
+                self.card.show_near(self.mapFromScene(position), describe(study, plot.plan, record))
+                return
+        self._unhover()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange and self.plots:
+            self._recolour()
+        super().changeEvent(event)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._unhover()
+        super().leaveEvent(event)
+
+    def _arrange(self, has_rival: bool) -> None:
+        self._has_rival = has_rival
+        self.ci.clear()
+        shown = [plot for plot in self.plots if has_rival or plot is not self.rival]
+        for place in range(len(self.plots)):
+            self.ci.layout.setRowStretchFactor(place, 0)
+        for place, plot in enumerate(shown):
+            self.ci.addItem(plot, row=place, col=0)
+            self.ci.layout.setRowStretchFactor(place, 2 if plot is self.live else 3 if has_rival else 6)
+        self.rival.setVisible(has_rival)
+
+    def _recolour(self) -> None:
+        self.setBackground(self.palette().base().color())
+        for plot in self.plots:
+            plot.recolour()
+
+    def _show_pool(self) -> None:
+        self._unhover()
+        self.ci.setVisible(self._session.study is not None)
+        if study := self._session.study:
+            self.live.show_study(study)
+            edges = (study.task_range.start - self.start - 0.5, study.task_range.stop - self.start - 0.5)
+            is_other_clock = list(edges) != list(self.main.vb.state["limits"]["xLimits"])
+            for plot in self.plots:
+                plot.setLimits(xMin=edges[0], xMax=edges[1], minXRange=1)
+            if is_other_clock:  # a zoom outlasts a reload or a change of settings
+                self.frame_all()
+
+    def _show_budget(self) -> None:
+        if self._budget_room() != self._room:
+            self._show_plans()
+
+    def _budget_room(self) -> int | None:
+        session = self._session
+        if session.comparison and session.current and session.study:
+            return answer.room(session.comparison, session.study.pool.name, session.current.settings.budget)
+        return None
+
+    def _show_plans(self) -> None:
+        session, study = self._session, self._session.study
+        rival = session.outcome_of(session.selection.now.rival)
+        plans, self._room = (session.plan, rival.plan if rival else None), self._budget_room()
+        if (plans[1] is not None) != self._has_rival:
+            self._arrange(not self._has_rival)
+        highest = max(
+            [1, study.peak if study else 1, *(plan.total for plan in plans if isinstance(plan, tp.OffsetPlan))]
+        )
+        if self._room is not None and highest < self._room <= _BUDGET_REACH * highest:
+            highest = self._room
+        unit = Unit.suiting(highest)
+        self.rival.setYLink(None)
+        for plot, plan in zip((self.main, self.rival), plans, strict=True):
+            plot.show_plan(study, plan, unit, self._room)
+            plot.limit_height(highest / unit.nbytes * HEADROOM)
+        if all(isinstance(plan, tp.OffsetPlan) for plan in plans):
+            self.rival.setYLink(self.main)
+        self._fit_left_axes(plans)
+        self._unhover()
+        self._show_focus()
+
+    def _fit_left_axes(self, plans: tuple[tp.Plan | None, ...]) -> None:
+        """They have one width, or the plots would not line up."""
+        labels = [
+            tensor_facts.object_size(plan, number)
+            for plan in plans
+            if isinstance(plan, tp.ObjectPlan)
+            for number in range(min(len(plan.object_bytes), _LANES_MEASURED))
+        ]
+        widest = self.fontMetrics().horizontalAdvance(max(["8,888", *labels], key=len))
+        for plot in self.plots:
+            plot.left.setWidth(widest + self.fontMetrics().height() + 12)
+
+    def _show_focus(self) -> None:
+        now = self._session.selection.now
+        for plot in self.plots:
+            plot.show_task(None if now.task is None else now.task - self.start)
+        for plot in (self.main, self.rival):
+            plot.outline(plot.selected, now.tensor)
+
+    def _unhover(self) -> None:
+        for item in (self.main.hovered, self.rival.hovered, self.card):
+            item.hide()
+
+    def _click(self, click: "pg.GraphicsScene.mouseEvents.MouseClickEvent") -> None:
+        """On a tensor it selects that, and anywhere else the task."""
+        position, study = click.scenePos(), self._session.study
+        records = [each for plot in (self.main, self.rival) if (each := plot.record_at(position)) is not None]
+        points = [point for plot in self.plots if (point := plot.point_at(position)) is not None]
+        if click.double():
+            self.frame_all()
+        elif records:
+            self._session.selection.change(tensor=records[0])
+        elif points and study:
+            self._session.selection.change(task=round(points[0].x()) + self.start, tensor=None)

@@ -1,0 +1,149 @@
+"""The two graphics items that paint a plan and the live bytes. Each fills an image with numpy, once for a view."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from numpy.typing import NDArray
+from PySide6.QtCore import QRect, QRectF, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPixmap
+
+from tensorplan_app.gui import theme
+from tensorplan_app.pictures.geometry import TENSOR_COLOURS, Floats, Rectangles, View, highest_by_column
+from tensorplan_app.study import Ints
+
+_OUTLINED_FROM = 5  # pixels each way
+_LABELLED_FROM = 48  # pixels along the text
+_MOST_OUTLINES, _MOST_LABELS = 1200, 120
+_TEXT_MARGIN = 3
+_OUTLINE, _TEXT = QColor(0, 0, 0, 110), QColor(0, 0, 0, 220)
+_CLEAR = QColor(0, 0, 0, 0)
+
+
+class _RasterItem(pg.GraphicsObject):  # type: ignore[misc]
+    """The picture is kept, because hovering repaints without changing the view."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._view: View | None = None
+        self._picture = QPixmap()
+
+    def refresh(self) -> None:
+        self._view = None
+        self.update()
+
+    def boundingRect(self) -> QRectF:
+        return self.viewRect() or QRectF()
+
+    def viewTransformChanged(self) -> None:
+        self.prepareGeometryChange()
+        super().viewTransformChanged()
+
+    def paint(self, painter: QPainter, *_option_and_widget: object) -> None:
+        shown, ratio = self.boundingRect(), self.getViewWidget().devicePixelRatio()
+        screen = painter.transform().mapRect(shown).toRect()
+        size = (screen.size() * ratio).toTuple()
+        view = View(shown.left(), shown.right(), shown.top(), shown.bottom(), *size)
+        if min(view.width, view.height) < 1:
+            return
+        if view != self._view:
+            self._view, self._picture = view, self._draw(view, ratio)
+        painter.resetTransform()
+        painter.drawPixmap(screen.topLeft(), self._picture)
+
+    def _draw(self, view: View, ratio: float) -> QPixmap:
+        raise NotImplementedError
+
+
+def _pixmap(indices: NDArray[Any], colours: list[QColor], ratio: float) -> QPixmap:
+    height, width = indices.shape
+    image = QImage(indices.data, width, height, width, QImage.Format.Format_Indexed8)
+    image.setColorTable([colour.rgba() for colour in colours])
+    image.setDevicePixelRatio(ratio)
+    return QPixmap.fromImage(image)
+
+
+class LiveItem(_RasterItem):
+    def __init__(self) -> None:
+        super().__init__()
+        self.show_curve(np.zeros(0), np.zeros(0))
+
+    def show_curve(self, edges: Floats, heights: Floats) -> None:
+        self.edges, self.heights = edges, heights
+        self.refresh()
+
+    def _draw(self, view: View, ratio: float) -> QPixmap:
+        tops = view.y(highest_by_column(self.edges, self.heights, view))
+        rows = np.arange(view.height)[:, np.newaxis]
+        line, fill = theme.colour("accent"), theme.colour("accent")
+        fill.setAlpha(80)
+        return _pixmap((rows >= tops).view(np.uint8) + (rows >= tops + ratio), [_CLEAR, line, fill], ratio)
+
+
+class TensorItem(_RasterItem):
+    def __init__(self) -> None:
+        super().__init__()
+        self.show_plan(None)
+
+    def show_plan(self, rectangles: Rectangles | None, name: Callable[[int], str] = str) -> None:
+        self.rectangles, self._name = rectangles, name
+        self.refresh()
+
+    def _draw(self, view: View, ratio: float) -> QPixmap:
+        if self.rectangles is None:
+            return QPixmap()
+        records, edges = self.rectangles.in_pixels(view)
+        picture = _pixmap(_fill(records, edges, view), [_CLEAR, *map(QColor, TENSOR_COLOURS)], ratio)
+        sides = edges[2:] - edges[:2]
+        shorter = np.minimum(*sides)
+        large = _largest(shorter, _OUTLINED_FROM * ratio, _MOST_OUTLINES)
+        with QPainter(picture) as painter:
+            painter.setPen(_OUTLINE)
+            painter.drawRects([box.adjusted(0, 0, -1, -1) for box in _boxes(edges[:, large], ratio)])
+            painter.setPen(_TEXT)
+            is_long = np.maximum(*sides[:, large]) >= _LABELLED_FROM * ratio
+            roomy = large[_largest(shorter[large] * is_long, painter.fontMetrics().height() * ratio, _MOST_LABELS)]
+            for box, record in zip(_boxes(edges[:, roomy], ratio), records[roomy].tolist(), strict=True):
+                _draw_label(painter, box, self._name(record))
+        return picture
+
+
+def _fill(records: Ints, edges: Ints, view: View) -> NDArray[np.uint8]:
+    """Each pixel's colour from 1 on, or 0. Marks at a box's four corners, summed along both axes, fill the box.
+
+    So the cost does not depend on the boxes' areas. Where several meet in a pixel, their colours add up to another.
+    """
+    (left, top, right, bottom), stride, colours = edges, view.width + 1, len(TENSOR_COLOURS)
+    weights = (records % colours + colours).astype(np.int32)
+    marks = np.zeros((view.height + 1) * stride, np.int32)
+    for row, column, add in (
+        (top, left, np.add),
+        (top, right, np.subtract),
+        (bottom, left, np.subtract),
+        (bottom, right, np.add),
+    ):
+        add.at(marks, row * stride + column, weights)
+    sums = marks.reshape(-1, stride).cumsum(0, np.int32).cumsum(1, np.int32)[:-1, :-1]
+    return np.asarray((sums.astype(np.uint8) % colours + 1) * (sums > 0), np.uint8)
+
+
+def _largest(sizes: Ints, least: float, most: int) -> Ints:
+    places = np.flatnonzero(sizes >= least)
+    return places if len(places) <= most else places[np.argpartition(-sizes[places], most)[:most]]
+
+
+def _boxes(edges: Ints, ratio: float) -> list[QRect]:
+    left, top, right, bottom = np.rint(edges / ratio).astype(int)
+    return list(map(QRect, left.tolist(), top.tolist(), (right - left).tolist(), (bottom - top).tolist()))
+
+
+def _draw_label(painter: QPainter, box: QRect, name: str) -> None:
+    """Upright if it fits, or else along the longer side. The end of a name tells more than its scopes."""
+    metrics = painter.fontMetrics()
+    if box.height() > box.width() and metrics.horizontalAdvance(name) > box.width() - 2 * _TEXT_MARGIN:
+        painter.rotate(-90)
+        box = QRect(-box.y() - box.height(), box.x(), box.height(), box.width())
+    text = metrics.elidedText(name, Qt.TextElideMode.ElideLeft, box.width() - 2 * _TEXT_MARGIN)
+    painter.drawText(box, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextSingleLine, text)
+    painter.resetTransform()

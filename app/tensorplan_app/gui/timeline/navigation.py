@@ -1,0 +1,61 @@
+"""Moving about the timeline with keys."""
+
+import numpy as np
+from PySide6.QtCore import QObject, QRectF
+
+from tensorplan_app.gui.state.session import Session
+from tensorplan_app.gui.timeline.canvas import Canvas
+
+_ZOOM_STEP = 1.5
+_PAN_STEP = 0.15  # of the view
+_TASKS_FRAMED = 8  # on each side
+
+
+class Navigator(QObject):
+    def __init__(self, session: Session, canvas: Canvas) -> None:
+        super().__init__(canvas)
+        self._session, self._canvas, self._view = session, canvas, canvas.main.vb
+        session.selection.focus_changed.connect(self._bring_into_view)
+
+    def zoom(self, steps: int) -> None:
+        """About the selection, if that is in view."""
+        focus, shown = self._focus(), self._view.viewRect()
+        centre = focus.intersected(shown).center() if focus and focus.intersects(shown) else shown.center()
+        self._view.scaleBy((_ZOOM_STEP**-steps,) * 2, centre)
+
+    def pan(self, right: int, up: int) -> None:
+        shown = self._view.viewRect()
+        self._view.translateBy(x=right * _PAN_STEP * shown.width(), y=up * _PAN_STEP * shown.height())
+
+    def frame(self) -> None:
+        if box := self._canvas.main.box(self._session.selection.now.tensor):
+            self._view.setRange(box.adjusted(-1, 0, 1, 0), padding=0.4)
+            return
+        self._canvas.frame_all()
+        if focus := self._focus():
+            self._view.setXRange(focus.left() - _TASKS_FRAMED, focus.right() + _TASKS_FRAMED, padding=0)
+
+    def step(self, direction: int) -> None:
+        """To the tensor born next or before; or, with none selected, to the neighbouring task."""
+        study, selection = self._session.study, self._session.selection
+        if study is None:
+            return
+        tensor, tasks = selection.now.tensor, study.task_range
+        if tensor is not None and tensor < len(study.records):
+            place = int(np.flatnonzero(study.by_birth == tensor)[0]) + direction
+            selection.change(tensor=int(study.by_birth[min(max(place, 0), len(study.by_birth) - 1)]))
+        else:
+            task = study.peak_task if selection.now.task is None else selection.now.task + direction
+            selection.change(task=min(max(task, tasks.start), tasks.stop - 1))
+
+    def _focus(self) -> QRectF | None:
+        now = self._session.selection.now
+        if box := self._canvas.main.box(now.tensor):
+            return box
+        shown = self._view.viewRect()
+        return None if now.task is None else QRectF(now.task - self._canvas.start - 0.5, shown.top(), 1, shown.height())
+
+    def _bring_into_view(self) -> None:
+        focus, shown = self._focus(), self._view.viewRect()
+        if focus and not focus.intersects(shown):
+            self._view.translateBy(focus.center() - shown.center())

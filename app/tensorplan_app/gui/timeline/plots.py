@@ -1,0 +1,147 @@
+"""One plan's plot, and the plot of live bytes under it."""
+
+from functools import partial
+
+import pyqtgraph as pg
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QFontMetrics
+from PySide6.QtWidgets import QApplication, QGraphicsRectItem
+
+import tensorplan as tp
+from tensorplan_app import tensor_facts
+from tensorplan_app.gui import theme
+from tensorplan_app.gui.timeline.axes import Axis
+from tensorplan_app.gui.timeline.items import LiveItem, TensorItem
+from tensorplan_app.pictures.geometry import HEADROOM, Rectangles, Unit, origin
+from tensorplan_app.study import Study
+
+_HOVER_REACH = 3  # pixels
+
+
+class _Plot(pg.PlotItem):  # type: ignore[misc]
+    """With a band over the selected task."""
+
+    def __init__(self) -> None:
+        self.left, self.bottom = Axis("left"), Axis("bottom")
+        super().__init__(axisItems={"left": self.left, "bottom": self.bottom}, enableMenu=False)
+        self.hideButtons()
+        self.disableAutoRange()
+        self.band = pg.LinearRegionItem(movable=False)
+        self.band.setZValue(1)
+        self.addItem(self.band, ignoreBounds=True)
+
+    def recolour(self) -> None:
+        for axis in (self.left, self.bottom):
+            axis.setPen(theme.colour("quiet"))
+            axis.setTextPen(theme.colour("quiet"))
+        tint = theme.colour("plain")
+        for line in self.band.lines:
+            line.setPen(QColor(tint.red(), tint.green(), tint.blue(), 90))
+        tint.setAlpha(22)
+        self.band.setBrush(tint)
+
+    def show_task(self, across: float | None) -> None:
+        self.band.setVisible(across is not None)
+        if across is not None:
+            self.band.setRegion((across - 0.5, across + 0.5))
+
+    def point_at(self, position: QPointF) -> QPointF | None:
+        return (
+            self.vb.mapSceneToView(position)
+            if self.isVisible() and self.vb.sceneBoundingRect().contains(position)
+            else None
+        )
+
+
+class CurvePlot(_Plot):
+    def __init__(self) -> None:
+        super().__init__()
+        self.curve = LiveItem()
+        self.addItem(self.curve, ignoreBounds=True)
+        self.setMouseEnabled(y=False)
+
+    def recolour(self) -> None:
+        super().recolour()
+        self.curve.refresh()
+
+    def show_study(self, study: Study) -> None:
+        unit, start = Unit.suiting(study.peak), origin(study.records)
+        self.curve.show_curve(study.tasks - start - 0.5, study.live / unit.nbytes)
+        self.setYRange(0, max(study.peak, 1) / unit.nbytes * HEADROOM, padding=0)
+        self.left.setLabel(f"Live ({unit.name})")
+        self.bottom.count(lambda task: study.task_name(task + start))
+        self.bottom.setLabel(None if study.problem.task_names else f"Tasks after {start:,}" if start else "Task")
+        self.bottom.setHeight(2 * QFontMetrics(QApplication.font()).height() + 8)
+
+
+class PlanPlot(_Plot):
+    def __init__(self) -> None:
+        super().__init__()
+        self.plan: tp.Plan | None = None
+        self.tensors, self.hovered, self.selected = TensorItem(), QGraphicsRectItem(), QGraphicsRectItem()
+        self.peak_line = pg.InfiniteLine(angle=0, label="", labelOpts={"position": 1, "anchors": [(1, 1.05)] * 2})
+        self.budget_line = pg.InfiniteLine(angle=0, label="", labelOpts={"position": 0, "anchors": [(0, 1.05)] * 2})
+        self.bottom.setStyle(showValues=False)
+        self.bottom.count(str)
+        self.addItem(self.tensors, ignoreBounds=True)
+        for item in (self.peak_line, self.budget_line, self.hovered, self.selected):
+            item.setZValue(2)
+            self.addItem(item, ignoreBounds=True)
+
+    def recolour(self) -> None:
+        super().recolour()
+        for line, tone in ((self.peak_line, theme.colour("plain")), (self.budget_line, theme.colour("bad"))):
+            line.setPen(tone, style=Qt.PenStyle.DashLine)
+            line.label.setColor(tone)
+            line.label.fill = QApplication.palette().base()  # it may lie over tensors
+        self.hovered.setPen(pg.mkPen(theme.colour("plain"), width=1))
+        self.selected.setPen(pg.mkPen(theme.colour("plain"), width=3))
+
+    def show_plan(self, study: Study | None, plan: tp.Plan | None, unit: Unit, room: int | None) -> None:
+        self.plan, has_addresses = plan, isinstance(plan, tp.OffsetPlan)
+        self.tensors.show_plan(*((Rectangles.of(plan, unit), plan.records.name) if plan else (None,)))
+        for line, label, level in (
+            (self.peak_line, "Peak of live bytes:", study.peak if study else None),
+            (self.budget_line, "The budget leaves", room if room is not None and room >= 0 else None),
+        ):
+            line.setVisible(has_addresses and level is not None)
+            line.setValue((level or 0) / unit.nbytes)
+            line.label.setFormat(f"{label} {tp.format_bytes(level or 0)}")
+        self.left.setLabel(f"Address ({unit.name})" if has_addresses else "Objects" if plan else None)
+        self.left.count(partial(_lane_name, plan) if isinstance(plan, tp.ObjectPlan) else None)
+
+    def limit_height(self, top: float) -> None:
+        """`top` is for addresses; lanes end where the objects do. A view of the whole stays one."""
+        was_whole = self.vb.viewRange()[1] == list(self.vb.state["limits"]["yLimits"])
+        low, high, least = 0.0, top, top * 1e-7
+        if isinstance(self.plan, tp.ObjectPlan):
+            low, high, least = -0.5, max(len(self.plan.object_bytes), 1) - 0.5, 1.0
+        is_other_sort = low != self.vb.state["limits"]["yLimits"][0]
+        self.setLimits(yMin=low, yMax=high, minYRange=least)
+        if was_whole or is_other_sort:
+            self.setYRange(low, high, padding=0)
+
+    def box(self, record: int | None) -> QRectF | None:
+        shapes = self.tensors.rectangles
+        if shapes is None or record is None or record >= len(shapes.left):
+            return None
+        return QRectF(
+            QPointF(shapes.left[record], shapes.bottom[record]), QPointF(shapes.right[record], shapes.top[record])
+        )
+
+    def outline(self, item: QGraphicsRectItem, record: int | None) -> None:
+        box = self.box(record)
+        item.setVisible(box is not None)
+        if box is not None:
+            item.setRect(box)
+
+    def record_at(self, position: QPointF) -> int | None:
+        point, shapes = self.point_at(position), self.tensors.rectangles
+        if point is None or shapes is None:
+            return None
+        pixel_x, pixel_y = self.vb.viewPixelSize()
+        return shapes.at(point.x(), point.y(), _HOVER_REACH * pixel_x, _HOVER_REACH * pixel_y)
+
+
+def _lane_name(plan: tp.ObjectPlan, number: int) -> str:
+    return tensor_facts.object_size(plan, number) if 0 <= number < len(plan.object_bytes) else " "

@@ -1,0 +1,76 @@
+"""The middle of the window: the choice of pool, a caption for each plan, and the canvas."""
+
+from PySide6.QtCore import QSignalBlocker
+from PySide6.QtWidgets import QComboBox, QTabBar, QWidget
+
+import tensorplan as tp
+from tensorplan_app import wording
+from tensorplan_app.gui.layouts import column, named, row
+from tensorplan_app.gui.state.session import Session
+from tensorplan_app.gui.theme import Label, Tone
+from tensorplan_app.gui.timeline.canvas import Canvas
+from tensorplan_app.gui.timeline.navigation import Navigator
+
+_MOST_TABS = 200
+
+
+class Timeline(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session, self.canvas, self.caption = session, Canvas(session), Label()
+        self.navigator = Navigator(session, self.canvas)
+        self.pools = named(QTabBar(expanding=False, drawBase=False), "Pools")
+        self.rivals = named(QComboBox(), "Second plan", "Draw a second plan on the same axes")
+        self.rivals.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.rivals.setMinimumContentsLength(10)
+        self.rivals.view().setMinimumWidth(self.fontMetrics().horizontalAdvance("8" * 27))
+        self.setLayout(
+            column(self.pools, row(self.caption, self.rivals, grow=self.caption), self.canvas, grow=self.canvas)
+        )
+        self.setFocusProxy(self.canvas)
+        self.pools.currentChanged.connect(self._choose_pool)
+        self.rivals.activated.connect(self._choose_rival)
+        session.selection.pool_changed.connect(self._show_pools)
+        for signal in (session.selection.plan_changed, session.results_changed):
+            signal.connect(self._show_plans)
+
+    def _show_pools(self) -> None:
+        names = list(self._session.current.studies)[:_MOST_TABS] if self._session.current else []
+        with QSignalBlocker(self.pools):
+            if names != [self.pools.tabData(place) for place in range(self.pools.count())]:
+                while self.pools.count():
+                    self.pools.removeTab(0)
+                for name in names:
+                    self.pools.setTabData(self.pools.addTab(wording.short(name).replace("&", "&&")), name)
+            if (pool := self._session.selection.now.pool) in names:
+                self.pools.setCurrentIndex(names.index(pool))
+        self.pools.setVisible(len(names) > 1)
+
+    def _show_plans(self) -> None:
+        session = self._session
+        rival = session.outcome_of(session.selection.now.rival)
+        text, tone = _caption(session.outcome) if session.study else ("There is nothing to draw.", "quiet")
+        self.caption.say(f"Above, {text} Below, {_caption(rival)[0]}" if rival else text, tone)
+        names = [outcome.strategy for outcome in session.outcomes if outcome.plan]
+        if not self.rivals.view().isVisible():
+            self.rivals.clear()
+            self.rivals.addItems(["One plan" if rival else "Second plan…", *names])
+            self.rivals.setCurrentText(rival.strategy if rival else "")
+        self.rivals.setEnabled(bool(names))
+
+    def _choose_pool(self, place: int) -> None:
+        self._session.select_pool(self.pools.tabData(place))
+
+    def _choose_rival(self, place: int) -> None:
+        self._session.selection.change(rival=self.rivals.itemText(place) if place else None)
+        self.canvas.setFocus()
+
+
+def _caption(outcome: tp.Outcome | None) -> tuple[str, Tone]:
+    if outcome is None:
+        return "Planning…", "quiet"
+    if outcome.plan is None:
+        return f"{outcome.strategy} was skipped: {outcome.reason}.", "caution"
+    if outcome.status == "unsafe":
+        return f"{outcome.strategy} is unsafe: {outcome.reason}", "bad"
+    return f"{outcome.strategy}: {tp.format_bytes(outcome.plan.total)}, {wording.quality(outcome.plan)}.", "plain"

@@ -1,0 +1,134 @@
+"""The window's plots, drawn again for files: always whole, and on white."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+import tensorplan as tp
+from tensorplan_app import tensor_facts, wording
+from tensorplan_app.pictures import svg
+from tensorplan_app.pictures.geometry import HEADROOM, TENSOR_COLOURS, Rectangles, Unit, View, highest_by_column, origin
+from tensorplan_app.pictures.svg import Drawing
+from tensorplan_app.study import Study
+
+_WIDTH, _LEFT, _RIGHT = 1100, 130, 30
+_TITLE, _CAPTION, _PLAN, _CURVE, _AXIS = 36, 30, 340, 110, 60  # heights
+_MOST_RECTANGLES = 20_000
+_BAR_PITCH = 22
+
+
+class _Frame(NamedTuple):
+    """A plot's place in the drawing."""
+
+    drawing: Drawing
+    view: View
+    top: int
+
+    def y(self, up: float) -> float:
+        return self.top + self.view.y(up)
+
+    def axis(self, title: str, labels: dict[float, str]) -> None:
+        drawing, bottom = self.drawing, self.top + self.view.height
+        drawing.line(_LEFT, self.top, _LEFT, bottom)
+        drawing.line(_LEFT, bottom, _LEFT + self.view.width, bottom)
+        drawing.text(0, 0, title, "middle", svg.QUIET, transform=f"translate(22 {(self.top + bottom) / 2}) rotate(-90)")
+        for up, label in labels.items():
+            drawing.line(_LEFT - 4, self.y(up), _LEFT, self.y(up))
+            drawing.text(_LEFT - 7, self.y(up) + 4, label, "end", svg.QUIET)
+
+    def level(self, up: float, label: str, colour: str, anchor: str) -> None:
+        right = _LEFT + self.view.width
+        self.drawing.line(_LEFT, self.y(up), right, self.y(up), colour, dashed=True)
+        self.drawing.text(right if anchor == "end" else _LEFT + 6, self.y(up) - 5, label, anchor, colour)
+
+
+def timelines(title: str, shown: Sequence[tuple[Study, tp.Plan]], room: int | None = None) -> Drawing:
+    """Each plan over its pool's live bytes. `room` is what the budget leaves for a lone plan."""
+    pitch = _CAPTION + _PLAN + _CURVE + _AXIS
+    drawing = Drawing(_WIDTH, _TITLE + pitch * len(shown), title)
+    for number, (study, plan) in enumerate(shown):
+        top, start = _TITLE + pitch * number, origin(study.records)
+        pool = f"{study.pool.name}: " if len(study.problem.pools) > 1 else ""
+        drawing.text(16, top + 12, f"{pool}{plan.strategy}, {wording.size(plan.total)}, {wording.quality(plan)}")
+        tasks = study.task_range
+        across = View(tasks.start - start - 0.5, tasks.stop - start - 0.5, 0, 1, _WIDTH - _LEFT - _RIGHT, _PLAN - 12)
+        _plan(drawing, across, top + _CAPTION, study, plan, room)
+        _curve(drawing, across, top + _CAPTION + _PLAN, study)
+    return drawing
+
+
+def _plan(drawing: Drawing, across: View, top: int, study: Study, plan: tp.Plan, room: int | None) -> None:
+    unit = Unit.suiting(plan.total)
+    if isinstance(plan, tp.ObjectPlan):
+        count = len(plan.object_bytes)
+        frame = _Frame(drawing, across._replace(bottom=-0.5, top=max(count, 1) - 0.5), top)
+        lanes = svg.ticks(0, count - 1, 20, whole=True) if count else []
+        frame.axis("Object", {lane: tensor_facts.object_size(plan, int(lane)) for lane in lanes})
+        _tensors(frame, Rectangles.of(plan, unit), study, plan)
+        return
+    has_room = room is not None and 0 <= room <= 1.5 * plan.total
+    highest = max(plan.total, study.peak, room if room and has_room else 1) / unit.nbytes * HEADROOM
+    frame = _Frame(drawing, across._replace(top=highest), top)
+    frame.axis(f"Address ({unit.name})", {up: f"{up:,g}" for up in svg.ticks(0, highest, 8)})
+    _tensors(frame, Rectangles.of(plan, unit), study, plan)
+    frame.level(study.peak / unit.nbytes, f"Peak of live bytes: {tp.format_bytes(study.peak)}", svg.INK, "end")
+    if room is not None and has_room:
+        frame.level(room / unit.nbytes, f"The budget leaves {tp.format_bytes(room)}", svg.ALARM, "start")
+
+
+def _tensors(frame: _Frame, shapes: Rectangles, study: Study, plan: tp.Plan) -> None:
+    records, edges = shapes.in_pixels(frame.view)
+    _, distinct = np.unique(edges, axis=1, return_index=True)
+    areas = ((edges[2] - edges[0]) * (edges[3] - edges[1]))[distinct]
+    for place in np.sort(distinct[np.argsort(-areas, kind="stable")[:_MOST_RECTANGLES]]).tolist():
+        record, (left, top, right, bottom) = int(records[place]), edges[:, place].tolist()
+        x, y, width, height = _LEFT + left, frame.top + top, right - left, bottom - top
+        name, is_plain = study.records.name(record), min(width, height) < 4
+        tooltip = "" if is_plain else "\n".join([name, *tensor_facts.facts(study, plan, record).values()])
+        outline: dict[str, str | float] = {} if is_plain else {"stroke": svg.INK, "stroke_width": 0.4}
+        colour = TENSOR_COLOURS[record % len(TENSOR_COLOURS)]
+        frame.drawing.add("rect", tooltip, x=x, y=y, width=width, height=height, fill=colour, **outline)
+        if width >= 48 and height >= svg.FONT_SIZE + 3:
+            frame.drawing.text(
+                x + width / 2, y + height / 2 + 4, wording.short(name, (width - 4) // svg.CHARACTER_WIDTH), "middle"
+            )
+
+
+def _curve(drawing: Drawing, across: View, top: int, study: Study) -> None:
+    unit, start = Unit.suiting(study.peak), origin(study.records)
+    view = across._replace(top=max(study.peak, 1) / unit.nbytes * HEADROOM, height=_CURVE)
+    frame, bottom = _Frame(drawing, view, top), top + _CURVE
+    heights = top + view.y(highest_by_column(study.tasks - start - 0.5, study.live / unit.nbytes, view))
+    steps = "".join(f"H{_LEFT + x}V{heights[x]:.1f}" for x in np.flatnonzero(np.diff(heights, prepend=-1)))
+    outline = f"M{_LEFT} {bottom}{steps}H{_LEFT + view.width}V{bottom}Z"
+    drawing.add("path", d=outline, fill=svg.ACCENT, fill_opacity=0.3, stroke=svg.ACCENT)
+    frame.axis(f"Live ({unit.name})", {up: f"{up:,g}" for up in svg.ticks(0, view.top, 3)})
+    marks = svg.ticks(view.left, view.right, 12, whole=True)
+    for task in marks:
+        x, name = _LEFT + view.x(task), study.task_name(int(task) + start)
+        drawing.line(x, bottom, x, bottom + 4)
+        drawing.text(x, bottom + 17, f"{task:,.0f}", "middle", svg.QUIET)
+        drawing.text(x, bottom + 31, name.split(" ")[0][:11], "middle", svg.QUIET, font_size=10)
+    noun = study.task_noun.capitalize() + (f"s after {start:,}" if start else "")
+    drawing.text(_LEFT + view.width / 2, bottom + 48, noun, "middle", svg.QUIET)
+
+
+def strategy_bars(title: str, outcomes: Sequence[tp.Outcome]) -> Drawing:
+    """Each plan's total, with a mark at its lower bound."""
+    plans = [
+        each.plan for each in sorted(outcomes, key=lambda each: each.sort_key) if each.plan and each.status == "ok"
+    ]
+    left, top = 210, _TITLE + 8
+    drawing = Drawing(_WIDTH, top + _BAR_PITCH * len(plans) + 30, title)
+    scale = (_WIDTH - left - 110) / max(1, *(plan.total for plan in plans), 1)
+    for row, plan in enumerate(plans):
+        y, bound = top + _BAR_PITCH * row, left + plan.lower_bound * scale
+        drawing.text(left - 8, y + 13, plan.strategy, "end")
+        drawing.add(
+            "rect", wording.size(plan.total), x=left, y=y + 2, width=plan.total * scale, height=14, fill="#56B4E9"
+        )
+        drawing.line(bound, y, bound, y + 18, svg.INK)
+        drawing.text(left + plan.total * scale + 6, y + 13, tp.format_bytes(plan.total))
+    drawing.text(left, top + _BAR_PITCH * len(plans) + 16, "The black mark is the lower bound.", fill=svg.QUIET)
+    return drawing

@@ -1,0 +1,45 @@
+import gc
+
+import psutil
+import pytest
+from PySide6.QtWidgets import QApplication
+
+from gui_user import User
+from tensorplan_app.gui.state.job import wait_for_jobs
+from tensorplan_app.gui.state.session import Session
+from tensorplan_app.gui.window import MainWindow
+from tensorplan_app.settings import Settings
+
+
+@pytest.fixture
+def start(qtbot, monkeypatch, tmp_path):
+    """Starts the application, as often as a test likes."""
+    users = []
+    gc.disable()  # as the application does: a job's thread must not be the one to free graphics items
+    QApplication.setStyle("Fusion")
+    monkeypatch.chdir(tmp_path)
+
+    def start_one(**settings):
+        window = MainWindow(Session(Settings(**settings)))
+        window.resize(1280, 720)
+        with qtbot.waitActive(window):
+            window.show()
+        users.append(User(qtbot, monkeypatch, window))
+        return users[-1]
+
+    yield start_one
+    for user in users:
+        user.window.edits.undo_stack.setClean()
+        user.window.close()
+        user.window.deleteLater()
+    wait_for_jobs()
+    users.clear()
+    qtbot.wait(1)
+    gc.collect()
+    gc.enable()
+    assert not psutil.Process().children()
+
+
+@pytest.fixture
+def user(start):
+    return start()

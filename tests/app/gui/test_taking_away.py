@@ -1,0 +1,81 @@
+"""Take it away, and prove it."""
+
+from xml.etree import ElementTree
+
+import psutil
+import pytest
+from PySide6.QtGui import QImage
+
+import tensorplan as tp
+from gui_user import LONG_REPLAY, PATIENCE, RECORDS
+from tensorplan_app.gui.state.activities import Activity
+from tensorplan_app.pictures.geometry import TENSOR_COLOURS
+
+
+@pytest.mark.parametrize("kind", ["CSV", "JSON"])
+def test_the_selected_plan_is_exported(user, write, tmp_path, kind):
+    user.open(write(RECORDS))
+    user.choose("offsets/naive")
+    user.command(f"Plan as {kind}", tmp_path / "out")
+    assert tp.load(tmp_path / f"out.{kind.lower()}").given["arena"].offsets.tolist() == [0, 32, 40]
+    assert user.window.status.message.text().startswith("Wrote")
+
+
+def test_plots_as_svg_and_png(user, write, tmp_path):
+    user.open(write(RECORDS))
+    for command, word in (("Timeline as PNG or SVG", "<b>a</b>"), ("Strategy Chart as PNG or SVG", "objects/naive")):
+        user.command(command, tmp_path / "plot.svg")
+        assert word in list(ElementTree.parse(tmp_path / "plot.svg").getroot().itertext())
+    user.command("Timeline as PNG or SVG", tmp_path / "plot.png")
+    assert QImage(tmp_path / "plot.png").pixelColor(400, 700).name().upper() == TENSOR_COLOURS[0]
+
+
+def test_the_report_has_the_devices_verdict(user, write, tmp_path):
+    user.open(write(RECORDS))
+    user.verify()
+    user.command("Report as HTML", tmp_path / "report.html")
+    assert "Verification: Fits." in (tmp_path / "report.html").read_text()
+
+
+def test_an_export_that_fails_is_shown_in_place(user, write, tmp_path):
+    user.open(write(RECORDS))
+    user.command("Plan as CSV", tmp_path / "missing" / "out.csv")
+    assert "cannot be written" in user.window.banner.message.text()
+
+
+def test_a_verdict_belongs_to_the_selected_plan(user, write):
+    user.open(write(RECORDS))
+    user.choose("offsets/skyline")
+    assert user.verify() == "Fits"
+    assert "Every byte was written" in user.read(user.space.verify.details)
+    user.choose("objects/naive")
+    assert user.space.verify.title.text() == "Not verified"
+    user.choose("offsets/skyline")
+    assert user.space.verify.title.text() == "Fits"
+
+
+def test_an_unsafe_plan_can_be_seen_and_replayed(user, write):
+    user.open(write("id,first,last,size,offset\na,0,1,8,0\nb,1,1,8,7\n"))
+    user.choose("offsets/given")
+    assert "is unsafe: 'a' and 'b'" in user.space.timeline.caption.text()
+    assert user.verify() == "Invalid plan"
+
+
+def test_a_problem_selects_its_tensor_in_its_pool(start, write):
+    user = start(device="adreno-650")
+    user.open(write("id,first,last,x,y,pool\nfine,0,0,4,4,one\nalso,0,0,4,4,two\nbanner,0,0,18560,16,two\n"))
+    assert (user.space.verify.title.text(), user.verify()) == ("Breaks a limit", "Does not fit")
+    user.follow(user.space.verify.details, "banner")
+    assert (user.space.timeline.pools.currentIndex(), user.marked(user.space.tensors.view)) == (1, ["banner"])
+
+
+@pytest.mark.parametrize("leave", [lambda user: user.click(user.space.verify.button), lambda user: user.window.close()])
+def test_cancelling_or_closing_ends_the_driver_process(user, write, leave):
+    user.open(write(LONG_REPLAY))
+    user.click(user.space.verify.button)
+    progress = user.session.activities.progress
+    user.qtbot.waitUntil(lambda: "Replaying" in progress[Activity.VERIFYING].message, timeout=PATIENCE)
+    assert user.space.verify.bar.isVisible()
+    leave(user)
+    user.qtbot.waitUntil(lambda: not psutil.Process().children())
+    assert user.space.verify.title.text() == "Not verified"

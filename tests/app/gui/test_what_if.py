@@ -1,0 +1,153 @@
+"""What if the settings, the file or the records were different?"""
+
+import pytest
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QApplication, QFileDialog
+
+import tensorplan as tp
+from gui_user import RECORDS
+from tensorplan_resources import EXAMPLES
+
+
+def total(user):
+    return user.tiles()["Best plan"].figure.nbytes
+
+
+def test_device_precision_and_storage_plan_again_and_show_the_change(user):
+    controls = user.window.controls
+    user.open(EXAMPLES[1])
+    assert not controls.boxes["precision"].isVisible()
+    user.session.selection.change(tensor=2)
+    user.pick(controls.device, "Adreno 650")
+    assert (controls.boxes["target"].currentText(), user.headline()) == (
+        "GPU delegate",
+        "unet_like.tflite fits on Adreno 650",
+    )
+    user.pick(controls.boxes["precision"], "fp16")
+    assert (total(user), user.tiles()["Stock runtime"].change) == (1_310_720, "was 2.50 MiB")
+    user.pick(controls.boxes["storage"], "texture-3d")
+    assert user.space.timeline.pools.tabText(0) == "texture-3d"
+    user.pick(controls.boxes["target"], "Arena")
+    assert (total(user), user.window.banner.isVisible()) == (2_621_440, False)
+
+
+def test_the_selection_outlasts_a_change(user, write):
+    user.open(write(RECORDS))
+    user.choose("offsets/naive")
+    user.click_at(1, 36)
+    user.type(user.window.controls.fields["alignment"], "64")
+    assert (total(user), user.tiles()["Best plan"].change) == (72, "was 40 B")
+    assert (user.marked(user.space.strategies.view), user.marked(user.space.tensors.view)) == (["offsets/naive"], ["b"])
+
+
+def test_a_typed_budget_and_a_mistyped_one(user, write):
+    user.open(write(RECORDS))
+    field = user.window.controls.fields["budget"]
+    user.type(field, "1k")
+    assert user.headline() == "records.csv fits in 1.00 KiB"
+    user.type(field, "lots")
+    assert ("'lots' is not a size" in user.window.banner.message.text(), field.text()) == (True, "1.00 KiB")
+
+
+def test_a_live_device_and_a_profile_file_can_be_chosen(user, monkeypatch, tmp_path):
+    user.open(EXAMPLES[1])
+    box, live = user.window.controls.device, tp.find_device()
+    box.setFocus(Qt.FocusReason.TabFocusReason)
+    user.wait()
+    user.pick(box, f"{live.name} (this machine)")
+    assert user.session.problem.device == live
+    path = tp.save_profile(tp.Device(name="Tiny", global_bytes=1000, max_alloc_bytes=1000), tmp_path / "tiny.json")
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(path), ""))
+    user.pick(box, "Profile or clinfo file…")
+    assert (box.currentText(), user.headline()) == ("Tiny", "unet_like.tflite does not fit on Tiny")
+
+
+def test_a_file_changed_on_disk_is_reloaded_in_place(user, write):
+    user.open(write(RECORDS))
+    write(RECORDS.replace("32", "64"))
+    user.qtbot.waitUntil(user.window.banner.isVisible)
+    user.click(user.window.banner.button)
+    user.wait()
+    assert (total(user), user.tiles()["Best plan"].change) == (72, "was 40 B")
+
+
+@pytest.fixture
+def editor(user, write):
+    user.open(write(RECORDS))
+    user.press("Ctrl+4")
+    user.qtbot.waitUntil(lambda: user.window.edits.rowCount() == 3)
+    return user.space.records.view
+
+
+def edit(user, view, row, column, text):
+    view.setCurrentIndex(view.model().index(row, column))
+    view.edit(view.currentIndex())
+    field = user.window.focusWidget()
+    field.selectAll()
+    user.qtbot.keyClicks(field, text)
+    user.qtbot.keyClick(field, Qt.Key.Key_Return)
+    user.qtbot.waitUntil(lambda: view.currentIndex().data() == text)
+    user.wait()
+
+
+def test_an_edit_is_planned_undone_and_redone(user, editor):
+    edit(user, editor, 0, 3, "100")
+    assert (total(user), user.window.isWindowModified()) == (108, True)
+    user.command("Undo")
+    assert (total(user), user.window.isWindowModified()) == (40, False)
+    user.command("Redo")
+    user.type(user.window.controls.fields["budget"], "108")
+    assert (user.headline(), user.window.isWindowModified()) == ("records.csv fits in 108 B", True)
+
+
+def test_a_wrong_edit_is_named_by_its_line_and_kept_for_correction(user, editor):
+    edit(user, editor, 1, 2, "0")
+    assert user.window.banner.message.text().startswith("records.csv: line 3: the lifetime runs backwards")
+    assert (editor.model().headerData(1, Qt.Orientation.Vertical), total(user)) == (3, 40)
+    edit(user, editor, 1, 1, "0")
+    assert not user.window.banner.isVisible()
+
+
+def test_rows_are_added_pasted_and_deleted(user, editor):
+    editor.setCurrentIndex(editor.model().index(2, 0))
+    user.click(user.space.records.add_button)
+    QApplication.clipboard().setText("d\t0\t3\t1\r\ne\t0\t3\t2\r\n")
+    user.command("Paste Records")
+    assert (list(user.rows(editor)), total(user)) == (["<b>a</b>", "b", "c", "d", "e"], 43)
+    editor.selectRow(0)
+    user.click(user.space.records.delete_button)
+    user.wait()
+    assert total(user) == 27
+
+
+def test_edits_are_saved_beside_the_input_and_never_over_it(user, editor, tmp_path):
+    edit(user, editor, 0, 0, "=SUM(A1)")
+    user.command("Save Records", tmp_path / "records.csv")
+    assert "this is the input file" in user.window.banner.message.text()
+    user.command("Save Records", tmp_path / "mine")
+    assert (tmp_path / "mine.csv").read_text().splitlines()[:2] == ["id,first,last,size", "'=SUM(A1),0,1,32"]
+    edit(user, editor, 0, 3, "5")
+    user.command("Save Records")
+    assert tp.load(tmp_path / "mine.csv").pools[0].records.sizes[0] == 5
+    assert ((tmp_path / "records.csv").read_text(), user.window.isWindowModified()) == (RECORDS, False)
+
+
+@pytest.mark.parametrize(
+    "leave",
+    [lambda user: user.window.close(), lambda user: user.open(EXAMPLES[2]), lambda user: user.command("Reload")],
+)
+def test_unsaved_edits_are_not_lost_without_asking(user, editor, leave):
+    edit(user, editor, 0, 3, "100")
+    asked = user.will_answer("Cancel")
+    leave(user)
+    assert (len(asked), user.window.isVisible(), total(user)) == (1, True, 108)
+    user.will_answer("Discard")
+    leave(user)
+    assert not user.window.isVisible() or total(user) != 108
+
+
+def test_records_pasted_from_a_spreadsheet_open_as_unsaved(user):
+    QApplication.clipboard().setText("Name\tStart\tEnd\tSize\r\nx\t0\t1\t8\r\ny\t1\t1\t4\r\n")
+    user.press("Ctrl+V")
+    user.wait()
+    assert (user.headline(), user.window.isWindowModified()) == ("Untitled records needs 12 B, proven optimal", True)
