@@ -81,7 +81,7 @@ def records(study: Study) -> Sheet:
     if delegation := study.problem.delegation:
         fates = {tensor.record: tensor.fate for tensor in delegation.tensors if tensor.pool == study.pool.name}
         words = [*(fates[record] for record in range(len(own))), *(tensor.fate for tensor in others)]
-        columns.append(Column("Fate", [_FATES.get(word, word) for word in words]))
+        return Sheet("Tensors", [columns[0], Column("Fate", [_FATES.get(word, word) for word in words]), *columns[1:]])
     columns += (Column(title, np.append(tasks, blanks)) for title, tasks in (("First", own.first), ("Last", own.last)))
     return Sheet("Tensors", columns)
 

@@ -37,7 +37,7 @@ class Controls(QToolBar):
             "overlap", "Overlap", "Let outputs overlap finished input. Holds for the reference kernels only"
         )
         self._add_field("alignment", "Align", "auto", 5, _parse_alignment)
-        self._add_field("budget", "Budget", "none", 9, tp.parse_bytes)
+        self._add_field("budget", "Budget", "none", 11, tp.parse_bytes)
         self.addActions(list(actions))
         for signal in (session.settings_changed, session.opened):
             signal.connect(self._show)

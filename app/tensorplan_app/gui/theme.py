@@ -42,6 +42,9 @@ def apply(appearance: str) -> None:
         palette.setColor(role, QColor("#E6E6E6" if is_dark else "#1A1A1A"))
         palette.setColor(QPalette.ColorGroup.Disabled, role, QColor("#8A8A8A"))
     QApplication.setPalette(palette)
+    if is_dark:  # Fusion outlines a check box in a colour darker than the window
+        palette.setColor(QPalette.ColorRole.Base, palette.mid().color().lighter(125))
+    QApplication.setPalette(palette, "QCheckBox")
 
 
 def scaled(font: QFont, scale: float) -> QFont:

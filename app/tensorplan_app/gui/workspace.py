@@ -1,8 +1,10 @@
 """The timeline, and the docked panels around it."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDockWidget, QMainWindow, QTabBar, QTabWidget, QWidget
+from PySide6.QtWidgets import QDockWidget, QLabel, QMainWindow, QTabBar, QTabWidget, QToolButton, QWidget
 
+from tensorplan_app.gui import theme
+from tensorplan_app.gui.layouts import named, row
 from tensorplan_app.gui.panels.details import DetailsPanel
 from tensorplan_app.gui.panels.notes import NotesPanel
 from tensorplan_app.gui.panels.peak import PeakPanel
@@ -47,7 +49,7 @@ class Workspace(QMainWindow):
             self.tabifyDockWidget(docks[_TABBED[0]], docks[title])
         docks[_TABBED[0]].raise_()
         self.resizeDocks([docks["Strategies"], docks["Peak"]], [53 * unit, 39 * unit], Qt.Orientation.Horizontal)
-        heights = {"Strategies": 700, "Verification": 270, "Peak": 530, "Details": 440}
+        heights = {"Strategies": 720, "Verification": 250, "Peak": 580, "Details": 400}
         self.resizeDocks([docks[title] for title in heights], list(heights.values()), Qt.Orientation.Vertical)
 
     def reveal(self, title: str) -> None:
@@ -69,4 +71,13 @@ def _dock(title: str, panel: QWidget) -> QDockWidget:
     dock.setObjectName(title)
     dock.setFeatures(dock.features() & ~QDockWidget.DockWidgetFeature.DockWidgetFloatable)
     dock.setWidget(panel)
+    # The style's own close button is black on any palette.
+    bar, label, close = QWidget(), QLabel(title), named(QToolButton(autoRaise=True), f"Close {title}")
+    label.setFont(theme.scaled(label.font(), 1))
+    close.setText("×")
+    close.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    close.clicked.connect(dock.close)
+    bar.setLayout(row(label, None, close))
+    bar.setContentsMargins(3, 0, 0, 0)
+    dock.setTitleBarWidget(bar)
     return dock

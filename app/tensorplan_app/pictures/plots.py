@@ -91,7 +91,7 @@ def _tensors(frame: _Frame, shapes: Rectangles, study: Study, plan: tp.Plan) -> 
         frame.drawing.add("rect", tooltip, x=x, y=y, width=width, height=height, fill=colour, **outline)
         if width >= 48 and height >= svg.FONT_SIZE + 3:
             frame.drawing.text(
-                x + width / 2, y + height / 2 + 4, wording.short(name, (width - 4) // svg.CHARACTER_WIDTH), "middle"
+                x + width / 2, y + height / 2 + 4, wording.short(name, (width - 10) // svg.CHARACTER_WIDTH), "middle"
             )
 
 
@@ -104,12 +104,12 @@ def _curve(drawing: Drawing, across: View, top: int, study: Study) -> None:
     outline = f"M{_LEFT} {bottom}{steps}H{_LEFT + view.width}V{bottom}Z"
     drawing.add("path", d=outline, fill=svg.ACCENT, fill_opacity=0.3, stroke=svg.ACCENT)
     frame.axis(f"Live ({unit.name})", {up: f"{up:,g}" for up in svg.ticks(0, view.top, 3)})
-    marks = svg.ticks(view.left, view.right, 12, whole=True)
+    marks = svg.ticks(view.left, view.right, 8, whole=True)
     for task in marks:
         x, name = _LEFT + view.x(task), study.task_name(int(task) + start)
         drawing.line(x, bottom, x, bottom + 4)
         drawing.text(x, bottom + 17, f"{task:,.0f}", "middle", svg.QUIET)
-        drawing.text(x, bottom + 31, name.split(" ")[0][:11], "middle", svg.QUIET, font_size=10)
+        drawing.text(x, bottom + 31, name.split(" ")[0][:18], "middle", svg.QUIET, font_size=10)
     noun = study.task_noun.capitalize() + (f"s after {start:,}" if start else "")
     drawing.text(_LEFT + view.width / 2, bottom + 48, noun, "middle", svg.QUIET)
 

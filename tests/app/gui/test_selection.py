@@ -53,7 +53,7 @@ def test_a_gpus_tensors_tell_their_fate_and_padding(start, tmp_path):
     for fact in ("2,688 bytes", "Unpadded 1.91 KiB (1,960 bytes)", "texture-2d of 7×21 pixels", "rows padded to 8"):
         assert fact in user.read(user.space.details)
     user.press("Ctrl+C")
-    assert QApplication.clipboard().text() == "x\t2,688\t728\tkept\t0\t0"
+    assert QApplication.clipboard().text() == "x\tkept\t2,688\t728"
 
 
 def test_keys_step_zoom_pan_frame_and_clear(user):

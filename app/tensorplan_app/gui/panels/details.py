@@ -11,6 +11,7 @@ from tensorplan_app.gui.state.session import Session
 from tensorplan_app.study import Study, sharers
 
 _MOST_LINKS = 8
+_LONGEST_TITLE = 60
 _FATES = {"fused": "fused away", "cpu": "stays on the CPU", "variable": "a variable, beside the plan"}
 
 
@@ -26,11 +27,14 @@ class DetailsPanel(LinkedText):
         if study is None or tensor is None:
             self.say([[Styled("Click a tensor in the timeline or in a table.", "quiet")]])
         elif tensor < len(study.records):
-            self.say([[Styled(study.records.name(tensor), is_bold=True)]], self._rows(study, tensor))
+            self.say(
+                [[Styled(wording.short(study.records.name(tensor), _LONGEST_TITLE), is_bold=True)]],
+                self._rows(study, tensor),
+            )
         else:
             other = sheets.unallocated(study.problem)[tensor - len(study.records)]
             rows = [("Shape", [wording.shape(other.shape)]), ("Fate", [f"{_FATES[other.fate]} {other.note}".strip()])]
-            self.say([[Styled(other.name, is_bold=True)]], rows)
+            self.say([[Styled(wording.short(other.name, _LONGEST_TITLE), is_bold=True)]], rows)
 
     def _rows(self, study: Study, record: int) -> Iterator[tuple[str, Phrase]]:
         plan, change, records = self._session.plan, self._session.selection.change, study.records
@@ -50,6 +54,8 @@ class DetailsPanel(LinkedText):
             shown = others[max(min(int(nearest), len(others) - _MOST_LINKS), 0) :][:_MOST_LINKS].tolist()
             links = [Link(wording.short(records.name(other)), partial(change, tensor=other)) for other in shown]
             yield "Shares with", _listed(links, len(others)) or ["nothing"]
+        if len(records.name(record)) > _LONGEST_TITLE:
+            yield "Full name", [records.name(record)[:2000]]
 
 
 def _listed(links: Sequence[Link], count: int) -> Phrase:

@@ -78,7 +78,8 @@ class LiveItem(_RasterItem):
         rows = np.arange(view.height)[:, np.newaxis]
         line, fill = theme.colour("accent"), theme.colour("accent")
         fill.setAlpha(80)
-        return _pixmap((rows >= tops).view(np.uint8) + (rows >= tops + ratio), [_CLEAR, line, fill], ratio)
+        under_line = np.max([tops, np.roll(tops, 1), np.roll(tops, -1)], axis=0) + ratio
+        return _pixmap((rows >= tops).view(np.uint8) + (rows >= under_line), [_CLEAR, line, fill], ratio)
 
 
 class TensorItem(_RasterItem):

@@ -22,7 +22,7 @@ class Timeline(QWidget):
         self.pools = named(QTabBar(expanding=False, drawBase=False), "Pools")
         self.rivals = named(QComboBox(), "Second plan", "Draw a second plan on the same axes")
         self.rivals.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.rivals.setMinimumContentsLength(10)
+        self.rivals.setMinimumContentsLength(12)
         self.rivals.view().setMinimumWidth(self.fontMetrics().horizontalAdvance("8" * 27))
         self.setLayout(
             column(self.pools, row(self.caption, self.rivals, grow=self.caption), self.canvas, grow=self.canvas)
@@ -50,7 +50,10 @@ class Timeline(QWidget):
         session = self._session
         rival = session.outcome_of(session.selection.now.rival)
         text, tone = _caption(session.outcome) if session.study else ("There is nothing to draw.", "quiet")
-        self.caption.say(f"Above, {text} Below, {_caption(rival)[0]}" if rival else text, tone)
+        if rival and rival.plan and session.plan:
+            totals = (f"{plan.strategy}, {tp.format_bytes(plan.total)}" for plan in (session.plan, rival.plan))
+            text = "Above: {}.\nBelow: {}.".format(*totals)
+        self.caption.say(text, tone)
         names = [outcome.strategy for outcome in session.outcomes if outcome.plan]
         if not self.rivals.view().isVisible():
             self.rivals.clear()
