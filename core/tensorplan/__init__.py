@@ -30,7 +30,8 @@ from tensorplan.problem import OtherMemory, Pool, Problem
 from tensorplan.profile import Device
 from tensorplan.progress import Progress
 from tensorplan.records import Records, SizeKind
-from tensorplan.units import format_bytes, parse_bytes
+from tensorplan.sweep import Sweep, SweepPoint, sweep
+from tensorplan.units import format_bytes, parse_bytes, parse_shape
 
 __all__ = [
     "DEFAULT_TIME_LIMIT",
@@ -62,6 +63,8 @@ __all__ = [
     "Records",
     "SizeKind",
     "StorageType",
+    "Sweep",
+    "SweepPoint",
     "TensorFate",
     "TensorPlanError",
     "TimeLimitError",
@@ -76,6 +79,7 @@ __all__ = [
     "live_bytes",
     "load",
     "parse_bytes",
+    "parse_shape",
     "peak_breadth",
     "plan",
     "positional_maxima",
@@ -83,6 +87,7 @@ __all__ = [
     "read_devices",
     "save_profile",
     "strategy_names",
+    "sweep",
     "task_profile",
     "verify",
 ]

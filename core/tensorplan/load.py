@@ -1,25 +1,32 @@
 """Open a file as a Problem: choose its reader and, for a model, the target."""
 
 import os
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from threading import Event
 
 from tensorplan.device.allocations import stored_as
 from tensorplan.device.discovery import find_device
 from tensorplan.errors import InputError
 from tensorplan.files import reading
+from tensorplan.inputs import Shapes
 from tensorplan.layout import StorageType
 from tensorplan.plans import OffsetPlan
 from tensorplan.problem import DEFAULT_TARGET, Pool, Problem
 from tensorplan.profile import Device
-from tensorplan.readers.plan_json import read_plan_json
+from tensorplan.progress import Watcher
+from tensorplan.readers.json_file import read_json
+from tensorplan.readers.model_file import MODEL_SUFFIXES, ModelFile
+from tensorplan.readers.plausible import MAX_TEXT_BYTES, require_plausible
 from tensorplan.readers.record_csv import read_record_csv
 from tensorplan.records import DEFAULT_PRECISION, SizeKind, aligned, require_precision
 from tensorplan.targets import TARGETS
 from tensorplan.targets.request import Request
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
-FILE_SUFFIXES = (".tflite", *_TABLE_SUFFIXES, ".json")
+_ONNX_TARGETS = ("arena", "gpu")
+FILE_SUFFIXES = (*MODEL_SUFFIXES, *_TABLE_SUFFIXES, ".json")
 
 
 def load(
@@ -34,8 +41,11 @@ def load(
     overhead: int | None = None,
     alignment: int | None = None,
     keep_offsets: bool = False,
+    inputs: Shapes | None = None,
+    subgraph: str | int | None = None,
+    cancel: Event | None = None,
 ) -> Problem:
-    """Read a .tflite model, a record file or a saved plan.
+    """Read a .tflite or .onnx model, a record file or a saved plan.
 
     Args:
         target: whose view of a model to plan: "arena" by default, or "gpu" if there is a device.
@@ -48,36 +58,55 @@ def load(
         overhead: for the micro target, the bytes that the arena needs beside the planned tensors, if you know.
         alignment: what every offset must be a multiple of; by default the target's or the device's.
         keep_offsets: pin the offsets of a plan in the file, instead of trying to beat it.
+        inputs: the shapes of a model's inputs, by name.
+        subgraph: the signature or subgraph to plan, by a name from `Problem.subgraphs` or by index.
+        cancel: stops the work on a model's shapes.
+
+    Raises:
+        MissingShapeError: an ONNX model has an open dimension that `inputs` does not give.
     """
-    path, target = Path(path), target or (DEFAULT_TARGET if device is None else "gpu")
+    source, target = Path(path), target or (DEFAULT_TARGET if device is None else "gpu")
     if target not in TARGETS:
         raise InputError(f"There is no target {target!r}. Choose from: {', '.join(TARGETS)}.")
     require_precision(precision)
     device = find_device(device) if isinstance(device, str) else device
     request = Request(
-        device, precision, StorageType(storage) if storage else None, whole_graph, overlap, overhead, path
+        device, precision, StorageType(storage) if storage else None, whole_graph, overlap, overhead, source
     )
-    with reading(path):
-        problem = _read(path, target, request)
+    graph = None
+    if source.suffix.lower() in MODEL_SUFFIXES:
+        _require_suitable(target, request, source)
+        with ExitStack() as stack:  # a sweep hands in a model that is open already
+            model = path if isinstance(path, ModelFile) else stack.enter_context(ModelFile(source, subgraph))
+            graph = model.graph_at(inputs or {}, Watcher(cancel=cancel))
+    elif inputs or subgraph is not None:
+        raise InputError(f"{source}: only a model has input shapes and subgraphs. Leave them out.")
+    with reading(source):
+        if graph is None:
+            problem = _in_storage(_read_records(source, precision), request.storage)
+        else:
+            problem = replace(TARGETS[target](graph, request), inputs=graph.inputs, subgraphs=graph.subgraph_names)
         pools = tuple(_constrained(pool, alignment, keep_offsets) for pool in problem.pools)
         if alignment is None and device is not None:
             pools = tuple(_aligned_for(device, pool) for pool in pools)
-    return replace(problem, pools=pools, source=path, device=device)
+    return replace(problem, pools=pools, source=source, device=device)
 
 
-def _read(path: Path, target: str, request: Request) -> Problem:
+def _require_suitable(target: str, request: Request, model: Path) -> None:
+    if target != "gpu" and (request.storage or request.whole_graph):
+        cause = "a storage type and the whole graph are choices of the gpu target. Name it, or a device."
+        raise InputError(f"{model}: {cause}")
+    if model.suffix.lower() == ".onnx" and target not in _ONNX_TARGETS:
+        advice = f"Convert it to .tflite, or choose the target {' or '.join(_ONNX_TARGETS)}."
+        raise InputError(f"{model}: the runtime of the {target} target does not read ONNX. {advice}")
+
+
+def _read_records(path: Path, precision: str) -> Problem:
     suffix = path.suffix.lower()
-    if suffix == ".tflite":
-        if target != "gpu" and (request.storage or request.whole_graph):
-            raise InputError("a storage type and the whole graph are choices of the gpu target. Name it, or a device.")
-        from tensorplan.readers.tflite import read_tflite  # the schema is slow to import
-
-        return TARGETS[target](read_tflite(path), request)
-    if suffix in _TABLE_SUFFIXES:
-        return _in_storage(read_record_csv(path, request.precision), request.storage)
-    if suffix == ".json":
-        return _in_storage(read_plan_json(path), request.storage)
-    raise InputError(f"its name does not tell its format. Open a file that ends in {', '.join(FILE_SUFFIXES)}.")
+    if suffix not in FILE_SUFFIXES:
+        raise InputError(f"its name does not tell its format. Open a file that ends in {', '.join(FILE_SUFFIXES)}.")
+    require_plausible(path, MAX_TEXT_BYTES)
+    return read_record_csv(path, precision) if suffix in _TABLE_SUFFIXES else read_json(path, precision)
 
 
 def _in_storage(problem: Problem, storage: StorageType | None) -> Problem:

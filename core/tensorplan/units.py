@@ -40,5 +40,16 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def shape_text(shape: Iterable[int]) -> str:
+def shape_text(shape: Iterable[int | str]) -> str:
     return "×".join(map(str, shape)) or "scalar"
+
+
+def parse_shape(text: str) -> tuple[int, ...]:
+    """Read "1x3x640x640", "1×3×640×640", "[1, 3, 640, 640]" or "scalar"."""
+    inner = text.strip().lower().strip("[]()").strip().removesuffix(",")
+    if inner == "scalar" or text.strip() in ("[]", "()"):
+        return ()
+    parts = [part.strip() for part in re.split("[x×,*]", inner)]
+    if not all(re.fullmatch("[0-9]{1,18}", part) for part in parts):
+        raise InputError(f"{text!r} is not a shape. Write whole numbers with x between them: 1x3x640x640.")
+    return tuple(map(int, parts))

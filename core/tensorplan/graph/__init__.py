@@ -50,10 +50,14 @@ class Tensor:
     dtype: str  # "float32", "int8"...
     nbytes: int | None  # dense; None where the type has no fixed size
     role: Role
-    storage: Storage | None = None
-    is_resizable: bool = False  # `shape` is one choice for dimensions that the model leaves open
+    storage: Storage | None = None  # a constant has none if the model computes it from other constants
+    open_axes: tuple[int, ...] = ()  # `shape` is one choice for these dimensions, which the model leaves open
     quantisation: Quantisation | None = None
     sparsity: Sparsity | None = None
+
+    @property
+    def is_resizable(self) -> bool:
+        return bool(self.open_axes)
 
     @property
     def elements(self) -> int:
@@ -130,11 +134,20 @@ class Graph:
     metadata: tuple[tuple[str, Storage | None], ...] = ()  # named data that the model carries, in its order
     entry: int = 0  # the subgraph to plan
     inputs: tuple[ModelInput, ...] = ()  # of that subgraph
+    is_resized: bool = False  # its shapes follow from input shapes that the user gave
     channels_first: bool = False  # images are NCHW, and operators have the names of a format other than TFLite
 
     @property
     def main(self) -> Subgraph:
         return self.subgraphs[self.entry]
+
+    @cached_property
+    def subgraph_names(self) -> tuple[str, ...]:
+        """What to call each subgraph: its signature's key if it has one, and never what another is called."""
+        keys = {index: key for key, index in self.signatures.items()}
+        names = [keys.get(index) or subgraph.name for index, subgraph in enumerate(self.subgraphs)]
+        counts = Counter(names)
+        return tuple(name if counts[name] == 1 else f"{name}#{index}" for index, name in enumerate(names))
 
     @property
     def stored_bytes(self) -> int:

@@ -35,6 +35,29 @@ def sized_by_data(subgraph: Subgraph) -> list[int]:
     return unsized
 
 
+def of_unknown_size(subgraph: Subgraph) -> list[int]:
+    """The tensors for which the file has no size to plan with.
+
+    Unlike `sized_by_data`, this takes any arithmetic on shapes as known, and follows an unknown size downstream.
+    """
+    tensors = subgraph.tensors
+    known = {index for index, tensor in enumerate(tensors) if tensor.role is Role.CONSTANT}
+    # A converter that marks open dimensions vouches for the shapes in which it marks none.
+    marks_open_axes = any(tensor.is_resizable for tensor in tensors)
+    placeholders: set[int] = set()
+    for operator in subgraph.operators:
+        follows_unknown = not placeholders.isdisjoint(operator.reads)
+        if follows_unknown or not known.issuperset(_shaping_operands(operator)):
+            placeholders.update(i for i in operator.writes if tensors[i].is_resizable or not marks_open_axes)
+        elif operator.kind in ("SHAPE", "RANK") or known.issuperset(operator.reads):
+            known.update(operator.writes)
+    return [
+        index
+        for index, tensor in enumerate(tensors)
+        if tensor.role is Role.DYNAMIC or (tensor.role is Role.RUNTIME and index in placeholders)
+    ]
+
+
 def _shaping_operands(operator: Operator) -> list[int]:
     slots = _SHAPING_SLOTS.get(operator.kind, ())
     return [index for slot, index in enumerate(operator.inputs) if slot in slots and index is not None]

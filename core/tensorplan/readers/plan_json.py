@@ -1,12 +1,9 @@
 """Read a plan that `export` wrote as JSON. Its totals and bounds are worked out again, not trusted."""
 
-import json
-from pathlib import Path
 from typing import Any
 
 from tensorplan.errors import InputError
 from tensorplan.layout import Layout, StorageType
-from tensorplan.plan_file import JSON_FORMAT, JSON_SCHEMA
 from tensorplan.plans import ObjectPlan, OffsetPlan
 from tensorplan.problem import Pool, Problem
 from tensorplan.records import UNPINNED, Records
@@ -14,17 +11,7 @@ from tensorplan.records import UNPINNED, Records
 _ADVICE = "Write the file again with `tensorplan plan`."
 
 
-def read_plan_json(path: Path) -> Problem:
-    text = path.read_text(encoding="utf-8-sig")
-    try:
-        document = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"this is not valid JSON: {error}. {_ADVICE}") from None
-    if not isinstance(document, dict) or document.get("format") != JSON_FORMAT:
-        raise InputError(f'this is not a plan file: it lacks "format": "{JSON_FORMAT}". {_ADVICE}')
-    if (schema := document.get("schema")) != JSON_SCHEMA:
-        advice = "Upgrade tensorplan." if isinstance(schema, int) and schema > JSON_SCHEMA else _ADVICE
-        raise InputError(f"its format version is {schema!r}, and this release reads {JSON_SCHEMA}. {advice}")
+def read_plan_json(document: dict[str, Any]) -> Problem:
     place = "the top level"
     pools: dict[str, Pool] = {}
     try:
@@ -38,7 +25,7 @@ def read_plan_json(path: Path) -> Problem:
         raise InputError(f"{place}: the field {error} is missing. {_ADVICE}") from None
     except InputError as error:
         raise InputError(f"{place}: {error} {_ADVICE}") from None
-    except (TypeError, AttributeError):
+    except (TypeError, AttributeError, ValueError, OverflowError):
         raise InputError(f"{place}: a field has the wrong type. {_ADVICE}") from None
     if not pools:
         raise InputError(f"there are no pools. {_ADVICE}")

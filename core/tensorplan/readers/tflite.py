@@ -1,6 +1,5 @@
 """Read a .tflite model into a Graph. The file is mapped, and no weight is loaded."""
 
-import math
 import mmap
 import struct
 from collections.abc import Callable
@@ -13,6 +12,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from tensorplan.errors import InputError
 from tensorplan.graph import Graph, Operator, Role, Storage, Subgraph, Tensor
+from tensorplan.graph.limits import dense_bytes, require_count
 from tensorplan.graph.sparsity import Sparsity
 from tensorplan.readers.tflite_tables import (
     called_subgraphs,
@@ -22,24 +22,8 @@ from tensorplan.readers.tflite_tables import (
     read_sparsity,
     vector,
 )
-from tensorplan.records import MAX_VALUE
 
-_MAX_RANK = 64
 _ABSENT = -1
-_ELEMENT_BITS = {
-    dtype: bits
-    for bits, dtypes in {
-        2: "int2",
-        4: "int4 uint4",
-        8: "int8 uint8 bool float8_e4m3fn float8_e5m2",
-        16: "float16 bfloat16 int16 uint16",
-        32: "float32 int32 uint32",
-        64: "float64 int64 uint64 complex64",
-        128: "complex128",
-    }.items()
-    for dtype in dtypes.split()
-}
-_UNSIZED_TYPES = ("string", "resource", "variant")
 _TYPE_NAMES = enum_names(schema.TensorType)
 _OPERATOR_NAMES = enum_names(schema.BuiltinOperator)
 
@@ -77,6 +61,7 @@ class _ModelReader:
         self._codes = self._each("operator code", model.OperatorCodesLength(), model.OperatorCodes, self._code)
         self.place = "header"
         self._subgraph_count = model.SubgraphsLength()
+        require_count(self._subgraph_count, "subgraphs")
         subgraphs = tuple(self._subgraph(model.Subgraphs(index), index) for index in range(self._subgraph_count))
         if not subgraphs:
             raise InputError("the model has no subgraph.")
@@ -93,10 +78,12 @@ class _ModelReader:
         return self._text(signature.SignatureKey()), signature.SubgraphIndex()
 
     def _each(self, noun: str, count: int, table: Callable[[int], Any], read: Callable[[Any], Any]) -> tuple[Any, ...]:
+        self.place = f"{noun}s"
+        self._spend(4 * count)
+        require_count(count, "of them")
         items = []
         for index in range(count):
             self.place = f"{noun} {index}"
-            self._spend(4)
             items.append(read(table(index)))
         return tuple(items)
 
@@ -104,7 +91,7 @@ class _ModelReader:
         """Tables may share parts, so a small damaged file could otherwise describe a model without end."""
         self._unread -= nbytes
         if self._unread < 0:
-            raise InputError("the file describes far more than it holds.")
+            raise InputError("the file describes far more than it holds, so it is cut short or damaged.")
 
     def _numbers(self, array: Any) -> list[int]:
         numbers: list[int] = vector(array).tolist()
@@ -174,8 +161,9 @@ class _ModelReader:
         self.place += f" ({name[:80]!r})"
         shape = tuple(self._numbers(tensor.ShapeAsNumpy()))
         dtype = _TYPE_NAMES.get(tensor.Type(), str(tensor.Type())).lower()
-        nbytes = _dense_bytes(shape, dtype)
+        nbytes = dense_bytes(shape, dtype)
         storage = self._storage(tensor, nbytes)
+        signature = self._numbers(tensor.ShapeSignatureAsNumpy())
         return Tensor(
             name,
             shape,
@@ -183,7 +171,7 @@ class _ModelReader:
             nbytes,
             _role(tensor, storage, nbytes),
             storage,
-            is_resizable=_ABSENT in self._numbers(tensor.ShapeSignatureAsNumpy()),
+            open_axes=tuple(axis for axis, size in enumerate(signature) if size == _ABSENT),
             quantisation=read_quantisation(tensor.Quantization()),
             sparsity=self._sparsity(tensor.Sparsity()),
         )
@@ -206,21 +194,6 @@ class _ModelReader:
         if stored and nbytes is not None and stored.nbytes < nbytes and tensor.Sparsity() is None:
             raise InputError(f"its shape needs {nbytes:,} bytes, but its data has {stored.nbytes:,}.")
         return stored
-
-
-def _dense_bytes(shape: tuple[int, ...], dtype: str) -> int | None:
-    if len(shape) > _MAX_RANK:
-        raise InputError(f"it has {len(shape):,} dimensions; the limit is {_MAX_RANK}.")
-    if min(shape, default=0) < 0:
-        raise InputError(f"its shape {list(shape)} has a negative dimension.")
-    if dtype in _UNSIZED_TYPES:
-        return None
-    if dtype not in _ELEMENT_BITS:
-        raise InputError(f"its element type, {dtype}, is not known.")
-    nbytes = (math.prod(shape) * _ELEMENT_BITS[dtype] + 7) // 8
-    if nbytes > MAX_VALUE:
-        raise InputError(f"its shape {list(shape)} needs 4 EiB or more.")
-    return nbytes
 
 
 def _role(tensor: Any, storage: Storage | None, nbytes: int | None) -> Role:

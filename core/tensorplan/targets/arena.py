@@ -1,9 +1,12 @@
-"""The `arena` target: every runtime tensor of the main graph at its exact size, and task k is operator k."""
+"""The `arena` target: every runtime tensor at its exact size, with called subgraphs on their caller's clock."""
 
 from collections.abc import Iterator
 
 from tensorplan.errors import InputError, RecordError
 from tensorplan.graph import Graph, Role, Subgraph
+from tensorplan.graph.calls import reachable
+from tensorplan.graph.clock import Clock
+from tensorplan.graph.dynamic import of_unknown_size
 from tensorplan.plans import DEFAULT_POOL
 from tensorplan.problem import OtherMemory, Pool, Problem
 from tensorplan.records import Records
@@ -14,40 +17,39 @@ _WEIGHT_EXPANDERS = ("DEQUANTIZE", "DENSIFY")
 
 
 def arena(graph: Graph, request: Request) -> Problem:
-    main = graph.main
-    expanded = _expanded_weights(main)
-    lifetimes = _lifetimes(main)
-    planned = [
-        index
-        for index, tensor in enumerate(main.tensors)
-        if tensor.role is Role.RUNTIME and tensor.nbytes and index in lifetimes and index not in expanded
-    ]
-    tensors = [main.tensors[index] for index in planned]
-    names = [main.labels[index] for index in planned]
+    clock = Clock(graph)
+    running = {index: graph.subgraphs[index] for index in reachable(graph)}
+    expanded = {index: _expanded_weights(subgraph) for index, subgraph in running.items()}
+    unsized = {index: set(of_unknown_size(subgraph)) for index, subgraph in running.items()}
+    planned, unknown = [], []
+    for call in clock.calls:
+        subgraph = running[call.subgraph]
+        for index, (first, last) in sorted(call.lifetimes.items()):
+            name, tensor = call.prefix + subgraph.labels[index], subgraph.tensors[index]
+            if index in unsized[call.subgraph]:
+                unknown.append(name)
+            elif tensor.role is Role.RUNTIME and tensor.nbytes and index not in expanded[call.subgraph]:
+                planned.append((name, tensor.description, tensor.nbytes, first, last))
+    names, details, sizes, firsts, lasts = zip(*planned, strict=True) if planned else ((),) * 5
     try:
-        records = Records(
-            [tensor.nbytes or 0 for tensor in tensors],
-            [lifetimes[index][0] for index in planned],
-            [lifetimes[index][1] for index in planned],
-            names=names,
-        )
+        records = Records(sizes, firsts, lasts, names=names)
     except RecordError as error:
         raise InputError(f"tensor {names[error.index]!r}: {error.cause}") from None
-    handovers = tuple(flex.handovers(main))
+    handovers = tuple(flex.handovers(graph.main))
     return Problem(
-        (Pool(DEFAULT_POOL, records, details=tuple(tensor.description for tensor in tensors)),),
+        (Pool(DEFAULT_POOL, records, details=details),),
         target="arena",
-        task_names=tuple(operator.kind for operator in main.operators),
-        beside=(*_beside(graph, expanded), *notices.flex_copies(handovers)),
-        warnings=(*notices.unknown_sizes(graph), *notices.model_warnings(graph)),
+        task_names=tuple(clock.task_names),
+        beside=(*_beside(graph, expanded), *notices.flex_copies(handovers), *notices.unknown_memory(unknown)),
+        warnings=(*notices.left_out(unknown), *notices.model_warnings(graph, follows_calls=True)),
         handovers=handovers,
     )
 
 
 def _expanded_weights(subgraph: Subgraph) -> set[int]:
-    """Dequantised or densified weights are computed once, and are constants from then on."""
+    """Weights that are computed once, as by dequantising, and are constants from then on."""
     constants = {index for index, tensor in enumerate(subgraph.tensors) if tensor.role is Role.CONSTANT}
-    expanded: set[int] = set()
+    expanded = {index for index in constants if subgraph.tensors[index].storage is None and subgraph.readers[index]}
     for operator in subgraph.operators:
         if operator.kind in _WEIGHT_EXPANDERS and all(
             index in constants or index in expanded for index in operator.inputs
@@ -56,27 +58,12 @@ def _expanded_weights(subgraph: Subgraph) -> set[int]:
     return expanded
 
 
-def _lifetimes(subgraph: Subgraph) -> dict[int, tuple[int, int]]:
-    """The first and last task of each tensor in use. Inputs are there from the start, outputs to the end."""
-    final_task = max(len(subgraph.operators) - 1, 0)
-    uses = [
-        (0, subgraph.inputs),
-        *((task, operator.inputs + operator.outputs) for task, operator in enumerate(subgraph.operators)),
-        (final_task, subgraph.outputs),
-    ]
-    lifetimes: dict[int, tuple[int, int]] = {}
-    for task, tensors in uses:
-        for index in tensors:
-            if index is not None:
-                lifetimes[index] = (lifetimes[index][0] if index in lifetimes else task), task
-    return lifetimes
-
-
-def _beside(graph: Graph, expanded: set[int]) -> Iterator[OtherMemory]:
+def _beside(graph: Graph, expanded: dict[int, set[int]]) -> Iterator[OtherMemory]:
     tensors = [tensor for subgraph in graph.subgraphs for tensor in subgraph.tensors]
+    computed = [graph.subgraphs[place].tensors[index] for place, indices in expanded.items() for index in indices]
     known = {
         "weights": graph.stored_bytes,
-        "expanded weights": sum(graph.main.tensors[index].nbytes or 0 for index in expanded),
+        "expanded weights": sum(tensor.nbytes or 0 for tensor in computed),
         "variables": sum(tensor.nbytes or 0 for tensor in tensors if tensor.role is Role.VARIABLE),
     }
     yield from (OtherMemory(name, nbytes, "exact") for name, nbytes in known.items() if nbytes)

@@ -4,8 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from tensorplan.delegation import Handover
 from tensorplan.graph import Graph, Role
+from tensorplan.graph.calls import reachable
+from tensorplan.inputs import ANY_RANK, as_options
 from tensorplan.problem import OtherMemory
-from tensorplan.units import counted
+from tensorplan.units import counted, shape_text
+
+_MOST_LISTED = 8
 
 
 def flex_copies(handovers: Sequence[Handover]) -> Iterator[OtherMemory]:
@@ -15,22 +19,54 @@ def flex_copies(handovers: Sequence[Handover]) -> Iterator[OtherMemory]:
 
 
 def unknown_sizes(graph: Graph) -> Iterator[str]:
-    if dynamic := [tensor.name for tensor in graph.main.tensors if tensor.role is Role.DYNAMIC]:
+    return left_out(dynamic_names(graph))
+
+
+def dynamic_names(graph: Graph) -> list[str]:
+    main = graph.main
+    return [label for label, tensor in zip(main.labels, main.tensors, strict=True) if tensor.role is Role.DYNAMIC]
+
+
+def left_out(unknown: Sequence[str]) -> Iterator[str]:
+    if unknown:
         yield (
-            f"The total is a minimum: it leaves out {counted(len(dynamic), 'string or resource tensor')} "
-            f"of unknown size, such as {dynamic[0]!r}."
+            f"The total is a minimum: it leaves out {counted(len(unknown), 'tensor')} whose size is unknown "
+            f"until the model runs, starting with {unknown[0]!r}."
         )
 
 
-def model_warnings(graph: Graph) -> Iterator[str]:
-    if resizable := [tensor for tensor in graph.main.tensors if tensor.is_resizable]:
+def unknown_memory(unknown: Sequence[str]) -> Iterator[OtherMemory]:
+    yield from (OtherMemory(f"tensor {name!r}", None, "unknown") for name in unknown[:_MOST_LISTED])
+    if rest := unknown[_MOST_LISTED:]:
+        yield OtherMemory(counted(len(rest), "more tensor"), None, "unknown")
+
+
+def model_warnings(graph: Graph, *, follows_calls: bool = False) -> Iterator[str]:
+    """`follows_calls` says that the target plans the subgraphs that the entry calls."""
+    yield from _shape_warnings(graph)
+    called = reachable(graph)[1:]
+    if called and not follows_calls:
+        yield f"The total leaves out {counted(len(called), 'subgraph')} that control flow or an initialiser calls."
+    if others := [key for key, index in graph.signatures.items() if index != graph.entry]:
+        yield (
+            f"Only {graph.subgraph_names[graph.entry]!r} is planned. The total leaves out "
+            f"{counted(len(others), 'other signature')}, such as {others[0]!r} (--subgraph)."
+        )
+
+
+def _shape_warnings(graph: Graph) -> Iterator[str]:
+    for each in graph.inputs:
+        sizes = () if each.dimensions == ANY_RANK else zip(each.dimensions, each.shape or (), strict=False)
+        if any(isinstance(fixed, int) and fixed != size for fixed, size in sizes):
+            yield (
+                f"The model declares {each.name!r} as {shape_text(each.dimensions)}. LiteRT resized it to "
+                f"{shape_text(each.example)}, but the model may not compute what you expect."
+            )
+    if not graph.is_resized and (resizable := [tensor for tensor in graph.main.tensors if tensor.is_resizable]):
         example = resizable[0]
+        open_inputs = [each for each in graph.inputs if each.dimensions != each.shape]
+        advice = f" Give others like this: {as_options(open_inputs[:1])}." if open_inputs else ""
         yield (
             f"The model has dynamic dimensions. It is planned at the shapes stored in the file, "
-            f"such as {list(example.shape)} for {example.name!r}."
-        )
-    if others := len(graph.subgraphs) - 1:
-        yield (
-            f"Only the main subgraph is planned. The total leaves out {counted(others, 'other subgraph')} "
-            "(control flow, initialisers or other signatures)."
+            f"such as {list(example.shape)} for {example.name!r}.{advice}"
         )

@@ -1,0 +1,107 @@
+"""What is known about a tensor before the model runs."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from numpy.typing import NDArray
+from onnx import TensorProto, TypeProto, helper, numpy_helper
+
+Dimensions = tuple[int | None, ...]
+Array = NDArray[Any]
+
+MOST_FOLDED_ELEMENTS = 2**16
+_DTYPES = {code: name.lower() for name, code in TensorProto.DataType.items()} | {
+    TensorProto.FLOAT: "float32",
+    TensorProto.DOUBLE: "float64",
+}
+
+
+@dataclass(eq=False)
+class Recipe:
+    """How to work out a small tensor's elements. Few are ever asked for, so none is computed in advance."""
+
+    compute: Callable[..., Array]  # from the values of `needs`
+    needs: Sequence["Recipe"] = ()
+    is_done: bool = False
+    result: Array | None = field(default=None, repr=False)
+
+    def value(self) -> Array | None:
+        """None if the computation fails. Chains can be too long for recursion."""
+        stack: list[Recipe] = [self]
+        while stack:
+            if waiting := [need for need in stack[-1].needs if not need.is_done]:
+                stack += waiting
+            else:
+                stack.pop()._finish()
+        return self.result
+
+    def _finish(self) -> None:
+        arguments = [need.result for need in self.needs]
+        if not self.is_done and all(argument is not None for argument in arguments):
+            try:
+                self.result = self.compute(*arguments)
+            except Exception:  # the reference kernels raise all sorts; what depends on the value stays unknown
+                self.result = None
+        self.is_done = True
+
+
+@dataclass(frozen=True)
+class Fact:
+    element: int = TensorProto.UNDEFINED
+    dimensions: Dimensions | None = None  # None if even the rank is unknown
+    container: TypeProto | None = None  # the whole type of a sequence, map or optional
+    recipe: Recipe | None = None
+    is_stored: bool = False  # the file holds it, or names the file that does
+    is_constant: bool = False  # no input of the model reaches it
+
+    @classmethod
+    def of_type(cls, proto: TypeProto) -> Self:
+        if not proto.HasField("tensor_type"):
+            return cls(container=proto if proto.WhichOneof("value") else None)
+        tensor = proto.tensor_type
+        sizes = tuple(each.dim_value if each.HasField("dim_value") else None for each in tensor.shape.dim)
+        return cls(tensor.elem_type, sizes if tensor.HasField("shape") else None)
+
+    @classmethod
+    def of_tensor(cls, tensor: TensorProto) -> Self:
+        has_data = tensor.data_location != TensorProto.EXTERNAL and math.prod(tensor.dims) <= MOST_FOLDED_ELEMENTS
+        recipe = Recipe(lambda: numpy_helper.to_array(tensor)) if has_data else None
+        return cls(tensor.data_type, tuple(tensor.dims), recipe=recipe, is_stored=True, is_constant=True)
+
+    @classmethod
+    def of_array(cls, array: Array) -> Self:
+        return cls(helper.np_dtype_to_tensor_dtype(array.dtype), array.shape, recipe=Recipe(lambda: array))
+
+    @property
+    def shape(self) -> tuple[int, ...] | None:
+        """None unless every dimension is known."""
+        if self.dimensions is None or None in self.dimensions or not self.element:
+            return None
+        return tuple(size or 0 for size in self.dimensions)
+
+    @property
+    def dtype(self) -> str:
+        return "sequence" if self.container else _DTYPES.get(self.element, str(self.element))
+
+    @property
+    def proto(self) -> TypeProto:
+        return self.container or helper.make_tensor_type_proto(self.element, self.dimensions)
+
+    def value(self) -> Array | None:
+        return self.recipe.value() if self.recipe else None
+
+    def number(self) -> int | None:
+        """The value of a count or a condition."""
+        value = self.value()
+        return None if value is None or value.size != 1 else int(value.item())
+
+    def shared_with(self, other: "Fact") -> "Fact":
+        """What holds for a tensor that is one or the other."""
+        if self.container or other.container:
+            return Fact(container=self.container if self.container == other.container else None)
+        if self.dimensions is None or other.dimensions is None or len(self.dimensions) != len(other.dimensions):
+            return Fact(self.element)
+        pairs = zip(self.dimensions, other.dimensions, strict=True)
+        return Fact(self.element, tuple(own if own == theirs else None for own, theirs in pairs))

@@ -1,0 +1,148 @@
+"""The outputs of one node, from what is known about its inputs.
+
+The rules are ONNX's own. Its pass over a whole model loses track of shapes that go through a division, a comparison
+or a float, so it is asked node by node, and its reference kernels supply the small tensors that decide shapes.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+import numpy as np
+from onnx import ModelProto, NodeProto, TensorProto, checker, defs, helper, numpy_helper, shape_inference
+
+from tensorplan.inputs import ShapeError
+from tensorplan.readers.onnx.facts import MOST_FOLDED_ELEMENTS, Array, Fact, Recipe
+
+# Their reference kernels take time in proportion to their operands, whatever the attributes say.
+_FOLDABLE = frozenset(
+    "Abs Add And ArgMax ArgMin Cast CastLike Ceil Clip Compress Concat Constant ConstantOfShape CumSum Div Equal "
+    "Expand Flatten Floor Gather GatherElements GatherND Greater GreaterOrEqual Identity Less LessOrEqual Log Max Min "
+    "Mod Mul Neg NonZero Not Or Pad Pow Range Reciprocal ReduceMax ReduceMin ReduceProd ReduceSum Reshape Round "
+    "ScatterElements ScatterND Sign Slice Split Sqrt Squeeze Sub Sum Tile Transpose Unique Unsqueeze Where Xor".split()
+)
+_SELECTING = ("Compress", "NonZero", "Unique")  # only running them tells their shapes
+_WINDOWED = ("AveragePool", "Conv", "ConvInteger", "LpPool", "MaxPool", "QLinearConv")
+# From this version on, a pool's last window cannot start in the padding. onnxruntime applies that to all versions.
+_POOLS_AS_RUN = 22
+_MOST_FOLDED_IN_ALL = 2**25
+_REFUSALS = (shape_inference.InferenceError, checker.ValidationError, ValueError, RuntimeError, IndexError)
+
+
+class Inference:
+    def __init__(self, model: ModelProto) -> None:
+        self._versions = {_domain(opset.domain): opset.version for opset in model.opset_import}
+        self._opsets = [helper.make_opsetid(*pair) for pair in self._versions.items()]
+        self._elements_left = _MOST_FOLDED_IN_ALL
+
+    def outputs(self, node: NodeProto, inputs: Mapping[str, Fact]) -> list[Fact]:
+        """Raises ShapeError where the inputs do not suit the node."""
+        kind = kind_of(node)
+        if kind == "Constant":
+            return [self._constant(node)]
+        if not all(fact.element or fact.container for fact in inputs.values()):
+            return [Fact() for _ in node.output]
+        facts = self._infer(node, inputs, with_values=False)
+        if not _all_sized(node, facts) and any(fact.recipe for fact in inputs.values()):
+            facts = self._infer(node, inputs, with_values=True)
+        if node.input and (source := inputs.get(node.input[0])) and source.shape is not None:
+            _require_possible(kind, source.shape, facts[0].shape)
+            if kind in ("Shape", "Size"):
+                return [replace(facts[0], recipe=Recipe(partial(_measure, node, source.shape)))]
+        return self._with_recipes(node, inputs, facts) if kind in _FOLDABLE else facts
+
+    def _constant(self, node: NodeProto) -> Fact:
+        (attribute,) = node.attribute
+        if attribute.HasField("t"):
+            return Fact.of_tensor(attribute.t)
+        (fact,) = self._with_recipes(node, {}, self._infer(node, {}, with_values=False))
+        return replace(fact, is_stored=True)
+
+    def _infer(self, node: NodeProto, inputs: Mapping[str, Fact], with_values: bool) -> list[Fact]:
+        values = {name: fact.value() for name, fact in inputs.items() if with_values}
+        data = {name: numpy_helper.from_array(value, name) for name, value in values.items() if value is not None}
+        types = {name: fact.proto for name, fact in inputs.items()}
+        domain = _domain(node.domain)
+        schema = _schema(node.op_type, domain, self._versions.get(domain, 1))
+        try:
+            if schema is None:
+                from tensorplan.readers.onnx.contrib import infer_contrib  # slow to import, and seldom needed
+
+                found = infer_contrib(node, types, data, self._opsets)
+            else:
+                found = shape_inference.infer_node_outputs(schema, node, types, data, opset_imports=self._opsets)
+        except _REFUSALS as error:
+            if all(fact.shape is not None for fact in inputs.values()):
+                raise ShapeError(" ".join(str(error).split()).rpartition("Error] ")[2][:300]) from None
+            found = {}
+        return [Fact.of_type(found[name]) if name in found else Fact() for name in node.output]
+
+    def _with_recipes(self, node: NodeProto, inputs: Mapping[str, Fact], facts: list[Fact]) -> list[Fact]:
+        needs = [fact.recipe for fact in inputs.values() if fact.recipe]
+        is_external = any(each.t.data_location == TensorProto.EXTERNAL for each in node.attribute)
+        if len(needs) < len(inputs) or is_external or any(each.HasField("sparse_tensor") for each in node.attribute):
+            return facts
+        recipes = [Recipe(partial(self._evaluate, node, list(inputs), slot), needs) for slot in range(len(facts))]
+        if node.op_type in _SELECTING:
+            values = [recipe.value() for recipe in recipes]
+            return [fact if value is None else Fact.of_array(value) for fact, value in zip(facts, values, strict=True)]
+        if all(fact.shape is not None and _is_small(fact.shape) for fact in facts):
+            return [replace(fact, recipe=recipe) for fact, recipe in zip(facts, recipes, strict=True)]
+        return facts
+
+    def _evaluate(self, node: NodeProto, names: list[str], slot: int, *values: Array) -> Array:
+        from onnx.reference import ReferenceEvaluator  # slow to import, and only computed shapes need it
+
+        if self._elements_left < 0:
+            raise MemoryError
+        graph = helper.make_graph([node], "", [], [])
+        with np.errstate(all="ignore"):
+            evaluator = ReferenceEvaluator(graph, opsets=self._versions)
+            (result,) = evaluator.run([node.output[slot]], dict(zip(names, values, strict=True)))
+        self._elements_left -= np.size(result)
+        return np.asarray(result)
+
+
+def kind_of(node: NodeProto) -> str:
+    domain = _domain(node.domain)
+    return f"{domain}.{node.op_type}" if domain else str(node.op_type)
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+@cache
+def _schema(op_type: str, domain: str, version: int) -> defs.OpSchema | None:
+    """None unless ONNX has a rule for the operator."""
+    if op_type in ("AveragePool", "MaxPool") and version >= 10:
+        version = max(version, _POOLS_AS_RUN)
+    if not defs.has(op_type, version, domain):
+        return None
+    schema = defs.get_schema(op_type, version, domain)
+    return schema if schema.has_type_and_shape_inference_function else None
+
+
+def _all_sized(node: NodeProto, facts: Sequence[Fact]) -> bool:
+    return all(fact.shape is not None for name, fact in zip(node.output, facts, strict=True) if name)
+
+
+def _is_small(shape: Sequence[int]) -> bool:
+    """An empty tensor may still have long axes."""
+    return math.prod(max(size, 1) for size in shape) <= MOST_FOLDED_ELEMENTS
+
+
+def _require_possible(kind: str, source: tuple[int, ...], result: tuple[int, ...] | None) -> None:
+    """ONNX's rules let these through, and runtimes do not."""
+    if result is None:
+        return
+    if kind == "Reshape" and math.prod(source) != math.prod(result):
+        raise ShapeError(f"{list(source)} cannot be reshaped to {list(result)}")
+    if min(result, default=0) < 0 or (kind in _WINDOWED and 0 in result and 0 not in source):
+        raise ShapeError(f"its output would have the shape {list(result)}")
+
+
+def _measure(node: NodeProto, shape: tuple[int, ...]) -> Array:
+    bounds = {attribute.name: attribute.i for attribute in node.attribute}
+    return np.array(math.prod(shape) if node.op_type == "Size" else shape[bounds.get("start") : bounds.get("end")], "q")

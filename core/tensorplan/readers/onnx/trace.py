@@ -1,0 +1,114 @@
+"""One forward pass over a graph, which learns the facts of every tensor from those of the inputs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from onnx import GraphProto, ModelProto, NodeProto, TypeProto
+
+from tensorplan.errors import InputError
+from tensorplan.graph.limits import MAX_NESTING
+from tensorplan.inputs import ShapeError
+from tensorplan.progress import Watcher
+from tensorplan.readers.onnx.control_flow import RULES, unknown_bodies
+from tensorplan.readers.onnx.facts import Fact
+from tensorplan.readers.onnx.inference import Inference, kind_of
+from tensorplan.readers.onnx.normalise import all_nodes, bodies, title
+from tensorplan.units import shape_text
+
+_RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
+# A loop's body is traced until its shapes settle, which multiplies where loops are nested.
+_MOST_VISITS_OF_A_NODE, _SPARE_VISITS = 16, 30_000
+
+
+class Step(NamedTuple):
+    node: NodeProto
+    bodies: Sequence["Trace"]  # those that can run
+
+
+@dataclass
+class Trace:
+    graph: GraphProto
+    outer: "Trace | None"
+    inputs: list[str]
+    facts: dict[str, Fact] = field(default_factory=dict)
+    borrowed: dict[str, Fact] = field(default_factory=dict)  # from outer graphs
+    steps: list[Step] = field(default_factory=list)
+    results: list[Fact] = field(default_factory=list)
+
+    @property
+    def depth(self) -> int:
+        return self.outer.depth + 1 if self.outer else 0
+
+    def read(self, name: str) -> Fact:
+        if name in self.facts:
+            return self.facts[name]
+        if self.outer is None:
+            raise InputError(f"tensor {name!r} is read, but nothing writes it. Export the model again.")
+        return self.borrowed.setdefault(name, self.outer.read(name))
+
+
+class Tracer:
+    def __init__(self, model: ModelProto, named_sizes: Mapping[str, int], watcher: Watcher) -> None:
+        self._inference, self._named_sizes, self._watcher = Inference(model), named_sizes, watcher
+        self._most_visits = _SPARE_VISITS + _MOST_VISITS_OF_A_NODE * sum(1 for _ in all_nodes(model.graph.node))
+        self.visits = 0
+
+    def trace(self, graph: GraphProto, inputs: Mapping[str, Fact], outer: Trace | None = None) -> Trace:
+        trace = Trace(graph, outer, list(inputs))
+        if trace.depth > MAX_NESTING:
+            raise InputError(f"its subgraphs are nested beyond the limit of {MAX_NESTING}. Flatten the model.")
+        trace.facts |= {tensor.name: Fact.of_tensor(tensor) for tensor in graph.initializer}
+        for sparse in graph.sparse_initializer:
+            trace.facts[sparse.values.name] = Fact(sparse.values.data_type, tuple(sparse.dims), is_constant=True)
+        trace.facts |= inputs
+        declared = {each.name: each.type for each in (*graph.value_info, *graph.output)}
+        self._count_visit()
+        for node in graph.node:
+            self._count_visit()
+            self._step(node, trace, declared)
+        trace.results = [trace.read(each.name) for each in graph.output]
+        return trace
+
+    def _count_visit(self) -> None:
+        self._watcher.raise_if_cancelled()
+        self.visits += 1
+        if self.visits > self._most_visits:
+            raise InputError("its nested loops change their shapes too often to be followed. Flatten the model.")
+
+    def _step(self, node: NodeProto, trace: Trace, declared: Mapping[str, TypeProto]) -> None:
+        operands = {name: trace.read(name) for name in node.input if name}
+        kind = kind_of(node)
+        if bodies(node):
+            outputs, called = RULES.get(kind, unknown_bodies)(self, node, trace)
+        else:
+            outputs, called = self._infer(node, operands), []
+        sources = [*operands.values(), *(fact for body in called for fact in body.borrowed.values())]
+        is_constant = kind not in _RANDOM and all(fact.is_constant for fact in sources)
+        # Exporters leave stale shapes behind, so the file's own are believed only where no rule says anything.
+        for name, fact in zip(node.output, outputs, strict=True):
+            if name in trace.facts:
+                raise InputError(f"tensor {name!r} is written twice. Export the model again.")
+            if name and not fact.element and not fact.container and name in declared:
+                fact = self._as_declared(declared[name])
+            if name:
+                trace.facts[name] = replace(fact, is_constant=is_constant, is_stored=fact.is_stored and not called)
+        trace.steps.append(Step(node, called))
+
+    def _infer(self, node: NodeProto, operands: Mapping[str, Fact]) -> list[Fact]:
+        try:
+            return self._inference.outputs(node, operands)
+        except ShapeError as error:
+            shapes = ", ".join(shape_text(fact.shape) for fact in operands.values() if fact.shape is not None)
+            cause = f"{title(node)} is not valid with inputs of {shapes or 'no shape'}: {str(error).rstrip('.')}."
+            raise ShapeError(f"{cause} Try other input shapes, or export the model again.") from None
+
+    def _as_declared(self, proto: TypeProto) -> Fact:
+        fact = Fact.of_type(proto)
+        if fact.dimensions is None:
+            return fact
+        sizes = (
+            each.dim_value if each.dim_value > 0 else self._named_sizes.get(each.dim_param)
+            for each in proto.tensor_type.shape.dim
+        )
+        return replace(fact, dimensions=tuple(sizes))
