@@ -31,10 +31,7 @@ _OPERATOR_NAMES = enum_names(schema.BuiltinOperator)
 def read_tflite(path: Path) -> Graph:
     with path.open("rb") as file:
         if file.read(8)[4:] != b"TFL3":
-            raise InputError(
-                "this is not a TFLite model: it lacks the mark TFL3. If it is a saved web page or a Git LFS "
-                "pointer, download the model itself."
-            )
+            raise InputError("this is not a TFLite model: it lacks the mark TFL3. Convert or download it again.")
         # Views into the map may outlive this call in a traceback, so it is closed by being dropped.
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     reader = _ModelReader(data)

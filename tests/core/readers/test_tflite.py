@@ -1,9 +1,11 @@
+import os
+
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 import tensorplan as tp
-from tensorplan.graph import Role
+from tensorplan.graph import Role, limits
 from tensorplan.readers.tflite import read_tflite
 from tensorplan_resources import EXAMPLES
 from tflite_builder import ModelBuilder
@@ -92,10 +94,23 @@ def test_bad_models(model, save, part, fields, complaint):
         tp.load(save())
 
 
-@pytest.mark.parametrize("content", [b"", b"<!DOCTYPE html>", b"version https://git-lfs.github.com/spec/v1"])
-def test_other_files_under_a_models_name(write, content):
+def test_another_format_under_a_models_name(write):
     with pytest.raises(tp.InputError, match="not a TFLite model"):
-        tp.load(write(content, "model.tflite"))
+        tp.load(write(b"PK and the rest of an archive", "model.tflite"))
+
+
+def test_weights_beyond_2_gib_are_mapped(model, save):
+    model.model.buffers.append(schema.BufferT(offset=4096, size=3 * 2**30))
+    model.tensor("huge", [3, 2**30], "int8", buffer=2)
+    path = save()
+    os.truncate(path, 4096 + 3 * 2**30)  # a hole, which takes no disk
+    assert tp.load(path).beside[0] == tp.OtherMemory("weights", 3 * 2**30 + 16, "exact")
+
+
+def test_too_many_tensors_are_refused(model, save, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_COUNT", 2)
+    with pytest.raises(tp.InputError, match="tensors: there are 3 of them; the limit is 2"):
+        tp.load(save())
 
 
 def test_a_model_cut_short_is_refused(write):

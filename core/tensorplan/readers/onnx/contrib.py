@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import onnx_ir
 from onnx import NodeProto, OperatorSetIdProto, TensorProto, TypeProto, helper
-from onnx_shape_inference import infer_symbolic_shapes
+from onnx_shape_inference import infer_symbolic_shapes  # type: ignore[import-untyped]
 
 
 def infer_contrib(

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 from onnx import TensorProto, TypeProto, helper, numpy_helper
 
@@ -41,7 +42,8 @@ class Recipe:
         arguments = [need.result for need in self.needs]
         if not self.is_done and all(argument is not None for argument in arguments):
             try:
-                self.result = self.compute(*arguments)
+                with np.errstate(all="ignore"):
+                    self.result = self.compute(*arguments)
             except Exception:  # the reference kernels raise all sorts; what depends on the value stays unknown
                 self.result = None
         self.is_done = True

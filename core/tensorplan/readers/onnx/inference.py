@@ -14,18 +14,25 @@ from onnx import ModelProto, NodeProto, TensorProto, checker, defs, helper, nump
 
 from tensorplan.inputs import ShapeError
 from tensorplan.readers.onnx.facts import MOST_FOLDED_ELEMENTS, Array, Fact, Recipe
+from tensorplan.readers.onnx.stand_ins import as_standard
 
 # Their reference kernels take time in proportion to their operands, whatever the attributes say.
 _FOLDABLE = frozenset(
-    "Abs Add And ArgMax ArgMin Cast CastLike Ceil Clip Compress Concat Constant ConstantOfShape CumSum Div Equal "
-    "Expand Flatten Floor Gather GatherElements GatherND Greater GreaterOrEqual Identity Less LessOrEqual Log Max Min "
-    "Mod Mul Neg NonZero Not Or Pad Pow Range Reciprocal ReduceMax ReduceMin ReduceProd ReduceSum Reshape Round "
-    "ScatterElements ScatterND Sign Slice Split Sqrt Squeeze Sub Sum Tile Transpose Unique Unsqueeze Where Xor".split()
+    kind
+    for kinds in (
+        "Abs Add Ceil Clip CumSum Div Floor Log Max Min Mod Mul Neg Pow Reciprocal Round Sign Sqrt Sub Sum",
+        "And Equal Greater GreaterOrEqual Less LessOrEqual Not Or Where Xor",
+        "ArgMax ArgMin ReduceMax ReduceMin ReduceProd ReduceSum Compress NonZero Unique",
+        "Cast CastLike Concat Constant ConstantOfShape Expand Flatten Identity Pad Range Reshape Slice Split Squeeze",
+        "Gather GatherElements GatherND ScatterElements ScatterND Tile Transpose Unsqueeze",
+    )
+    for kind in kinds.split()
 )
 _SELECTING = ("Compress", "NonZero", "Unique")  # only running them tells their shapes
 _WINDOWED = ("AveragePool", "Conv", "ConvInteger", "LpPool", "MaxPool", "QLinearConv")
-# From this version on, a pool's last window cannot start in the padding. onnxruntime applies that to all versions.
-_POOLS_AS_RUN = 22
+# onnxruntime treats older versions like these: a pool's last window cannot start in the padding, and it had layer
+# normalisation before ONNX did.
+_AS_RUN = {"AveragePool": 22, "MaxPool": 22, "LayerNormalization": 17}
 _MOST_FOLDED_IN_ALL = 2**25
 _REFUSALS = (shape_inference.InferenceError, checker.ValidationError, ValueError, RuntimeError, IndexError)
 
@@ -43,6 +50,7 @@ class Inference:
             return [self._constant(node)]
         if not all(fact.element or fact.container for fact in inputs.values()):
             return [Fact() for _ in node.output]
+        node, inputs = as_standard(node, inputs)
         facts = self._infer(node, inputs, with_values=False)
         if not _all_sized(node, facts) and any(fact.recipe for fact in inputs.values()):
             facts = self._infer(node, inputs, with_values=True)
@@ -96,10 +104,8 @@ class Inference:
 
         if self._elements_left < 0:
             raise MemoryError
-        graph = helper.make_graph([node], "", [], [])
-        with np.errstate(all="ignore"):
-            evaluator = ReferenceEvaluator(graph, opsets=self._versions)
-            (result,) = evaluator.run([node.output[slot]], dict(zip(names, values, strict=True)))
+        evaluator = ReferenceEvaluator(helper.make_graph([node], "", [], []), opsets=self._versions)
+        (result,) = evaluator.run([node.output[slot]], dict(zip(names, values, strict=True)))
         self._elements_left -= np.size(result)
         return np.asarray(result)
 
@@ -116,8 +122,7 @@ def _domain(name: str) -> str:
 @cache
 def _schema(op_type: str, domain: str, version: int) -> defs.OpSchema | None:
     """None unless ONNX has a rule for the operator."""
-    if op_type in ("AveragePool", "MaxPool") and version >= 10:
-        version = max(version, _POOLS_AS_RUN)
+    version = max(version, _AS_RUN.get(op_type, version))
     if not defs.has(op_type, version, domain):
         return None
     schema = defs.get_schema(op_type, version, domain)

@@ -10,6 +10,7 @@ from tensorplan.problem import OtherMemory, Problem
 from tensorplan.targets import flex, notices
 from tensorplan.targets.gpu import kinds
 from tensorplan.targets.gpu.fates import task_name, tensor_fates
+from tensorplan.targets.gpu.from_onnx import converted
 from tensorplan.targets.gpu.hardware import Hardware
 from tensorplan.targets.gpu.lowering import Lowering, lower
 from tensorplan.targets.gpu.memory import device_memory
@@ -23,26 +24,32 @@ from tensorplan.units import counted
 
 def gpu(graph: Graph, request: Request) -> Problem:
     hardware = Hardware(request.device or generic_profile(), request.precision, request.storage)
-    partition, values = delegate(graph.main)
-    subgraph, planned = partition.subgraph, partition.operators
-    if request.whole_graph:
-        planned = list(range(len(subgraph.operators)))
+    whole_graph = request.whole_graph or graph.channels_first
+    if graph.channels_first:
+        partition = Partition(*converted(graph.main), objections={})
+        planned = partition.operators
+    else:
+        partition, values = delegate(graph.main)
+        planned = list(range(len(graph.main.operators))) if whole_graph else partition.operators
+    subgraph = partition.subgraph
+    if whole_graph:
         values = parse(subgraph, planned, what_if=True)
+    estimate = _estimate_warning(values, subgraph) if graph.channels_first else None
     lowering = lower(values, subgraph, hardware)
     groups = group_by_pool(lowering.usages, hardware)
     delegation = Delegation(
         tuple(partition.operators),
-        partition.on_cpu,
+        () if graph.channels_first else partition.on_cpu,
         partition.refusal,
-        request.whole_graph,
+        whole_graph,
         hardware.precision,
         hardware.storage,
         tensor_fates(subgraph, planned, lowering, groups),
     )
     handovers = tuple(flex.handovers(graph.main))
     warnings = (
-        delegation.coverage,
-        *(_what_if_warnings(graph) if request.whole_graph else _assumptions(partition)),
+        estimate or delegation.coverage,
+        *(_what_if_warnings(graph) if whole_graph else _assumptions(partition)),
         *_lowering_warnings(subgraph, planned, lowering, hardware),
         *notices.model_warnings(graph),
     )
@@ -54,6 +61,7 @@ def gpu(graph: Graph, request: Request) -> Problem:
             *device_memory(subgraph, planned, lowering, hardware.precision),
             OtherMemory("weights as stored in the file", graph.stored_bytes, "exact"),
             *notices.flex_copies(handovers),
+            *notices.unknown_memory(notices.dynamic_names(graph) if whole_graph else ()),
             OtherMemory("kernels, driver and CPU operators", None, "unknown"),
         ),
         warnings=tuple(filter(None, warnings)),
@@ -69,6 +77,13 @@ def delegate(subgraph: Subgraph) -> tuple[Partition, ValueGraph]:
         return partition, parse(partition.subgraph, partition.operators)
     except RefusalError as error:
         return partition.refused(str(error)), ValueGraph()
+
+
+def _estimate_warning(values: ValueGraph, subgraph: Subgraph) -> str:
+    warning = "This is an estimate of the model once it is converted from ONNX, with all of it on the GPU."
+    if plain := [subgraph.operators[node.operators[0]].kind for node in values if node.kind == "OPAQUE"]:
+        warning += f" It takes {counted(len(plain), 'operator')}, such as {plain[0]}, as one plain task each."
+    return warning
 
 
 def _assumptions(partition: Partition) -> Iterator[str]:
