@@ -146,26 +146,26 @@ class _Search:
             self.watcher.report(Progress(f"Planning at {self.values[start]:,}", done / len(starts)))
             if self._valid_near(start, end) is None:
                 self._add(start, SweepPoint(self.values[start], reason=self._reasons[start]))
-        fitting = [place for place, point in self._points.items() if point.fits]
-        largest = self._bisect(max(fitting)) if fitting else None
+        largest = self._bisect() if any(point.fits is not None for point in self._points.values()) else None
         return Sweep(
             tuple(self._points[place] for place in sorted(self._points)),
             None if largest is None else self.values[largest],
             self._problems.get(min(self._problems, default=0) if largest is None else largest),
         )
 
-    def _bisect(self, low: int) -> int:
-        """`low` fits, and nothing from `high` on does."""
+    def _bisect(self) -> int | None:
+        """`low` fits, or is -1, and nothing from `high` on does."""
+        low = max((place for place, point in self._points.items() if point.fits), default=-1)
         high = min((place for place in self._problems if place > low), default=len(self.values))
         while high - low > 1:
-            self.watcher.report(Progress(f"Looking for the largest value that fits, above {self.values[low]:,}"))
             middle = (low + high) // 2
+            self.watcher.report(Progress(f"Looking for the largest value that fits, near {self.values[middle]:,}"))
             valid = self._valid_near(middle, high)
             if valid is not None and self._points[valid].fits:
                 low = valid
             else:
                 high = middle if valid is None else valid
-        return low
+        return None if low < 0 else low
 
     def _valid_near(self, start: int, end: int) -> int | None:
         return next(filter(self._is_valid, self._likeliest_first(start, end)), None)

@@ -113,6 +113,16 @@ def test_literts_refusal_is_passed_on(tmp_path):
         tp.load(model.save(tmp_path / "model.tflite", [x], [y]), inputs={"x": [5]})
 
 
+def test_a_custom_operator_allows_only_the_stored_shapes(tmp_path):
+    model = ModelBuilder()
+    x, y = model.tensor("x", [4]), model.tensor("y", [4])
+    model.operator("Secret", [x], [y])
+    path = model.save(tmp_path / "model.tflite", [x], [y])
+    assert sizes(tp.load(path, inputs={"x": [4]})) == {"x": 16, "y": 16}
+    with pytest.raises(tp.InputError, match=r"Secret.* Convert the model at the shapes"):
+        tp.sweep(path, [("x", 0)], [5, 6])
+
+
 @pytest.mark.parametrize(
     ("program", "complaint"),
     [("import os; os._exit(11)", r"crashed .*status 11"), ("import time; time.sleep(60)", "did not resize it in")],

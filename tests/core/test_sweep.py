@@ -40,6 +40,12 @@ def test_invalid_values_are_stepped_over(tmp_path, target):
     assert "(Concat) is not valid" in result.points[-1].reason
 
 
+def test_a_fit_below_the_first_valid_sample_is_found(tmp_path):
+    path = save(tmp_path, CONVOLUTIONS)
+    budget = tp.compare(tp.load(path, inputs={"x": (1, 3, 4, 4)})).total
+    assert tp.sweep(path, SIDES, range(1, 200), inputs={"x": (1, 3, 1, 1)}, budget=budget, samples=2).largest == 4
+
+
 def test_a_few_values_are_all_planned(tmp_path):
     result = tp.sweep(save(tmp_path, CONVOLUTIONS), ["height", "width"], [8, 6, 4], inputs={"x": (1, 3, 1, 1)})
     assert [(point.value, bool(point.reason), point.fits) for point in result.points] == [

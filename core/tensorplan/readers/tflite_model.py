@@ -39,7 +39,8 @@ class TfliteModel:
 
     def graph_at(self, inputs: Sequence[ModelInput] | None, watcher: Watcher) -> Graph:
         graph = self._graph
-        if inputs is None:
+        is_open = any(tensor.is_resizable for tensor in graph.main.tensors)
+        if inputs is None or (tuple(inputs) == self.inputs and not is_open):
             return graph
         running = reachable(graph)
         request = {

@@ -185,6 +185,7 @@ def nested_branches(depth):
         node = inner.node.add(op_type="If", input=["c"], output=[f"v{level}"])
         node.attribute.add(name="else_branch", type=onnx.AttributeProto.GRAPH).g.name = "empty"
         inner = node.attribute.add(name="then_branch", type=onnx.AttributeProto.GRAPH).g
+        inner.name = f"level {level}"
     return graph
 
 
