@@ -104,4 +104,4 @@ def _typical_size(name: str, axis: int, rank: int) -> int:
         return 1
     if "channel" in name.lower():
         return 3
-    return 640 if rank == 4 and not any(word in name.lower() for word in ("seq", "len")) else 128
+    return 640 if rank == 4 and not any(word in name.lower() for word in ("seq", "len")) else 256

@@ -25,8 +25,7 @@ from tensorplan.targets import TARGETS
 from tensorplan.targets.request import Request
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
-_ONNX_TARGETS = ("arena", "gpu")
-FILE_SUFFIXES = (*MODEL_SUFFIXES, *_TABLE_SUFFIXES, ".json")
+FILE_SUFFIXES = (".tflite", *_TABLE_SUFFIXES, ".json", ".onnx")
 
 
 def load(
@@ -75,7 +74,9 @@ def load(
     )
     graph = None
     if source.suffix.lower() in MODEL_SUFFIXES:
-        _require_suitable(target, request, source)
+        if target != "gpu" and (storage or whole_graph):
+            cause = "a storage type and the whole graph are choices of the gpu target. Name it, or a device."
+            raise InputError(f"{source}: {cause}")
         with ExitStack() as stack:  # a sweep hands in a model that is open already
             model = path if isinstance(path, ModelFile) else stack.enter_context(ModelFile(source, subgraph))
             graph = model.graph_at(inputs or {}, Watcher(cancel=cancel))
@@ -90,15 +91,6 @@ def load(
         if alignment is None and device is not None:
             pools = tuple(_aligned_for(device, pool) for pool in pools)
     return replace(problem, pools=pools, source=source, device=device)
-
-
-def _require_suitable(target: str, request: Request, model: Path) -> None:
-    if target != "gpu" and (request.storage or request.whole_graph):
-        cause = "a storage type and the whole graph are choices of the gpu target. Name it, or a device."
-        raise InputError(f"{model}: {cause}")
-    if model.suffix.lower() == ".onnx" and target not in _ONNX_TARGETS:
-        advice = f"Convert it to .tflite, or choose the target {' or '.join(_ONNX_TARGETS)}."
-        raise InputError(f"{model}: the runtime of the {target} target does not read ONNX. {advice}")
 
 
 def _read_records(path: Path, precision: str) -> Problem:

@@ -11,7 +11,7 @@ from tensorplan.compare import DEFAULT_TIME_LIMIT, compare
 from tensorplan.comparison import Comparison
 from tensorplan.errors import InputError
 from tensorplan.files import reading
-from tensorplan.inputs import ModelInput, ShapeError, Shapes, described, find_input
+from tensorplan.inputs import UNNAMED, ModelInput, ShapeError, Shapes, described, find_input
 from tensorplan.load import load
 from tensorplan.problem import Problem
 from tensorplan.progress import Progress, ProgressCallback, Watcher
@@ -108,7 +108,7 @@ def _axes(inputs: Sequence[ModelInput], along: Sequence[Place]) -> set[tuple[str
 
 def _shapes(model: ModelFile, given: Shapes, axes: set[tuple[str, int]], value: int) -> Shapes:
     """A named dimension that moves in one input moves in all."""
-    moving = {each.dimensions[axis] for each in model.inputs for name, axis in axes if name == each.name} - {"?"}
+    moving = {each.dimensions[axis] for each in model.inputs for name, axis in axes if name == each.name} - {UNNAMED}
 
     def moved(each: ModelInput, start: Sequence[int | str]) -> list[Any]:
         return [

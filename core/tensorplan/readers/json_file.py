@@ -28,6 +28,6 @@ def read_json(path: Path, precision: str) -> Problem:
 
 
 def _require_version(found: object, known: int) -> None:
-    if found != known:
+    if found not in (known, str(known)):
         advice = "Upgrade tensorplan." if isinstance(found, int) and found > known else 'Correct "schema".'
         raise InputError(f"its format version is {found!r}, and this release reads {known}. {advice}")

@@ -32,6 +32,8 @@ class ModelFile:
         self._path = path
         with reading(path):
             require_plausible(path, MAX_MODEL_BYTES)
+            if not path.stat().st_size:
+                raise InputError("the file is empty. Export or download the model again.")
             self._format = _open(path, subgraph)
         self.inputs = self._format.inputs  # as the file declares them
 

@@ -18,8 +18,6 @@ def require_plausible(path: Path, most_bytes: int) -> None:
     nbytes = path.stat().st_size
     if nbytes > most_bytes:
         raise InputError(f"it has {format_bytes(nbytes)}; the limit is {format_bytes(most_bytes)}. Split it.")
-    if not nbytes:
-        raise InputError("the file is empty. Save or download it again.")
     with path.open("rb") as file:
         start = file.read(256).lstrip().lower()
     for marks, what in _IMPOSTORS.items():

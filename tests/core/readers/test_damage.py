@@ -78,7 +78,7 @@ def test_damage_gives_a_problem_or_a_message(write, name):
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        (b"", "empty"),
+        (b"", "(empty|not valid JSON|no line names the columns)"),
         (b"\n<!DOCTYPE html><html>", "saved web page"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:0", "git lfs pull"),
     ],

@@ -11,7 +11,7 @@ from tensorplan.errors import InputError
 from tensorplan.graph import Graph, Operator, Role, Storage, Subgraph, Tensor
 from tensorplan.graph.calls import find_subgraph
 from tensorplan.graph.limits import dense_bytes, require_count
-from tensorplan.inputs import ANY_RANK, UNNAMED, ModelInput
+from tensorplan.inputs import ANY_RANK, UNNAMED, ModelInput, ShapeError
 from tensorplan.progress import Watcher
 from tensorplan.readers.onnx.facts import Fact
 from tensorplan.readers.onnx.inference import kind_of
@@ -113,7 +113,7 @@ def _tensor(name: str, fact: Fact, subgraph: int) -> Tensor:
     try:
         nbytes = None if shape is None else dense_bytes(shape, fact.dtype)
     except InputError as error:
-        raise InputError(f"tensor {name!r}: {error} Check the input shapes, or export the model again.") from None
+        raise ShapeError(f"tensor {name!r}: {error} Check the input shapes, or export the model again.") from None
     role = Role.CONSTANT if fact.is_constant else Role.DYNAMIC if nbytes is None else Role.RUNTIME
     storage = Storage(f"{subgraph}/{name}", nbytes or 0) if fact.is_stored else None
     return Tensor(str(name), shape or (), fact.dtype, nbytes, role, storage)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto
@@ -18,7 +19,7 @@ from tensorplan.units import shape_text
 
 _RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
 # A loop's body is traced until its shapes settle, which multiplies where loops are nested.
-_MOST_VISITS_OF_A_NODE, _SPARE_VISITS = 16, 30_000
+_MOST_VISITS_OF_A_NODE, _FREE_VISITS = 16, 30_000
 
 
 class Step(NamedTuple):
@@ -51,7 +52,7 @@ class Trace:
 class Tracer:
     def __init__(self, model: ModelProto, named_sizes: Mapping[str, int], watcher: Watcher) -> None:
         self._inference, self._named_sizes, self._watcher = Inference(model), named_sizes, watcher
-        self._most_visits = _SPARE_VISITS + _MOST_VISITS_OF_A_NODE * sum(1 for _ in all_nodes(model.graph.node))
+        self._model = model
         self.visits = 0
 
     def trace(self, graph: GraphProto, inputs: Mapping[str, Fact], outer: Trace | None = None) -> Trace:
@@ -70,10 +71,14 @@ class Tracer:
         trace.results = [trace.read(each.name) for each in graph.output]
         return trace
 
+    @cached_property
+    def _node_count(self) -> int:
+        return sum(1 for _ in all_nodes(self._model.graph.node))
+
     def _count_visit(self) -> None:
         self._watcher.raise_if_cancelled()
         self.visits += 1
-        if self.visits > self._most_visits:
+        if self.visits > _FREE_VISITS and self.visits > _MOST_VISITS_OF_A_NODE * self._node_count:
             raise InputError("its nested loops change their shapes too often to be followed. Flatten the model.")
 
     def _step(self, node: NodeProto, trace: Trace, declared: Mapping[str, TypeProto]) -> None:
@@ -85,10 +90,10 @@ class Tracer:
             outputs, called = self._infer(node, operands), []
         sources = [*operands.values(), *(fact for body in called for fact in body.borrowed.values())]
         is_constant = kind not in _RANDOM and all(fact.is_constant for fact in sources)
-        # Exporters leave stale shapes behind, so the file's own are believed only where no rule says anything.
         for name, fact in zip(node.output, outputs, strict=True):
             if name in trace.facts:
                 raise InputError(f"tensor {name!r} is written twice. Export the model again.")
+            # Exporters leave stale shapes behind, so the file's own are believed only where no rule says anything.
             if name and not fact.element and not fact.container and name in declared:
                 fact = self._as_declared(declared[name])
             if name:

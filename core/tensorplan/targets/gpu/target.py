@@ -96,7 +96,7 @@ def _assumptions(partition: Partition) -> Iterator[str]:
 def _what_if_warnings(graph: Graph) -> Iterator[str]:
     yield from notices.unknown_sizes(graph)
     main = graph.main
-    for index in sized_by_data(main)[:1]:
+    for index in [] if graph.channels_first else sized_by_data(main)[:1]:
         yield f"Some sizes depend on data, starting with {main.labels[index]!r}. They are planned at the file's shapes."
     if any(len(tensor.shape) > 4 for tensor in main.tensors):
         yield "The GPU knows four dimensions. Tensors with more have the leading ones multiplied into the batch."
