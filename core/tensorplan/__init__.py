@@ -30,8 +30,9 @@ from tensorplan.problem import OtherMemory, Pool, Problem
 from tensorplan.profile import Device
 from tensorplan.progress import Progress
 from tensorplan.records import Records, SizeKind
+from tensorplan.sweep import Sweep, SweepPoint, sweep
 from tensorplan.tensor_info import TensorInfo
-from tensorplan.units import format_bytes, parse_bytes
+from tensorplan.units import format_bytes, parse_bytes, parse_shape
 
 __all__ = [
     "DEFAULT_TIME_LIMIT",
@@ -63,6 +64,8 @@ __all__ = [
     "Records",
     "SizeKind",
     "StorageType",
+    "Sweep",
+    "SweepPoint",
     "TensorFate",
     "TensorInfo",
     "TensorPlanError",
@@ -78,6 +81,7 @@ __all__ = [
     "live_bytes",
     "load",
     "parse_bytes",
+    "parse_shape",
     "peak_breadth",
     "plan",
     "positional_maxima",
@@ -85,6 +89,7 @@ __all__ = [
     "read_devices",
     "save_profile",
     "strategy_names",
+    "sweep",
     "task_profile",
     "verify",
 ]
