@@ -55,6 +55,10 @@ class PoolComparison:
         assert plan is not None
         return plan
 
+    @property
+    def deployable(self) -> Plan:
+        return self.best if self.runtime is None or self.pool.takes_any_plan else self.runtime
+
 
 @dataclass(frozen=True)
 class Comparison:
@@ -84,5 +88,5 @@ class Comparison:
 
     @property
     def deployable(self) -> Mapping[str, Plan]:
-        """The plans that `fits` judges: the runtime's own, since it takes no other, or else the best."""
-        return {each.pool.name: each.runtime or each.best for each in self.pools}
+        """The plans that `fits` judges: the runtime's own where it takes no other, or else the best."""
+        return {each.pool.name: each.deployable for each in self.pools}

@@ -47,14 +47,14 @@ class Contest:
         ready_made = {*([given.strategy] if given else []), *([_RUNTIME, runtime.strategy] if runtime else [])}
         strategies = list(STRATEGIES) if names is None else [name for name in names if name not in ready_made]
         if runtime and (names is None or _RUNTIME in names or runtime.strategy in names):
-            yield Outcome(self._pool.name, runtime.strategy, "ok", runtime, is_runtime=True)
+            yield replace(self._judged(runtime), is_runtime=True)
         for done, name in enumerate(strategies):
             self._allowance.watcher.raise_if_cancelled()
             self._allowance.watcher.report(Progress(f"Planning with {name}", done / len(strategies)))
             yield self._attempt(name, must_finish=names is None and not self._has_plan)
         if given and (names is None or given.strategy in names):
             # Among other plans it must keep the device's alignment, as they do.
-            yield self._audit(replace(given, records=self._pool.records) if strategies else given)
+            yield self._audit((strategies and self._pool.given_for(self._pool.records)) or given)
 
     def _planner(self, name: str) -> Planner:
         return self._for_objects if name.startswith("objects/") else self._for_offsets
@@ -72,11 +72,17 @@ class Contest:
         return Outcome(self._pool.name, name, "ok", result.plan, result.seconds)
 
     def _audit(self, given: Plan) -> Outcome:
-        given = Planner(given.records, self._allowance).bounded(given)
-        if faults := check(given):
-            self._failure = InvalidPlanError(f"{given.strategy}: {faults[0].message}")
-            return Outcome(self._pool.name, given.strategy, "unsafe", given, reason=faults[0].message)
-        return Outcome(self._pool.name, given.strategy, "ok", given)
+        is_of_pool = len(given.records) == len(self._pool.records)
+        # A plan that merges fewer tensors than the pool is not called optimal for being the best of its own records.
+        planner = Planner(given.records, self._allowance) if is_of_pool else self._for_offsets
+        return self._judged(planner.bounded(given))
+
+    def _judged(self, plan: Plan) -> Outcome:
+        """For the plans of files and of runtimes, which can be wrong."""
+        if faults := check(plan):
+            self._failure = InvalidPlanError(f"{plan.strategy}: {faults[0].message}")
+            return Outcome(self._pool.name, plan.strategy, "unsafe", plan, reason=faults[0].message)
+        return Outcome(self._pool.name, plan.strategy, "ok", plan)
 
     @cached_property
     def _runtime_plan(self) -> Plan | None:
@@ -84,6 +90,4 @@ class Contest:
         if self._pool.runtime is None:
             return None
         plan = self._pool.runtime(self._pool.records, lambda name: self._planner(name).run(name, must_finish=True).plan)
-        if faults := check(plan):
-            raise InvalidPlanError(f"{plan.strategy} is invalid, which is a bug in tensorplan: {faults[0].message}")
         return (self._for_objects if isinstance(plan, ObjectPlan) else self._for_offsets).bounded(plan)

@@ -1,11 +1,12 @@
 """Errors that name the file being read; and writing whole or not at all, never over the input."""
 
+import io
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TextIO
+from typing import BinaryIO, TextIO
 
 from tensorplan.errors import ExportError, InputError
 
@@ -24,6 +25,16 @@ def reading(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path, *, source: Path | None = None, make_folder: bool = False) -> Iterator[TextIO]:
+    with replacing_bytes(path, source=source, make_folder=make_folder) as file:
+        text = io.TextIOWrapper(file, encoding="utf-8", errors="backslashreplace", newline="")
+        try:
+            yield text
+        finally:
+            text.detach()
+
+
+@contextmanager
+def replacing_bytes(path: Path, *, source: Path | None = None, make_folder: bool = False) -> Iterator[BinaryIO]:
     """`source` is the file that the new one is made from."""
     real = Path(os.path.realpath(path))  # a link stays a link; `resolve` raises RuntimeError on a loop
     draft = real.parent / f".tensorplan-{secrets.token_hex(4)}.tmp"
@@ -32,7 +43,7 @@ def replacing(path: Path, *, source: Path | None = None, make_folder: bool = Fal
             raise ExportError(f"{path}: this is the input file. Choose another name.")
         if make_folder:
             real.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("x", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        with draft.open("xb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

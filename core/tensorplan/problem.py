@@ -1,20 +1,40 @@
 """What a file comes down to: pools of records, and the memory that stands beside them."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from tensorplan.delegation import Delegation, Handover
+from tensorplan.errors import InputError
 from tensorplan.inputs import ModelInput
-from tensorplan.plans import Plan
+from tensorplan.plans import OffsetPlan, Plan
 from tensorplan.profile import Device
-from tensorplan.records import Records
+from tensorplan.progress import Watcher
+from tensorplan.records import Records, aligned, block_alignment
 
 DEFAULT_TARGET = "arena"
 
 # Makes a stock runtime's plan of the records, given a way to run the strategies by name.
 RuntimePlanner = Callable[[Records, Callable[[str], Plan]], Plan]
+# Gives the problem with the memory that stands beside this plan, or beside the runtime's own if the flag allows that
+# and it needs less in all.
+Measure = Callable[["Problem", Plan, bool], "Problem"]
+Certainty = Literal["exact", "measured on this host", "as stated", "estimated", "unknown"]
+
+
+@dataclass(frozen=True)
+class ModelTensor:
+    """A tensor that a deployed plan must give an offset."""
+
+    name: str
+    subgraph: int
+    index: int
+    nbytes: int
+    inside: tuple[str, int] | None = None  # where it is if it has no record: so many bytes into another tensor
 
 
 @dataclass(frozen=True)
@@ -27,9 +47,40 @@ class Pool:
     details: tuple[str, ...] = field(default=(), repr=False)  # from a model: each record's type and shape
     runtime: RuntimePlanner | None = field(default=None, repr=False)
     pads_objects: bool = True  # False where each object is an allocation of its own, so only offsets are aligned
+    takes_any_plan: bool = False  # the runtime reads a plan from the model, so the best one can be deployed
+    tensors: tuple[ModelTensor, ...] = field(default=(), repr=False)  # for such a runtime
 
     def with_records(self, records: Records) -> "Pool":
-        return replace(self, records=records, given=self.given and replace(self.given, records=records))
+        return replace(self, records=records, given=self.given_for(records))
+
+    def given_for(self, records: Records) -> Plan | None:
+        """The file's plan, held to the constraints of these records."""
+        if self.given is None or self.given.records is records:
+            return self.given
+        own = self.given.records
+        # It keeps records of its own where it merges or overlaps tensors that the pool does not, or the reverse.
+        if len(own) == len(records) and own.names == records.names and len(own.overlaps) == len(records.overlaps):
+            return replace(self.given, records=records)
+        return replace(self.given, records=aligned(own, block_alignment(records)))
+
+    def tensor_offsets(self, plan: Plan) -> list[int]:
+        """Where a plan puts each of the `tensors`. Objects lie end to end."""
+        if isinstance(plan, OffsetPlan):
+            offsets = plan.offsets
+        else:
+            offsets = (np.cumsum(plan.object_bytes) - plan.object_bytes)[plan.object_ids]
+        placed = dict(zip(plan.records.names or (), offsets.tolist(), strict=False))
+        hosts = {tensor.name: tensor.inside for tensor in self.tensors}
+
+        def offset_of(name: str) -> int:
+            shift = 0
+            while name not in placed:
+                if (inside := hosts[name]) is None:
+                    raise InputError(f"The plan has no place for the tensor {name!r}. Plan this model's records.")
+                name, shift = inside[0], shift + inside[1]
+            return int(placed[name] + shift)
+
+        return [offset_of(tensor.name) for tensor in self.tensors]
 
 
 @dataclass(frozen=True)
@@ -38,7 +89,7 @@ class OtherMemory:
 
     name: str
     nbytes: int | None
-    certainty: Literal["exact", "estimated", "unknown"]
+    certainty: Certainty
     held: tuple[tuple[str, int], ...] = field(default=(), repr=False)  # its allocations, if the verdict counts it
 
 
@@ -58,6 +109,12 @@ class Problem:
     handovers: tuple[Handover, ...] = ()
     inputs: tuple[ModelInput, ...] = ()  # from a model
     subgraphs: tuple[str, ...] = ()  # from a model: the names of the signatures and subgraphs that can be planned
+    faults: tuple[str, ...] = ()  # why the plan in the file cannot be read, and so is not `given`
+    gauge: Callable[[Watcher], AbstractContextManager[Measure]] | None = field(default=None, repr=False)
+
+    def measuring(self, watcher: Watcher) -> AbstractContextManager[Measure]:
+        """Where `beside` depends on the plan. Enter this early, so that a runtime can load while plans are made."""
+        return self.gauge(watcher) if self.gauge else nullcontext(lambda problem, _plan, _or_stock: problem)
 
     @property
     def given(self) -> Mapping[str, Plan]:

@@ -9,7 +9,7 @@ from tensorplan.device.allocations import allocations, layouts_of
 from tensorplan.plans import OffsetPlan, Plan
 from tensorplan.problem import OtherMemory
 from tensorplan.profile import Device
-from tensorplan.units import exact_bytes
+from tensorplan.units import counted, exact_bytes
 
 
 def broken_limits(
@@ -46,7 +46,8 @@ def _need(plans: Mapping[str, Plan], beside: Sequence[OtherMemory]) -> tuple[int
     held = {other.name: other.nbytes or 0 for other in beside if other.held}
     total = planned + sum(held.values())
     need = f"The plan needs {exact_bytes(planned)}"
-    return total, f"{need}, and with the {' and '.join(held)} {exact_bytes(total)}" if held else need
+    parts = (f"{other.name} ({counted(held[other.name], 'byte')}, {other.certainty})" for other in beside if other.held)
+    return total, f"{need}, and with the {' and '.join(parts)} {exact_bytes(total)}" if held else need
 
 
 def _oversized(pool: str, plan: Plan, limit: int) -> Iterator[tuple[int, str]]:

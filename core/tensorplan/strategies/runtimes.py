@@ -16,7 +16,7 @@ _STEPS_PER_RECORD = 30_000
 _Choice = Callable[[Ints, Ints, Ints], int]
 
 
-def micro(records: Records, effort: Effort) -> OffsetPlan:
+def micro(records: Records, effort: Effort | None = None) -> OffsetPlan:
     """Sizes are rounded up to the alignment. Equal ones go by falling index, and take the first gap."""
     granule = int(np.gcd.reduce(records.alignment)) or 1
     sizes = round_up(records.nbytes, granule)
@@ -24,7 +24,7 @@ def micro(records: Records, effort: Effort) -> OffsetPlan:
     return OffsetPlan(records, _place(records, sizes, order, lambda *_: 0, effort), granule=granule)
 
 
-def litert(records: Records, effort: Effort) -> OffsetPlan:
+def litert(records: Records, effort: Effort | None = None) -> OffsetPlan:
     """Records that live through every task come first, by index. The others take the tightest gap."""
     is_passing = (records.first > 0) | (records.last < records.last.max(initial=0))
     order = np.lexsort((records.first, -records.nbytes * is_passing, is_passing))
@@ -40,10 +40,10 @@ def _tightest(floors: Ints, starts: Ints, ends: Ints) -> int:
     return chosen
 
 
-def _place(records: Records, sizes: Ints, order: Ints, choose: _Choice, effort: Effort) -> Ints:
+def _place(records: Records, sizes: Ints, order: Ints, choose: _Choice, effort: Effort | None) -> Ints:
     offsets = np.where((sizes == 0) & (records.pinned == UNPINNED), 0, records.pinned)
     waiting = order[offsets[order] == UNPINNED].tolist()
-    for start, stop in effort.chunks(len(waiting), _STEPS_PER_RECORD):
+    for start, stop in effort.chunks(len(waiting), _STEPS_PER_RECORD) if effort else [(0, len(waiting))]:
         for record in waiting[start:stop]:
             meets = (records.first <= records.last[record]) & (records.first[record] <= records.last)
             others = np.flatnonzero(meets & (offsets != UNPINNED) & (sizes > 0))

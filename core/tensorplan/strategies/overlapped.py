@@ -1,0 +1,130 @@
+"""Plans that make use of permitted overlaps: first fit, and then an exact search at falling heights."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import count
+
+import numpy as np
+
+from tensorplan.bounds import offsets_bound
+from tensorplan.plans import OffsetPlan
+from tensorplan.records import UNPINNED, Ints, Records, round_up
+from tensorplan.strategies import runtimes
+from tensorplan.strategies.effort import Effort
+from tensorplan.strategies.ordering import Answer, Ordering, Pair
+
+_MAX_PAIRS = 1_000_000
+_FIRST_STEPS, _FIRST_STEPS_PER_PAIR = 3_000, 40
+_GROWTH = 1.3
+
+
+def overlapped(records: Records, effort: Effort, start: OffsetPlan | None = None) -> OffsetPlan:
+    """Improve on `start`, a valid plan, until the result is proven optimal or the time is up.
+
+    Attempts are limited in steps and not in seconds, so a search that ends early always gives the same plan.
+    """
+    bound = offsets_bound(records)
+    pairs = _pairs(records)
+    if pairs is None:
+        return OffsetPlan(records, (start or runtimes.micro(records, effort)).offsets, lower_bound=bound)
+    search = _Search(records, pairs, bound, effort)
+    if start is not None:
+        search.offer(start.offsets.tolist())
+    search.run()
+    return OffsetPlan(records, search.offsets, lower_bound=search.bound)
+
+
+def _pairs(records: Records) -> list[Pair] | None:
+    """Every two records that are alive together, in order of time. None if they are too many to search."""
+    order = np.flatnonzero(records.nbytes)
+    order = order[np.argsort(records.first[order], kind="stable")]
+    partners = np.searchsorted(records.first[order], records.last[order], side="right") - np.arange(1, len(order) + 1)
+    if partners.sum() > _MAX_PAIRS:
+        return None
+    earlier = np.repeat(np.arange(len(order)), partners)
+    later = earlier + 1 + np.arange(len(earlier)) - np.repeat(np.cumsum(partners) - partners, partners)
+    by_time = np.argsort(later, kind="stable")
+    sizes = records.nbytes.tolist()
+    gaps: dict[tuple[int, int], int] = {}
+    for output, source, distance in records.overlaps.tolist():
+        gaps[output, source] = min(distance, gaps.get((output, source), sizes[output]))
+    return [
+        Pair(one, other, gaps.get((one, other), sizes[one]), gaps.get((other, one), sizes[other]))
+        for one, other in zip(order[later[by_time]].tolist(), order[earlier[by_time]].tolist(), strict=True)
+    ]
+
+
+class _Search:
+    def __init__(self, records: Records, pairs: list[Pair], bound: int, effort: Effort) -> None:
+        self._records, self._effort = records, effort
+        self._ordering = Ordering(records, pairs, effort.has_time)
+        self._members = np.array([pair[:2] for pair in pairs], np.int64).reshape(-1, 2)
+        self._random = np.random.default_rng(effort.seed)
+        # Some best plan has every record as low as it can go, and then its height is a multiple of this.
+        amounts = (records.nbytes, records.overlaps[:, 2], records.pinned.clip(min=0))
+        self._unit = math.gcd(*np.concatenate([*amounts, records.alignment[records.alignment > 1]]).tolist()) or 1
+        self.bound = round_up(bound, self._unit)
+        self.offsets = self._first_fit(np.lexsort((-records.first, -records.nbytes)))
+        self._total = self._height(self.offsets)
+
+    def offer(self, offsets: list[int]) -> None:
+        if (height := self._height(offsets)) < self._total:
+            self.offsets, self._total = offsets, height
+
+    def run(self) -> None:
+        records = self._records
+        for order in (
+            np.argsort(-records.last, kind="stable"),
+            np.argsort(records.first - records.last, kind="stable"),
+        ):
+            if self._is_open():
+                self.offer(self._first_fit(order))
+        steps = float(_FIRST_STEPS + _FIRST_STEPS_PER_PAIR * len(self._members))
+        for turn in count():
+            if not self._is_open():
+                return
+            for capacity in self._capacities():
+                guide = self.offsets if turn % 2 else None
+                answer = self._ordering.fit(capacity, self._agenda(turn), guide, int(steps))
+                if answer is Answer.FITS:
+                    self.offer(self._ordering.lowest)
+                elif answer is Answer.CANNOT_FIT:
+                    self.bound = capacity + self._unit
+            steps *= _GROWTH
+
+    def _is_open(self) -> bool:
+        return self.bound < self._total and self._effort.has_time()
+
+    def _capacities(self) -> Iterator[int]:
+        """The bound, and then a bisection between the highest capacity that failed and the best plan."""
+        capacity = floor = self.bound
+        while floor < self._total and self._is_open():
+            yield capacity
+            if self._total > capacity:
+                floor = capacity + self._unit
+            capacity = floor + (self._total - 1 - floor) // (2 * self._unit) * self._unit
+
+    def _agenda(self, turn: int) -> Sequence[int]:
+        """Pairs that led to dead ends come first. The others go by size, or by time, in turn."""
+        smaller = self._records.nbytes[self._members].min(axis=1).astype(float)
+        noise = self._random.uniform(0.5, 1, (2, len(smaller))) if turn >= 4 else np.ones((2, len(smaller)))
+        rank = smaller * noise[0] if turn % 4 < 2 else np.zeros(len(smaller))
+        agenda: list[int] = np.lexsort((-rank, -noise[1] * self._ordering.dead_ends * smaller)).tolist()
+        return agenda
+
+    def _first_fit(self, order: Ints) -> list[int]:
+        offsets: list[int] = self._records.pinned.tolist()
+        alignment = self._records.alignment.tolist()
+        for record in order.tolist():
+            if offsets[record] == UNPINNED:
+                self._effort.watcher.raise_if_cancelled()
+                offset, neighbours = 0, self._ordering.neighbours[record]
+                placed = ((offsets[other], gap, reverse) for _, other, gap, reverse in neighbours)
+                for low, high in sorted((at - gap, at + reverse) for at, gap, reverse in placed if at != UNPINNED):
+                    if low < offset < high:
+                        offset = round_up(high, alignment[record])
+                offsets[record] = offset
+        return offsets
+
+    def _height(self, offsets: list[int]) -> int:
+        return int((self._records.nbytes + np.array(offsets, np.int64)).max(initial=0))

@@ -1,0 +1,158 @@
+"""The `litert` target: the arenas of LiteRT's CPU interpreter, one for each subgraph that can run."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from tensorplan.errors import InputError, RecordError
+from tensorplan.graph import Graph, Role, Subgraph
+from tensorplan.plans import DEFAULT_POOL, OffsetPlan, Plan
+from tensorplan.problem import OtherMemory, Pool, Problem
+from tensorplan.records import Records, block_alignment, round_up
+from tensorplan.strategies import runtimes
+from tensorplan.targets import calls, flex, notices
+from tensorplan.targets.litert_sharing import overwritten, roots, shared_inputs
+from tensorplan.targets.request import Request
+from tensorplan.units import counted
+
+_ALIGNMENT = 64
+_MINIMUM = (
+    "The total is a minimum for LiteRT's built-in kernels with no delegate (not XNNPACK). Their temporaries are not "
+    "in the file, and can be most of the real arena."
+)
+
+
+def litert(graph: Graph, request: Request) -> Problem:
+    names = calls.reachable(graph) | {graph.entry: DEFAULT_POOL}
+    arenas = [_Arena(graph.subgraphs[number], _own_inputs(graph, number)) for number in names]
+    pools: list[Pool] = []
+    task_names: list[str] = []
+    for name, arena in zip(names.values(), arenas, strict=True):
+        if not pools or any(arena.sizes.values()):
+            pools.append(arena.pool(name, first_task=len(task_names)))
+            task_names += (*(operator.kind for operator in arena.subgraph.operators), "outputs")
+    handovers = tuple(flex.handovers(graph.main))
+    return Problem(
+        tuple(pools),
+        target="litert",
+        task_names=tuple(task_names),
+        beside=(*_beside(graph, arenas), *notices.flex_copies(handovers)),
+        warnings=tuple(_warnings(graph, arenas)),
+        handovers=handovers,
+    )
+
+
+def _own_inputs(graph: Graph, number: int) -> Sequence[int]:
+    """Branches and loop bodies read their caller's tensors where they lie. A loop's condition copies what it reads."""
+    subgraph = graph.subgraphs[number]
+    if number == graph.entry:
+        return subgraph.inputs
+    loops = (operator for caller in graph.subgraphs for operator in caller.operators if operator.kind == "WHILE")
+    is_condition = any(loop.calls[:1] == (number,) for loop in loops)
+    return [index for index in subgraph.inputs if is_condition and subgraph.readers[index]]
+
+
+class _Arena:
+    """One subgraph. Task k is operator k, and what never ends lasts one task beyond them."""
+
+    def __init__(self, subgraph: Subgraph, own_inputs: Sequence[int]) -> None:
+        self.subgraph = subgraph
+        self._never = len(subgraph.operators)
+        self.persistent = _persistent(subgraph)
+        self._births = dict.fromkeys(own_inputs, 0)
+        for task, operator in enumerate(subgraph.operators):
+            for index in (*operator.writes, *operator.intermediates):
+                self._births.setdefault(index, task)
+        self.sizes = {
+            index: subgraph.tensors[index].nbytes or 0
+            for index in sorted(self._births.keys() - self.persistent)
+            if subgraph.tensors[index].role is Role.RUNTIME
+        }
+        self._taken = shared_inputs(subgraph, self.sizes)
+        self.victims = overwritten(subgraph, self._taken)
+
+    def pool(self, name: str, first_task: int) -> Pool:
+        """Its records share memory only where that is safe, so the checker can show where the runtime's does not."""
+        owners, records = self._records({out: source for out, source in self._taken.items() if out not in self.victims})
+
+        def runtime(records: Records, _run: Callable[[str], Plan]) -> Plan:
+            offsets = self.runtime_offsets(block_alignment(records))
+            return OffsetPlan(records, [offsets[index] for index in owners], strategy="offsets/litert")
+
+        return Pool(
+            name,
+            replace(records, first=records.first + first_task, last=records.last + first_task),
+            details=tuple(self.subgraph.tensors[index].description for index in owners),
+            runtime=runtime,
+        )
+
+    def runtime_offsets(self, alignment: int) -> dict[int, int]:
+        owners, records = self._records(self._taken)
+        # An empty record that spans the clock tells the planner where it starts and ends.
+        spanned = Records([*records.sizes, 0], [*records.first, 0], [*records.last, self._never], alignment=alignment)
+        offsets = dict(zip(owners, runtimes.litert(spanned).offsets[:-1].tolist(), strict=True))
+        return {index: offsets[root] for index, root in roots(self._taken).items() if root in offsets} | offsets
+
+    def _records(self, taken: Mapping[int, int]) -> tuple[list[int], Records]:
+        """The tensors that own memory, and their records."""
+        subgraph, root = self.subgraph, roots(taken)
+        deaths: dict[int, int] = {}
+        for task, operator in enumerate(subgraph.operators):
+            deaths |= {root.get(index, index): task for index in (*operator.reads, *operator.intermediates)}
+        deaths |= dict.fromkeys((*subgraph.inputs, *subgraph.outputs), self._never)
+        # A view of another size than its root is placed by itself, and never ends.
+        owners = [
+            index
+            for index, size in self.sizes.items()
+            if size and (index not in root or size != self.sizes[root[index]])
+        ]
+        names = [subgraph.labels[index] for index in owners]
+        try:
+            return owners, Records(
+                [self.sizes[index] for index in owners],
+                [self._births[index] for index in owners],
+                [deaths.get(index, self._never) for index in owners],
+                names=names,
+                alignment=_ALIGNMENT,
+            )
+        except RecordError as error:
+            raise InputError(f"tensor {names[error.index]!r}: {error.cause}") from None
+
+
+def _persistent(subgraph: Subgraph) -> set[int]:
+    """Variables, and weights that are expanded once, lie in a second arena."""
+    kept = {index for index, tensor in enumerate(subgraph.tensors) if tensor.role is Role.VARIABLE}
+    for operator in subgraph.operators:
+        is_constant = (subgraph.tensors[index].role is Role.CONSTANT or index in kept for index in operator.reads)
+        if operator.kind in ("DEQUANTIZE", "DENSIFY") and all(is_constant):
+            kept.update(operator.writes)
+    return kept
+
+
+def _beside(graph: Graph, arenas: list[_Arena]) -> Iterator[OtherMemory]:
+    held = []
+    for arena in arenas:
+        end = 0
+        for index in sorted(arena.persistent):
+            end = round_up(end, _ALIGNMENT) + size if (size := arena.subgraph.tensors[index].nbytes) else end
+        if end:
+            held.append((f"persistent arena of {arena.subgraph.name}", end))
+    if held:
+        yield OtherMemory("variables and expanded weights", sum(size for _, size in held), "exact", tuple(held))
+    if graph.stored_bytes:
+        yield OtherMemory("weights", graph.stored_bytes, "exact")
+    yield OtherMemory("kernel temporaries and runtime overhead", None, "unknown")
+
+
+def _warnings(graph: Graph, arenas: list[_Arena]) -> Iterator[str]:
+    for arena in arenas:
+        labels = arena.subgraph.labels
+        for output, victim in list(arena.victims.items())[:1]:
+            yield (
+                f"LiteRT's plan is unsafe: it writes {labels[output]!r} over {labels[victim]!r}, which is still "
+                "needed, so the model can compute wrong values. Merge the chain of reshapes that leads there."
+            )
+    yield _MINIMUM
+    if left_out := len(graph.subgraphs) - len(arenas):
+        yield f"The total leaves out {counted(left_out, 'subgraph')} that {graph.main.name!r} does not call."
+    unsized = [tensor.name for arena in arenas for tensor in arena.subgraph.tensors if tensor.role is Role.DYNAMIC]
+    yield from calls.size_warnings(graph, "LiteRT", unsized)

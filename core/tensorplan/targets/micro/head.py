@@ -1,0 +1,114 @@
+"""From the tensors of the head to records: which tensors become one, and which records may overlap."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from tensorplan.errors import InputError, RecordError
+from tensorplan.plans import OffsetPlan
+from tensorplan.records import UNPINNED, Records, round_up
+from tensorplan.targets.micro.overlap import distance
+from tensorplan.targets.micro.schedule import ALIGNMENT, Schedule, Step, Usage
+
+NPU_OPERATOR = "ethos-u"
+
+
+class Host(NamedTuple):
+    """A tensor that lies inside another's record, `shift` bytes after that tensor's start."""
+
+    usage: Usage
+    shift: int = 0
+
+
+Hosts = Mapping[Usage, Host]  # a host comes before its guests
+Placement = Mapping[Usage, int]
+
+
+def reshape_hosts(schedule: Schedule) -> dict[Usage, Host]:
+    """RESHAPE copies nothing if its two pointers are equal. Any other overlap would break its memcpy."""
+    hosts = {}
+    for step in schedule.steps:
+        if step.operator.kind == "RESHAPE" and not step.operator.is_custom and step.operator.inputs:
+            source, output = schedule.usage(step, step.operator.inputs[0]), _newborn(schedule, step)
+            if source and output and source is not output and _dies(source, step) and source.nbytes == output.nbytes:
+                hosts[output] = Host(source)
+    return hosts
+
+
+def npu_hosts(schedule: Schedule, pins: Placement) -> dict[Usage, Host]:
+    """Vela lays its scratch tensors over the tensors that the NPU works on. Together they are one block."""
+    block = _npu_operands(schedule) & pins.keys()
+    while block:
+        start, end = min(pins[each] for each in block), max(pins[each] + each.nbytes for each in block)
+        first, last = min(each.first for each in block), max(each.last for each in block)
+        alive = (each for each in pins if each.first <= last and first <= each.last)
+        met = {each for each in alive if pins[each] < end and start < pins[each] + each.nbytes}
+        if met == block:
+            host = min(block, key=lambda each: (pins[each], -each.nbytes, each.number))
+            return {each: Host(host, pins[each] - start) for each in block - {host}}
+        block = met
+    return {}
+
+
+class Head:
+    """A record for each of the `usages` that has no host, in their order."""
+
+    def __init__(self, schedule: Schedule, usages: Sequence[Usage], hosts: Hosts, pins: Placement, overlap: bool):
+        self._schedule = schedule
+        self.owners = [usage for usage in usages if usage not in hosts]
+        self._record = {usage: record for record, usage in enumerate(self.owners)}
+        sizes = [usage.nbytes for usage in self.owners]
+        first, last = [usage.first for usage in self.owners], [usage.last for usage in self.owners]
+        for guest, (host, shift) in hosts.items():
+            self._record[guest] = record = self._record[host]
+            sizes[record] = max(sizes[record], shift + guest.nbytes)
+            first[record], last[record] = min(first[record], guest.first), max(last[record], guest.last)
+        # A block of the NPU's holds several tensors at once, so no distance describes it.
+        self._blocks = {self._record[usage] for usage in _npu_operands(schedule)}
+        names = [usage.name for usage in self.owners]
+        try:
+            self.records = Records(
+                sizes,
+                first,
+                last,
+                names=names,
+                alignment=ALIGNMENT,
+                pinned=[pins.get(usage, UNPINNED) for usage in self.owners],
+                overlaps=[row for step in schedule.steps for row in self._overlaps(step)] if overlap else None,
+            )
+        except RecordError as error:
+            raise InputError(f"tensor {names[error.index]!r}: {error.cause}") from None
+
+    def plan(self, placement: Placement) -> OffsetPlan:
+        return OffsetPlan(self.records, [placement[usage] for usage in self.owners])
+
+    def _overlaps(self, step: Step) -> Iterator[tuple[int, int, int]]:
+        schedule, inputs = self._schedule, step.operator.inputs
+        if (output := _newborn(schedule, step)) is None or self._record[output] in self._blocks:
+            return
+        for index in dict.fromkeys(inputs):
+            source = schedule.usage(step, index)
+            if not source or not _dies(source, step) or self._record[source] in (self._record[output], *self._blocks):
+                continue
+            slots = (slot for slot, other in enumerate(inputs) if other == index)
+            distances = [distance(step.operator, slot, schedule.tensors(step)) for slot in slots]
+            if None not in distances:
+                apart = round_up(max(each or 0 for each in distances), ALIGNMENT)
+                if apart < output.nbytes:
+                    yield self._record[output], self._record[source], apart
+
+
+def _npu_operands(schedule: Schedule) -> set[Usage]:
+    steps = (step for step in schedule.steps if step.operator.kind == NPU_OPERATOR)
+    operands = (schedule.usage(step, index) for step in steps for index in step.operator.reads + step.operator.writes)
+    return set(filter(None, operands))
+
+
+def _newborn(schedule: Schedule, step: Step) -> Usage | None:
+    """The operator's only output, if its life starts here."""
+    writes = step.operator.writes
+    output = schedule.usage(step, writes[0]) if len(writes) == 1 else None
+    return output if output and output.first == step.task else None
+
+
+def _dies(usage: Usage, step: Step) -> bool:
+    return usage.last == step.task and not usage.outlives_its_readers

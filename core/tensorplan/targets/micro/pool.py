@@ -1,0 +1,107 @@
+"""The pool of the head, with the plan that the file carries and the one that the stock runtime makes."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+from tensorplan.check import check, permitted_overlaps
+from tensorplan.graph import Role
+from tensorplan.plans import DEFAULT_POOL, OffsetPlan, Plan
+from tensorplan.problem import ModelTensor, Pool
+from tensorplan.records import UNPINNED, Records, aligned, block_alignment
+from tensorplan.strategies import runtimes
+from tensorplan.targets.micro.head import NPU_OPERATOR, Head, Hosts, npu_hosts, reshape_hosts
+from tensorplan.targets.micro.offline_plan import RUNTIME_DECIDES, Offsets, tensor_count
+from tensorplan.targets.micro.schedule import Schedule, Usage
+
+_STOCK = "offsets/micro"
+
+
+class HeadPool:
+    """`carried` is the file's plan. If it is Vela's, or places only some tensors, its offsets are pins."""
+
+    def __init__(self, schedule: Schedule, carried: Offsets | None, overlap: bool) -> None:
+        self._schedule, self.carried = schedule, carried
+        usages = schedule.usages
+        self._placed = placed = {
+            usage: carried[usage.number] for usage in usages if carried and carried[usage.number] != RUNTIME_DECIDES
+        }
+        is_for_npu = any(step.operator.kind == NPU_OPERATOR for step in schedule.steps)
+        is_binding = bool(placed) and (is_for_npu or len(placed) < len(usages))
+        self.pins = {usage: at for usage, at in placed.items() if is_binding or usage.tensor.role is Role.VARIABLE}
+
+        block = npu_hosts(schedule, self.pins)
+        in_block = {*block, *(host.usage for host in block.values())}
+        views = {view: host for view, host in reshape_hosts(schedule).items() if not {view, host.usage} & in_block}
+        aliased = {view: host for view, host in views.items() if placed.get(view, -1) == placed.get(host.usage)}
+        self._hosts = block | views
+
+        # The file's plan is judged by what the kernels permit, whether or not overlap was asked for.
+        audited = self._carried_plan(usages, block | aliased, overlap=True) if carried is not None else None
+        uses_overlap = audited is not None and (bool(aliased) or _shares_bytes(audited))
+        self.inherits_overlap = audited is not None and uses_overlap and not overlap and not check(audited)
+        self.overlap = overlap or self.inherits_overlap
+        merged = block | ({} if not self.overlap else aliased if self.pins else views)
+        # Merged tensors come last in plans that keep them apart, so that an index means the same in every plan.
+        self._order = sorted(usages, key=lambda usage: usage in merged)
+        self._head = Head(schedule, self._order, merged, self.pins, self.overlap)
+        self._given = None
+        if carried is not None:
+            self._given = self._carried_plan(self._order, block | aliased, self.overlap or uses_overlap)
+            if len(merged) == len(block | aliased) and (self.overlap or not uses_overlap):
+                self._given = replace(self._given, records=self._head.records)
+
+    @cached_property
+    def pool(self) -> Pool:
+        return Pool(
+            DEFAULT_POOL,
+            self._head.records,
+            self._given,
+            details=tuple(usage.tensor.description for usage in self._order),
+            runtime=self._stock_plan,
+            takes_any_plan=True,
+            tensors=tuple(map(self._described, self._schedule.usages)),
+        )
+
+    @property
+    def stock_offsets(self) -> Offsets:
+        """The offline plan that leaves to the runtime all that may move."""
+        pins = {usage.number: offset for usage, offset in self.pins.items()}
+        return [pins.get(number, RUNTIME_DECIDES) for number in range(tensor_count(self._schedule.graph))]
+
+    @property
+    def stock_total(self) -> int:
+        return runtimes.micro(Head(self._schedule, self._schedule.usages, {}, {}, False).records).total
+
+    def offsets(self, plan: Plan) -> Offsets:
+        """The offline plan that gives this layout."""
+        offsets = list(self.stock_offsets)
+        for usage, offset in zip(self._schedule.usages, self.pool.tensor_offsets(plan), strict=True):
+            offsets[usage.number] = offset
+        return offsets
+
+    def _described(self, usage: Usage) -> ModelTensor:
+        host = self._hosts.get(usage)
+        inside = None if host is None else (host.usage.name, host.shift)
+        return ModelTensor(usage.name, usage.subgraph, usage.index, usage.nbytes, inside)
+
+    def _carried_plan(self, order: list[Usage], hosts: Hosts, overlap: bool) -> OffsetPlan:
+        """The file's offsets, and the runtime's for the tensors that it leaves open."""
+        filled = Head(self._schedule, self._schedule.usages, hosts, self._placed, overlap=False)
+        placement = dict(zip(filled.owners, runtimes.micro(filled.records).offsets.tolist(), strict=True))
+        return Head(self._schedule, order, hosts, self.pins, overlap).plan(placement)
+
+    def _stock_plan(self, records: Records, run: Callable[[str], Plan]) -> Plan:
+        """Left to itself the runtime merges nothing, so its plan can have more records than the pool."""
+        usages = self._schedule.usages
+        if len(records) == len(usages) or (records.pinned != UNPINNED).any():
+            return run(_STOCK)
+        alignment = block_alignment(records)
+        offsets = runtimes.micro(aligned(Head(self._schedule, usages, {}, {}, False).records, alignment)).offsets
+        plan = Head(self._schedule, self._order, {}, {}, False).plan(dict(zip(usages, offsets.tolist(), strict=True)))
+        return replace(plan, records=aligned(plan.records, alignment), strategy=_STOCK)
+
+
+def _shares_bytes(plan: OffsetPlan) -> bool:
+    ends = plan.offsets + plan.records.nbytes
+    return any(ends[output] > plan.offsets[source] for output, source in permitted_overlaps(plan))
