@@ -91,10 +91,11 @@ def _smallest(reference: runtime.Trial, results: dict[str, runtime.Trial | str])
 def _untried(plan: Plan, schedule: Schedule, head: HeadPool, reason: str) -> tuple[str, list[str]]:
     notices = [f"The model was not run in TFLite Micro. {reason}"]
     saving = head.stock_total - plan.total
-    may_need_scratch = estimate.scratch(schedule) or any(step.operator.is_custom for step in schedule.steps)
-    if not head.pins and (saving < 0 or (may_need_scratch and saving <= estimate.scratch(schedule))):
+    if not head.pins and saving < estimate.scratch(schedule):
         cause = "the plan saves too little to be sure that the real head would not grow"
         return _STOCK, [f"The model was written with {_STOCK}: {cause}.", *notices]
+    if not head.pins and any(step.operator.is_custom for step in schedule.steps):
+        notices.append("If its custom operators ask for scratch, the real head can be larger than the stock one.")
     return _PLAN, notices
 
 

@@ -64,7 +64,7 @@ class _Arena:
                 self._births.setdefault(index, task)
         self.sizes = {
             index: subgraph.tensors[index].nbytes or 0
-            for index in sorted(self._births.keys() - self.persistent)
+            for index in sorted(self._births.keys() - set(self.persistent))
             if subgraph.tensors[index].role is Role.RUNTIME
         }
         self._taken = shared_inputs(subgraph, self.sizes)
@@ -118,21 +118,22 @@ class _Arena:
             raise InputError(f"tensor {names[error.index]!r}: {error.cause}") from None
 
 
-def _persistent(subgraph: Subgraph) -> set[int]:
-    """Variables, and weights that are expanded once, lie in a second arena."""
-    kept = {index for index, tensor in enumerate(subgraph.tensors) if tensor.role is Role.VARIABLE}
-    for operator in subgraph.operators:
-        is_constant = (subgraph.tensors[index].role is Role.CONSTANT or index in kept for index in operator.reads)
-        if operator.kind in ("DEQUANTIZE", "DENSIFY") and all(is_constant):
-            kept.update(operator.writes)
-    return kept
+def _persistent(subgraph: Subgraph) -> list[int]:
+    """Variables, and weights that are expanded once, in the order in which they lie in a second arena."""
+    tensors = subgraph.tensors
+    expanders = (operator for operator in subgraph.operators if operator.kind in ("DEQUANTIZE", "DENSIFY"))
+    once = (each for each in expanders if all(tensors[index].role is Role.CONSTANT for index in each.reads))
+    expanded = sorted(
+        (index for each in once for index in each.writes), key=lambda index: -(tensors[index].nbytes or 0)
+    )
+    return [*(index for index, tensor in enumerate(tensors) if tensor.role is Role.VARIABLE), *expanded]
 
 
 def _beside(graph: Graph, arenas: list[_Arena]) -> Iterator[OtherMemory]:
     held = []
     for arena in arenas:
         end = 0
-        for index in sorted(arena.persistent):
+        for index in arena.persistent:
             end = round_up(end, _ALIGNMENT) + size if (size := arena.subgraph.tensors[index].nbytes) else end
         if end:
             held.append((f"persistent arena of {arena.subgraph.name}", end))

@@ -60,6 +60,7 @@ def _run(interpreter: Any, job: dict[str, Any], seed: int) -> str:
     for index in range(job["inputs"]):
         details = interpreter.get_input_details(index)
         dtype, shape = np.dtype(details["dtype"]), tuple(details["shape"])
+        values: Any
         if dtype.kind == "f":
             values = random.standard_normal(shape)
         elif dtype.kind in "iu" and dtype.itemsize <= 2:

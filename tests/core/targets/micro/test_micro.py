@@ -1,0 +1,161 @@
+import sys
+import threading
+from dataclasses import replace
+
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+
+import tensorplan as tp
+from micro_models import Net, branching, needs_runtime, real_head, small_cnn
+from shared_data import SHARED, read_json
+from tensorplan.readers.tflite import read_tflite
+from tensorplan.targets import TARGETS
+from tensorplan.targets.micro import gauge, runtime
+from tensorplan.targets.request import Request
+
+STOCK = ["runtime"]
+
+
+def counted(problem):
+    return {other.name: (other.nbytes, other.certainty) for other in problem.beside if other.held}
+
+
+def chain(path, offsets=None, **entry):
+    """Three tensors of 64 bytes."""
+    net = Net()
+    x = net.value([16], "x")
+    y = net.layer("SOFTMAX", [net.layer("RELU", [x], name="a")], options=schema.SoftmaxOptionsT(beta=1), name="y")
+    if offsets is not None:
+        net.carry(offsets, **entry)
+    return net.save(path, [x], [y])
+
+
+@needs_runtime
+@pytest.mark.parametrize("build", [small_cnn, branching])
+@pytest.mark.parametrize("overlap", [False, True])
+def test_the_stock_total_is_the_real_head(tmp_path, capfd, build, overlap):
+    path = build(tmp_path / "model.tflite")
+    comparison = tp.compare(tp.load(path, target="micro", overlap=overlap, overhead=0), strategies=STOCK)
+    assert comparison.runtime_total == real_head(path.read_bytes(), capfd)
+    assert comparison.pools[0].runtime.strategy == "offsets/micro"
+
+
+@pytest.mark.shared
+def test_stock_totals_and_estimates_against_the_corpus():
+    with_scratch = ("keyword_scrambled", "mnist_lstm_int8")
+    for name, truth in read_json("corpus/truth.json")["models"].items():
+        if "head_bytes" in (real := truth.get("tflite_micro", {})):
+            problem = tp.load(SHARED / "corpus" / name, target="micro")
+            total = tp.compare(replace(problem, gauge=None), strategies=STOCK).runtime_total
+            assert (total == real["head_bytes"]) != any(each in name for each in with_scratch), name
+            assert total + counted(problem).get("kernel scratch", [0])[0] >= real["head_bytes"], name
+            assert counted(problem)["persistent tail"][0] == pytest.approx(real["tail_bytes"], rel=0.25), name
+
+
+def test_called_subgraphs_share_the_clock(tmp_path):
+    problem = tp.load(branching(tmp_path / "model.tflite"), target="micro")
+    records = problem.pools[0].records
+    spans = dict(zip(records.names, zip(records.first, records.last, strict=True), strict=True))
+    assert problem.task_names[:5] == ("unused tensors", "inputs", "RELU", "IF", "inputs of then")
+    assert [spans[name] for name in ("unused", "x", "t3", "then#1/x", "else#2/x")] == [
+        (0, 0),
+        (1, 2),
+        (2, 10),
+        (4, 5),
+        (7, 8),
+    ]
+
+
+@pytest.mark.parametrize("target", ["micro", "litert"])
+def test_another_entry_another_format_and_cyclic_calls(tmp_path, target):
+    graph = read_tflite(branching(tmp_path / "model.tflite"))
+    assert len(TARGETS[target](replace(graph, entry=2), Request()).pools[0].records) == 3
+    foreign = TARGETS[target](replace(graph, channels_first=True), Request(overlap=True))
+    assert any("This is an estimate" in warning for warning in foreign.warnings)
+    assert not len(foreign.pools[0].records.overlaps)
+    with pytest.raises(tp.InputError, match=r"cycle \('then' > 'then'\)"):
+        TARGETS[target](replace(graph, subgraphs=(graph.main, replace(graph.main, name="then"))), Request())
+
+
+def test_the_verdict_judges_the_best_plan_with_the_users_overhead(tmp_path):
+    net = Net("int8")
+    x = y = net.value([1, 4, 4, 3])
+    for depth in (2, 2, 3, 1):  # largest first leaves a gap that is too small
+        y = net.windowed("CONV_2D", y, depth=depth)
+    problem = tp.load(net.save(tmp_path / "model.tflite", [x], [y]), target="micro", overhead=1000)
+    fitting, tight = (tp.compare(problem, budget=budget) for budget in (1080, 1079))
+    assert (fitting.total, fitting.runtime_total, fitting.fits, tight.fits) == (80, 112, True, False)
+    assert "80 bytes, and with the overhead (1,000 bytes, as stated) 1,080" in tight.problems[0]
+
+
+@needs_runtime
+def test_the_measured_arena_is_the_least_that_starts(tmp_path):
+    from tflite_micro.python.tflite_micro.runtime import Interpreter
+
+    path = chain(tmp_path / "model.tflite")
+    comparison = tp.compare(tp.load(path, target="micro"), strategies=STOCK)
+    parts = counted(comparison.problem)
+    assert parts["persistent tail"][1] == parts["start-up room"][1] == "measured on this host"
+    arena = comparison.total + sum(nbytes for nbytes, _ in parts.values())
+    Interpreter.from_file(path, arena_size=arena)
+    with pytest.raises(RuntimeError):
+        Interpreter.from_file(path, arena_size=arena - 16)
+
+
+@pytest.mark.parametrize(
+    ("program", "cause"),
+    [("import os; os._exit(9)", "crashed: exit status 9"), ("import time; time.sleep(60)", "no answer in 0.5 s")],
+)
+def test_a_failing_runtime_leaves_an_estimate(tmp_path, monkeypatch, program, cause):
+    monkeypatch.setattr(runtime, "is_installed", lambda: True)
+    monkeypatch.setattr(runtime, "_WORKER", [sys.executable, "-S", "-c", program])
+    monkeypatch.setattr(gauge, "_TIMEOUT", 0.5 if "sleep" in program else 30)
+    problem = tp.load(chain(tmp_path / "model.tflite"), target="micro")
+    judged = tp.compare(problem, strategies=STOCK).problem
+    assert cause in judged.warnings[-1]
+    assert counted(judged)["persistent tail"][1] == "estimated"
+    cancel = threading.Event()
+    with pytest.raises(tp.CancelledError):
+        tp.compare(problem, strategies=STOCK, cancel=cancel, progress=lambda _: cancel.set())
+
+
+def test_without_the_runtime_the_figures_are_estimates(tmp_path, monkeypatch):
+    monkeypatch.setattr(runtime, "is_installed", lambda: False)
+    comparison = tp.compare(tp.load(chain(tmp_path / "model.tflite"), target="micro"), strategies=STOCK, budget=200)
+    assert "Install the tflite-micro package" in comparison.problem.warnings[0]
+    assert comparison.total < 200
+    assert "estimated" in comparison.problems[0]
+
+
+@pytest.mark.parametrize(
+    ("offsets", "entry", "complaint"),
+    [
+        ([0, 64], {}, "for 2 tensors, but the model has 3"),
+        ([0, 64], {"count": 3}, "cut short: it has 20 bytes, and 3 tensors take 24"),
+        ([0, 64, -16], {}, "outside the arena"),
+    ],
+)
+def test_an_unreadable_plan_is_a_fault(tmp_path, offsets, entry, complaint):
+    problem = tp.load(chain(tmp_path / "model.tflite", offsets, **entry), target="micro")
+    assert not problem.given
+    assert complaint in problem.faults[0]
+
+
+@pytest.mark.parametrize(
+    ("offsets", "complaints", "overlaps"),
+    [
+        ([0, 64, 0], [], 0),
+        ([-1, 16, -1], [], 0),
+        ([16, 0, 64], [], 1),
+        ([0, 72, 0], ["'a' is at offset 72, which is not a multiple of 16."], 0),
+        ([0, 16, 80], ["'x' and 'a' are both alive in task 1 and share 48 bytes at offset 16."], 0),
+        ([0, 0, 0], ["'a' and 'y' are both alive in task 2 and share 64 bytes at offset 0."], 0),
+    ],
+)
+def test_permitted_overlap_is_told_from_corruption(tmp_path, offsets, complaints, overlaps):
+    problem = tp.load(chain(tmp_path / "model.tflite", offsets), target="micro", overhead=0)
+    assert [fault.message for fault in tp.check(problem.given["arena"])] == complaints
+    assert len(problem.pools[0].records.overlaps) == overlaps  # a corrupt plan does not turn overlap on
+    assert problem.pools[0].records.pinned.tolist() == (offsets if -1 in offsets else [-1] * 3)
+    *_, given = tp.compare(problem, strategies=["offsets/micro", "offsets/given"]).pools[0].outcomes
+    assert given.status == ("unsafe" if complaints else "ok")

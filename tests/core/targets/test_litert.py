@@ -1,0 +1,93 @@
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+import tensorplan as tp
+from micro_models import Net, branching
+from shared_data import SHARED, read_json
+from tensorplan.graph import Graph, Operator, Role, Subgraph, Tensor
+from tensorplan.targets.litert import litert
+from tensorplan.targets.request import Request
+
+
+def persistent_bytes(problem):
+    return sum(other.nbytes for other in problem.beside if other.held)
+
+
+def golden_graph(case):
+    def role(index):
+        is_variable = index in case["variables"]
+        return Role.CONSTANT if index in case["constants"] else Role.VARIABLE if is_variable else Role.RUNTIME
+
+    def operands(indices):
+        return tuple(None if index < 0 else index for index in indices)
+
+    tensors = [
+        Tensor(str(index), (size,), "int8", size, role(index)) for index, size in enumerate(case["tensor_bytes"])
+    ]
+    operators = [
+        Operator(kind, operands(inputs), operands(outputs), intermediates=tuple(temporaries))
+        for kind, inputs, outputs, temporaries in case["ops"]
+    ]
+    return Graph((Subgraph("main", tuple(tensors), tuple(operators), tuple(case["inputs"]), tuple(case["outputs"])),))
+
+
+@pytest.mark.shared
+def test_against_litert_own_planner():
+    for case in read_json("golden/arena.json")["cases"]:
+        problem, expected = litert(golden_graph(case["graph"]), Request()), case["expect"]["arena"]
+        stock, _ = tp.compare(problem, strategies=["runtime", "offsets/micro"]).pools[0].outcomes
+        found = stock.plan.total, persistent_bytes(problem), stock.status == "unsafe"
+        assert found == (expected["total"], expected["persistent_total"], case["unsafe"]), case["name"]
+        if expected["match"] == "exact":
+            offsets = [expected["offsets"][int(name)] for name in stock.plan.records.names]
+            assert stock.plan.offsets.tolist() == offsets, case["name"]
+
+
+@pytest.mark.shared
+def test_the_total_is_the_real_arena_less_the_temporaries():
+    for name, truth in read_json("corpus/truth.json")["models"].items():
+        if subgraphs := truth.get("litert", {}).get("subgraphs"):
+            problem = tp.load(SHARED / "corpus" / name, target="litert")
+            for each in tp.compare(problem, strategies=["runtime"]).pools:
+                real = subgraphs[int(each.pool.name.partition("#")[2] or 0)]
+                assert each.runtime.total <= real["arena_bytes"], name
+                assert each.runtime.total == real["arena_bytes"] or real["temporaries"], name
+            if persistent_bytes(problem):
+                assert persistent_bytes(problem) == subgraphs[0]["persistent_arena_bytes"], name
+
+
+@pytest.mark.parametrize("views", [1, 2])
+def test_a_plan_is_unsafe_exactly_when_litert_computes_a_wrong_value(tmp_path, views):
+    net = Net()
+    x = net.value([4], "x")
+    b = net.reshape(net.layer("RELU", [x], name="a"), [4], name="b")
+    d = net.add(net.reshape(b, [4], name="c") if views == 2 else b, x, name="d")
+    path = net.save(tmp_path / "model.tflite", [x], [net.layer("MUL", [b, d], options=schema.MulOptionsT())])
+    real = Interpreter(str(path), experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES)
+    real.allocate_tensors()
+    real.set_tensor(x, np.full(4, 3, "f"))
+    real.invoke()
+    is_wrong = real.get_tensor(real.get_output_details()[0]["index"])[0] != 18
+
+    comparison = tp.compare(tp.load(path, target="litert"), budget=10**6)
+    stock = comparison.pools[0].outcomes[0]
+    assert (stock.strategy, stock.is_runtime) == ("offsets/litert", True)
+    assert (stock.status == "unsafe") == is_wrong == (views == 2) != comparison.fits
+    if is_wrong:
+        assert "'a' and 'd' are both alive" in stock.reason
+        assert "writes 'd' over 'b'" in comparison.problem.warnings[0]
+        assert not tp.check(comparison.plans["arena"])
+
+
+def test_each_called_subgraph_has_an_arena_and_the_verdict_judges_the_runtime(tmp_path):
+    comparison = tp.compare(tp.load(branching(tmp_path / "model.tflite"), target="litert"))
+    assert [(each.pool.name, len(each.pool.records)) for each in comparison.pools] == [
+        ("arena", 5),
+        ("then#1", 2),
+        ("else#2", 2),
+    ]
+    assert {plan.strategy for plan in comparison.deployable.values()} == {"offsets/litert"}
+    assert "not XNNPACK" in comparison.problem.warnings[0]
+    assert "leaves out 1 subgraph" in comparison.problem.warnings[1]
