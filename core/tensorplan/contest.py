@@ -45,7 +45,7 @@ class Contest:
     def _outcomes(self, names: Sequence[str] | None) -> Iterator[Outcome]:
         given, runtime = self._pool.given, self._runtime_plan
         ready_made = {*([given.strategy] if given else []), *([_RUNTIME, runtime.strategy] if runtime else [])}
-        strategies = list(STRATEGIES) if names is None else [name for name in names if name not in ready_made]
+        strategies = [name for name in (STRATEGIES if names is None else names) if name not in ready_made]
         if runtime and (names is None or _RUNTIME in names or runtime.strategy in names):
             yield replace(self._judged(runtime), is_runtime=True)
         for done, name in enumerate(strategies):

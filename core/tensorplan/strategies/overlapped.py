@@ -9,13 +9,14 @@ import numpy as np
 from tensorplan.bounds import offsets_bound
 from tensorplan.plans import OffsetPlan
 from tensorplan.records import UNPINNED, Ints, Records, round_up
-from tensorplan.strategies import runtimes
 from tensorplan.strategies.effort import Effort
 from tensorplan.strategies.ordering import Answer, Ordering, Pair
+from tensorplan.strategies.skyline import skyline
 
 _MAX_PAIRS = 1_000_000
 _FIRST_STEPS, _FIRST_STEPS_PER_PAIR = 3_000, 40
 _GROWTH = 1.3
+_REFITS = 12
 
 
 def overlapped(records: Records, effort: Effort, start: OffsetPlan | None = None) -> OffsetPlan:
@@ -24,12 +25,10 @@ def overlapped(records: Records, effort: Effort, start: OffsetPlan | None = None
     Attempts are limited in steps and not in seconds, so a search that ends early always gives the same plan.
     """
     bound = offsets_bound(records)
-    pairs = _pairs(records)
-    if pairs is None:
-        return OffsetPlan(records, (start or runtimes.micro(records, effort)).offsets, lower_bound=bound)
-    search = _Search(records, pairs, bound, effort)
-    if start is not None:
-        search.offer(start.offsets.tolist())
+    offsets = (start or skyline(records, effort)).offsets
+    if (pairs := _pairs(records)) is None:
+        return OffsetPlan(records, offsets, lower_bound=bound)
+    search = _Search(records, pairs, offsets.tolist(), bound, effort)
     search.run()
     return OffsetPlan(records, search.offsets, lower_bound=search.bound)
 
@@ -55,7 +54,7 @@ def _pairs(records: Records) -> list[Pair] | None:
 
 
 class _Search:
-    def __init__(self, records: Records, pairs: list[Pair], bound: int, effort: Effort) -> None:
+    def __init__(self, records: Records, pairs: list[Pair], offsets: list[int], bound: int, effort: Effort) -> None:
         self._records, self._effort = records, effort
         self._ordering = Ordering(records, pairs, effort.has_time)
         self._members = np.array([pair[:2] for pair in pairs], np.int64).reshape(-1, 2)
@@ -64,33 +63,40 @@ class _Search:
         amounts = (records.nbytes, records.overlaps[:, 2], records.pinned.clip(min=0))
         self._unit = math.gcd(*np.concatenate([*amounts, records.alignment[records.alignment > 1]]).tolist()) or 1
         self.bound = round_up(bound, self._unit)
-        self.offsets = self._first_fit(np.lexsort((-records.first, -records.nbytes)))
-        self._total = self._height(self.offsets)
+        self.offsets, self._total = offsets, self._height(offsets)
 
-    def offer(self, offsets: list[int]) -> None:
+    def _offer(self, offsets: list[int]) -> None:
         if (height := self._height(offsets)) < self._total:
             self.offsets, self._total = offsets, height
 
     def run(self) -> None:
-        records = self._records
-        for order in (
-            np.argsort(-records.last, kind="stable"),
-            np.argsort(records.first - records.last, kind="stable"),
-        ):
-            if self._is_open():
-                self.offer(self._first_fit(order))
         steps = float(_FIRST_STEPS + _FIRST_STEPS_PER_PAIR * len(self._members))
         for turn in count():
+            self._refit()
             if not self._is_open():
                 return
             for capacity in self._capacities():
-                guide = self.offsets if turn % 2 else None
+                guide = None if turn % 2 else self.offsets
                 answer = self._ordering.fit(capacity, self._agenda(turn), guide, int(steps))
                 if answer is Answer.FITS:
-                    self.offer(self._ordering.lowest)
+                    self._offer(self._ordering.lowest)
                 elif answer is Answer.CANNOT_FIT:
                     self.bound = capacity + self._unit
             steps *= _GROWTH
+
+    def _refit(self) -> None:
+        """First fit in the order of the best plan's offsets, with the records at its top moved forward."""
+        sizes, latest = self._records.nbytes, self.offsets
+        for attempt in range(_REFITS):
+            if not self._is_open():
+                return
+            rank = np.array(latest, float)
+            if attempt:
+                on_top = rank + sizes > self._total - self._random.random() * (self._total - self.bound) / 4 - 1
+                rank[on_top] *= self._random.random(on_top.sum())
+            offsets = self._first_fit(np.argsort(rank, kind="stable"))
+            self._offer(offsets)
+            latest = offsets if self._height(offsets) <= self._total else latest
 
     def _is_open(self) -> bool:
         return self.bound < self._total and self._effort.has_time()

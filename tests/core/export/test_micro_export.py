@@ -128,6 +128,13 @@ def test_an_export_can_be_checked_and_planned_again(tmp_path, no_runtime, first,
     assert tp.compare(kept).pools[0].best.offsets.tolist() == kept.given["arena"].offsets.tolist()
 
 
+@pytest.mark.shared
+def test_a_real_vela_model_keeps_its_plan(tmp_path, no_runtime):
+    source = SHARED / "corpus/tflite/person_detect_vela.tflite"
+    assert export_best(source, tmp_path / "out.tflite", overlap=True)[0].total == 74_464
+    assert offline_plan.decode(read_tflite(tmp_path / "out.tflite")) == offline_plan.decode(read_tflite(source))
+
+
 def test_velas_offsets_are_kept(tmp_path, no_runtime):
     net = Net("int8")
     x, scratch, made = net.value([64], "x"), net.value([256], "scratch"), net.value([32], "made")
@@ -191,3 +198,11 @@ def test_refusals_write_nothing(tmp_path, no_runtime):
         with pytest.raises(tp.TensorPlanError, match=complaint):
             tp.export(plans, tmp_path / name, problem=origin)
     assert (sorted(tmp_path.iterdir()), source.read_bytes()) == ([source, other], original)
+
+
+def test_json_keeps_the_permitted_overlaps_and_csv_says_that_it_cannot(tmp_path):
+    source = small_cnn(tmp_path / "model.tflite")
+    plan, notices = export_best(source, tmp_path / "plan.json", overlap=True)
+    reopened = tp.load(tmp_path / "plan.json").given["arena"]
+    assert (reopened.offsets.tolist(), tp.check(reopened), notices) == (plan.offsets.tolist(), [], "")
+    assert "CSV cannot say" in export_best(source, tmp_path / "plan.csv", overlap=True)[1]

@@ -62,9 +62,11 @@ def long_network(count):
     return tp.Records(sizes, first, last, alignment=16, overlaps=overlaps)
 
 
-def test_thousands_of_records_go_below_the_peak():
-    records = long_network(2000)
-    assert search(records, seconds=3).total < tp.peak_breadth(records)
+def test_thousands_of_records_are_settled():
+    records = long_network(3000)
+    plan = search(records, seconds=30)
+    assert plan.optimal
+    assert plan.total < tp.peak_breadth(records)
 
 
 def test_with_no_time_the_plan_is_valid_and_no_worse_than_its_start():

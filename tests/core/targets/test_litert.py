@@ -73,6 +73,7 @@ def test_a_plan_is_unsafe_exactly_when_litert_computes_a_wrong_value(tmp_path, v
 
     comparison = tp.compare(tp.load(path, target="litert"), budget=10**6)
     stock = comparison.pools[0].outcomes[0]
+    assert [each.strategy for each in comparison.pools[0].outcomes].count("offsets/litert") == 1
     assert (stock.strategy, stock.is_runtime) == ("offsets/litert", True)
     assert (stock.status == "unsafe") == is_wrong == (views == 2) != comparison.fits
     if is_wrong:

@@ -75,7 +75,8 @@ class ArenaGauge:
             warning = f"The installed TFLite Micro cannot load the model ({results[0]}), so the arena is an estimate."
             problem = replace(problem, warnings=tuple(dict.fromkeys((*problem.warnings, warning))))
             return self._estimate(problem, plan, or_stock)
-        trial = min((each for each in results if isinstance(each, runtime.Trial)), key=lambda each: each.arena)
+        trials = (each for each in results if isinstance(each, runtime.Trial))
+        trial = min(trials, key=lambda each: (each.head, each.arena))
         head = max(trial.head, plan.total)
         sizes = head - plan.total, max(0, trial.arena - head - trial.tail), trial.tail
         return replace(problem, beside=(*_parts(sizes, "measured on this host"), *self.outside))
