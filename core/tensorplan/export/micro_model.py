@@ -94,7 +94,7 @@ def _untried(plan: Plan, schedule: Schedule, head: HeadPool, reason: str) -> tup
     if not head.pins and saving < estimate.scratch(schedule):
         cause = "the plan saves too little to be sure that the real head would not grow"
         return _STOCK, [f"The model was written with {_STOCK}: {cause}.", *notices]
-    if not head.pins and any(step.operator.is_custom for step in schedule.steps):
+    if not head.pins and schedule.has_custom_operators:
         notices.append("If its custom operators ask for scratch, the real head can be larger than the stock one.")
     return _PLAN, notices
 

@@ -42,4 +42,5 @@ def size_warnings(graph: Graph, runtime: str, unsized: Sequence[str]) -> Iterato
     for index in sized_by_data(graph.main)[:1]:
         name = graph.main.labels[index]
         yield f"Some sizes depend on data, starting with {name!r}. They are planned at the file's shapes."
-    yield from notices.model_warnings(replace(graph, subgraphs=(graph.main,), entry=0))
+    alone = replace(graph, subgraphs=(replace(graph.main, operators=()),), signatures={}, entry=0)
+    yield from notices.model_warnings(alone)  # these targets leave out no subgraph that is called

@@ -23,7 +23,7 @@ def estimated(schedule: Schedule, planned: int) -> tuple[OtherMemory, ...]:
     scratch = estimate.scratch(schedule)
     room = max(0, estimate.planner_tables(schedule) - planned - scratch)
     parts = _parts((scratch, room, estimate.tail(schedule)), "estimated")
-    if any(step.operator.is_custom for step in schedule.steps):
+    if schedule.has_custom_operators:
         return (*parts, OtherMemory("memory of custom operators", None, "unknown"))
     return parts
 
@@ -64,7 +64,9 @@ class ArenaGauge:
         if plan.total > MAX_HEAD:
             return self._estimate(problem, plan, or_stock)
         watcher.report(Progress("Measuring the arena in TFLite Micro"))
-        layouts = [self.head.offsets(plan), *([self.head.stock_offsets] if or_stock else [])]
+        layouts = [self.head.offsets(plan)]
+        if or_stock and (estimate.scratch(self.schedule) or self.schedule.has_custom_operators):
+            layouts.append(self.head.stock_offsets)
         try:
             original = source.read_bytes()
             models = [with_plan(original, offsets) for offsets in layouts]

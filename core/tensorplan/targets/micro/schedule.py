@@ -58,6 +58,10 @@ class Schedule:
         self.usages = self._from_zero(_named_apart(usages))
         self._by_number = {usage.number: usage for usage in self.usages}
 
+    @property
+    def has_custom_operators(self) -> bool:
+        return any(step.operator.is_custom for step in self.steps)
+
     def usage(self, step: Step, index: int | None) -> Usage | None:
         """An operand, if it lies in the head."""
         return None if index is None else self._by_number.get(self._bases[step.subgraph] + index)
