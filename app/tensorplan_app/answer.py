@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 import tensorplan as tp
 from tensorplan_app.study import Study
+from tensorplan_app.wording import held_bytes
 
 Tone = Literal["plain", "good", "bad"]
 
@@ -38,7 +39,10 @@ def headline(comparison: tp.Comparison, budget: int | None) -> tuple[str, Tone]:
         where = " ".join(limits + ([f"on {problem.device.name}"] if problem.device else []))
         return (f"{subject} fits {where}", "good") if comparison.fits else (f"{subject} does not fit {where}", "bad")
     total = tp.format_bytes(sum(plan.total for plan in comparison.deployable.values()))
-    if comparison.deployable != comparison.plans:
+    if problem.target == "micro" and problem.task_names:
+        arena = tp.format_bytes(comparison.total + held_bytes(problem))
+        return f"{subject} needs an arena of {arena}, {total} of it for tensors", "plain"
+    if comparison.runtime_total is not None:
         return f"{subject} takes {total} in the stock runtime", "plain"
     return f"{subject} needs {total}{', proven optimal' if _is_optimal(comparison) else ''}", "plain"
 
@@ -95,10 +99,6 @@ def _tightest_limit(problem: tp.Problem, budget: int | None) -> tuple[int, str] 
     limits = [] if budget is None else [(budget, "the budget")]
     limits += [(problem.device.global_bytes, "the device's memory")] if problem.device else []
     return min(limits, default=None)
-
-
-def held_bytes(problem: tp.Problem) -> int:
-    return sum(each.nbytes or 0 for each in problem.beside if each.held)
 
 
 def _headroom(comparison: tp.Comparison, limit: tuple[int, str]) -> Figure:

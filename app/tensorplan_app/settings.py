@@ -1,13 +1,16 @@
 """The user's choices, and how they reach the library from either front end."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
+from typing import Any
 
 import tensorplan as tp
 
 MODEL_SUFFIXES = (".tflite", ".onnx")
+
+_FOR_PLANNING = ("time_limit", "seed", "threads", "budget")
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,8 @@ class Settings:
     whole_graph: bool = False
     overlap: bool = False
     overhead: int | None = None
+    inputs: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    subgraph: str | None = None
     alignment: int | None = None
     keep_offsets: bool = False
     time_limit: float | None = None  # None is the default limit, or none at all for named strategies
@@ -32,7 +37,7 @@ class Settings:
 
     def for_any_file(self) -> "Settings":
         """Without what only one model understands."""
-        return self
+        return replace(self, inputs={}, subgraph=None, overhead=None)
 
     def suiting(self, path: Path) -> "Settings":
         """Without the choices that this kind of file or the target would refuse. The window keeps them in use."""
@@ -43,18 +48,26 @@ class Settings:
         return suited if target == "micro" else replace(suited, overlap=False, overhead=None)
 
     def load(self, path: Path, cancel: Event | None = None) -> tp.Problem:
-        return tp.load(
-            path,
-            target=self.target,
-            device=tp.find_device(self.device, cancel=cancel) if isinstance(self.device, str) else self.device,
-            precision=self.precision,
-            storage=self.storage,
-            whole_graph=self.whole_graph,
-            overlap=self.overlap,
-            overhead=self.overhead,
-            alignment=self.alignment,
-            keep_offsets=self.keep_offsets,
-        )
+        return tp.load(path, **self._for_loading(cancel))
+
+    def sweep(
+        self,
+        path: Path,
+        along: Sequence[str | tuple[str, int]],
+        values: Sequence[int],
+        *,
+        on_point: Callable[[tp.SweepPoint], None] | None = None,
+        progress: Callable[[tp.Progress], None] | None = None,
+        cancel: Event | None = None,
+    ) -> tp.Sweep:
+        time_limit = tp.DEFAULT_TIME_LIMIT if self.time_limit is None else self.time_limit
+        options = self._for_loading(cancel) | {"budget": self.budget, "time_limit": time_limit}
+        return tp.sweep(path, along, values, on_point=on_point, progress=progress, **options)
+
+    def _for_loading(self, cancel: Event | None) -> dict[str, Any]:
+        device = tp.find_device(self.device, cancel=cancel) if isinstance(self.device, str) else self.device
+        options = {name: value for name, value in vars(self).items() if name not in _FOR_PLANNING}
+        return options | {"device": device, "cancel": cancel}
 
     def compare(
         self,

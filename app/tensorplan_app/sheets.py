@@ -47,7 +47,7 @@ class Sheet(NamedTuple):
         return len(self.columns[0].cells) if self.columns else 0
 
 
-def _bytes(title: str, cells: Sequence[int | None] | Ints) -> Column:
+def bytes_column(title: str, cells: Sequence[int | None] | Ints) -> Column:
     numbers = cells if isinstance(cells, np.ndarray) else [BLANK if cell is None else cell for cell in cells]
     return Column(title, np.asarray(numbers, np.int64), is_bytes=True)
 
@@ -75,9 +75,9 @@ def records(study: Study) -> Sheet:
     own, others = study.records, unallocated(study.problem)
     blanks = np.full(len(others), BLANK)
     names = [*(own.names or map(str, range(len(own)))), *(tensor.name for tensor in others)]
-    columns = [Column("Tensor", names), _bytes("Size", np.append(own.nbytes, blanks))]
+    columns = [Column("Tensor", names), bytes_column("Size", np.append(own.nbytes, blanks))]
     if (padding := own.nbytes - study.logical).any():
-        columns.append(_bytes("Padding", np.append(padding, blanks)))
+        columns.append(bytes_column("Padding", np.append(padding, blanks)))
     if delegation := study.problem.delegation:
         fates = {tensor.record: tensor.fate for tensor in delegation.tensors if tensor.pool == study.pool.name}
         words = [*(fates[record] for record in range(len(own))), *(tensor.fate for tensor in others)]
@@ -91,9 +91,9 @@ def alive(study: Study, profile: Ints) -> Sheet:
     own = study.records
     sizes = own.nbytes[profile]
     shares = sizes / max(sizes.sum(), 1)
-    columns = [Column("Tensor", [own.name(record) for record in profile.tolist()]), _bytes("Size", sizes)]
+    columns = [Column("Tensor", [own.name(record) for record in profile.tolist()]), bytes_column("Size", sizes)]
     if (padding := sizes - study.logical[profile]).any():
-        return Sheet("Alive", [*columns, _bytes("Padding", padding)])
+        return Sheet("Alive", [*columns, bytes_column("Padding", padding)])
     return Sheet("Alive", [*columns, Column("Share", shares, show=lambda row: f"{shares[row]:.0%}")])
 
 
@@ -104,7 +104,7 @@ def listed_tasks(study: Study) -> Ints:
 
 def tasks(study: Study) -> Sheet:
     numbers, names = listed_tasks(study), study.problem.task_names
-    columns = [Column("#", numbers), _bytes("Live", study.live_at(numbers))]
+    columns = [Column("#", numbers), bytes_column("Live", study.live_at(numbers))]
     return Sheet("Operators", [Column(study.task_noun.capitalize(), names), *columns] if names else columns)
 
 
@@ -116,8 +116,8 @@ def fates(problem: tp.Problem) -> Sheet:
         Column("Tensor", [each.name for each in tensors]),
         Column("Fate", [_FATES.get(each.fate, each.fate) for each in tensors]),
         Column("Shape", [wording.shape(each.shape) for each in tensors]),
-        _bytes("Logical", [each.logical_bytes for each in tensors]),
-        _bytes("Padded", [each.layout.nbytes if each.layout else None for each in tensors]),
+        bytes_column("Logical", [each.logical_bytes for each in tensors]),
+        bytes_column("Padded", [each.layout.nbytes if each.layout else None for each in tensors]),
         Column("Storage and notes", notes),
     ]
     return Sheet("Tensors", columns)
@@ -149,7 +149,7 @@ def flex(problem: tp.Problem) -> Sheet:
         Column("Tensor", [each.name for each in handovers]),
         Column("Operator", np.array([each.operator for each in handovers])),
         Column("Handling", ["copied" if each.copied else "reused" for each in handovers]),
-        _bytes("Extra", [each.extra_bytes for each in handovers]),
+        bytes_column("Extra", [each.extra_bytes for each in handovers]),
         Column("Why", [each.reason + " (the extra bytes are a minimum)" * each.is_minimum for each in handovers]),
     ]
     return Sheet("Handed to TensorFlow", columns)

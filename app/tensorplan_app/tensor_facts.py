@@ -6,9 +6,10 @@ from tensorplan_app.study import Study
 
 
 def facts(study: Study, plan: tp.Plan | None, record: int) -> dict[str, str]:
-    records, logical = study.records, int(study.logical[record])
-    found = {}
-    if study.pool.tensors:
+    """A runtime's plan can keep apart tensors that the pool merges, and then has more records than the pool."""
+    records, found = plan.records if plan else study.records, {}
+    logical = int((study.logical if record < len(study.logical) else records.nbytes)[record])
+    if record < len(study.pool.tensors):
         info = study.pool.tensors[record]
         found["Shape"] = f"{wording.shape(info.shape) or 'scalar'}, {info.dtype}"
     elif records.kind is not tp.SizeKind.BYTES:

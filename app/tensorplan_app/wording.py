@@ -1,7 +1,7 @@
 """Results in words and figures, the same in the terminal and the window."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import tensorplan as tp
@@ -27,6 +27,7 @@ _VERDICTS = {
     "invalid-plan": "Invalid plan",
     "unknown": "Could not tell",
 }
+_RUNTIMES = {"gpu": "The delegate", "micro": "Stock TFLite Micro", "litert": "LiteRT"}
 _DELEGATE_MODES = {
     "delegate/arena": "one arena",
     "delegate/parent": "shared objects in one buffer",
@@ -115,16 +116,24 @@ def lowering_facts(delegation: tp.Delegation) -> str:
     )
 
 
-def runtime_answer(runtime_plans: Mapping[str, tp.Plan], best_total: int | None) -> str:
-    total = sum(plan.total for plan in runtime_plans.values())
-    modes = dict.fromkeys(_DELEGATE_MODES[plan.strategy] for plan in runtime_plans.values())
-    answer = f"The delegate allocates {size(total)}, as {' and '.join(modes)}."
-    if best_total is None or best_total > total:
-        return answer
-    if best_total == total:
-        return f"{answer} No plan found is smaller."
-    saving = f"{tp.format_bytes(total - best_total)} ({1 - best_total / total:.1%})"
-    return f"{answer} A runtime changed to take the best plan, of {tp.format_bytes(best_total)}, would save {saving}."
+def runtime_answer(comparison: tp.Comparison) -> Iterator[str]:
+    """The stock runtime beside the best plan."""
+    problem, total, best = comparison.problem, comparison.runtime_total or 0, comparison.total
+    modes = dict.fromkeys(_DELEGATE_MODES.get(each.runtime.strategy) for each in comparison.pools if each.runtime)
+    how = f", as {' and '.join(filter(None, modes))}" if problem.delegation else ""
+    answer = f"{_RUNTIMES[problem.target]} allocates {size(total)}{how}."
+    saving = f"{tp.format_bytes(total - best)} ({1 - best / total:.1%})" if best < total else ""
+    if problem.target == "micro":
+        yield f"{answer} The plan saves {saving}." if saving else answer
+        yield f"The whole arena, with the plan: {size(best + held_bytes(problem))}."
+    elif saving:
+        yield f"{answer} A runtime changed to take the best plan would save {saving}."
+    else:
+        yield f"{answer} No plan found is smaller." if best == total else answer
+
+
+def held_bytes(problem: tp.Problem) -> int:
+    return sum(each.nbytes or 0 for each in problem.beside if each.held)
 
 
 def within_limits(problem: tp.Problem) -> str:

@@ -77,6 +77,8 @@ def load(
         if target != "gpu" and (storage or whole_graph):
             cause = "a storage type and the whole graph are choices of the gpu target. Name it, or a device."
             raise InputError(f"{source}: {cause}")
+        if target != "micro" and (overlap or overhead is not None):
+            raise InputError(f"{source}: overlap and an overhead are choices of the micro target. Name it.")
         with ExitStack() as stack:  # a sweep hands in a model that is open already
             model = path if isinstance(path, ModelFile) else stack.enter_context(ModelFile(source, subgraph))
             graph = model.graph_at(inputs or {}, Watcher(cancel=cancel))
@@ -113,7 +115,9 @@ def _in_storage(problem: Problem, storage: StorageType | None) -> Problem:
 def _constrained(pool: Pool, alignment: int | None, keep_offsets: bool) -> Pool:
     records = pool.records if alignment is None else aligned(pool.records, alignment)
     if keep_offsets and isinstance(pool.given, OffsetPlan):
-        records = replace(records, pinned=pool.given.offsets)
+        own = pool.given.records if alignment is None else aligned(pool.given.records, alignment)
+        records = replace(own, pinned=pool.given.offsets)
+        pool = replace(pool, tensors=pool.tensors if len(pool.tensors) == len(records) else ())
     return pool.with_records(records)
 
 

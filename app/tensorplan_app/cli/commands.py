@@ -1,7 +1,7 @@
 """The commands. Each returns its exit status."""
 
 import shlex
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from enum import IntEnum
 from pathlib import Path
 from typing import Annotated
@@ -9,8 +9,11 @@ from typing import Annotated
 import typer
 
 import tensorplan as tp
+from tensorplan_app import sweeps
 from tensorplan_app.cli import json_output, options, terminal
 from tensorplan_app.gui import system
+from tensorplan_app.pictures.saving import PICTURE_SUFFIXES, save_picture
+from tensorplan_app.pictures.sweep_plot import sweep_plot
 from tensorplan_app.settings import Settings
 from tensorplan_app.study import studies_of
 from tensorplan_app.takeaway import Takeaway
@@ -46,7 +49,9 @@ def plan(
     strategy: options.Strategy = None,
     as_json: options.Json = False,
 ) -> Exit:
-    """Write the best plan to a file."""
+    """Write the best plan to a file, or a picture or a report of it."""
+    if output.suffix.lower() in (".tflite", ".h") and settings.target is None:
+        settings = replace(settings, target="micro")
     comparison = _compare(_load(file, settings), settings, [strategy] if strategy else None)
     with terminal.progress() as progress:
         takeaway = Takeaway(comparison, comparison.plans, studies_of(comparison.problem), settings.budget)
@@ -60,14 +65,15 @@ def plan(
 
 
 def check(settings: Settings, file: options.File, as_json: options.Json = False) -> Exit:
-    """Audit the plan that a .csv or .json file carries."""
-    problem = _load(file, settings)
-    if not problem.given:
-        raise tp.InputError(
-            f"{file}: there is no plan to check. That takes a .csv with an offset or an object of 0 or more in "
-            "every row, or a .json plan; `tensorplan plan` writes both."
-        )
-    faults = [fault.message for each in problem.given.values() for fault in tp.check(each)]
+    """Audit the plan that a .csv, .json or .tflite file carries."""
+    is_model = file.suffix.lower() == ".tflite"
+    problem = (replace(settings, target=settings.target or "micro") if is_model else settings).load(file)
+    terminal.warn(warning for warning in problem.warnings if warning not in problem.faults)
+    if not problem.given and not problem.faults:
+        needed = "an offset or an object of 0 or more in every row"
+        needed = "an OfflineMemoryAllocation entry, and the micro target" if is_model else needed
+        raise tp.InputError(f"{file}: there is no plan to check. That takes {needed}. `tensorplan plan` writes one.")
+    faults = [*problem.faults, *(fault.message for each in problem.given.values() for fault in tp.check(each))]
     judged = None if faults else _compare(problem, settings, [each.strategy for each in problem.given.values()])
     if as_json:
         fits, problems = (judged.fits, judged.problems) if judged else (None, faults)
@@ -84,12 +90,15 @@ def check(settings: Settings, file: options.File, as_json: options.Json = False)
 def verify(
     settings: Settings, file: options.File, strategy: options.Strategy = None, as_json: options.Json = False
 ) -> Exit:
-    """Allocate a plan on an OpenCL device and replay it: the file's own, the GPU delegate's, or else the best."""
+    """Allocate a plan on an OpenCL device and replay it: the file's own, the runtime's, or else the best."""
     problem = _load(file, settings)
     plans = problem.given
     if not plans or any(strategy not in (None, each.strategy) for each in plans.values()):
-        chosen = strategy or ("runtime" if problem.delegation else None)
-        plans = _compare(problem, settings, [chosen] if chosen else None).plans
+        # The delegate's plan takes no search.
+        comparison = _compare(
+            problem, settings, [strategy] if strategy else ["runtime"] if problem.delegation else None
+        )
+        problem, plans = comparison.problem, comparison.plans if strategy else comparison.deployable
     with terminal.progress() as progress:
         verdict = tp.verify(plans, problem=problem, budget=settings.budget, progress=progress)
     if as_json:
@@ -98,6 +107,34 @@ def verify(
         terminal.show_plans(plans)
         terminal.show_verdict(verdict)
     return _VERDICT_EXITS.get(verdict.verdict, Exit.DOES_NOT_FIT)
+
+
+def sweep(
+    settings: Settings,
+    file: options.File,
+    along: options.Along,
+    values: options.Values,
+    output: options.Plot = None,
+    as_json: options.Json = False,
+) -> Exit:
+    """Show the memory as one dimension grows, and the largest value that fits."""
+    if output and output.suffix.lower() not in PICTURE_SUFFIXES:
+        raise tp.InputError(f"{output}: a sweep is written as a plot. End its name in .png or .svg.")
+    with terminal.progress() as progress:
+        result = settings.sweep(
+            file, list(map(sweeps.parse_place, along)), sweeps.parse_values(values), progress=progress
+        )
+    terminal.warn(result.problem.warnings if result.problem else ())
+    if output:
+        save_picture(sweep_plot(file.name, " and ".join(along), result, settings.budget), output, file)
+    if as_json:
+        json_output.emit({"largest": result.largest, "points": list(map(asdict, result.points))})
+    else:
+        terminal.show_sheet(sweeps.sheet(result.points))
+        terminal.say(sweeps.conclusion(result), style="bold")
+    if result.problem is None:
+        return Exit.BAD_INPUT
+    return Exit.DOES_NOT_FIT if result.largest is None and sweeps.is_judged(result) else Exit.FINE
 
 
 def devices(
@@ -162,7 +199,9 @@ def _load(file: Path, settings: Settings) -> tp.Problem:
 
 def _compare(problem: tp.Problem, settings: Settings, strategies: list[str] | None = None) -> tp.Comparison:
     with terminal.progress() as progress:
-        return settings.compare(problem, strategies, progress=progress)
+        comparison = settings.compare(problem, strategies, progress=progress)
+    terminal.warn(warning for warning in comparison.problem.warnings if warning not in problem.warnings)
+    return comparison
 
 
 def _judge(comparison: tp.Comparison) -> Exit:

@@ -20,6 +20,7 @@ _COMMANDS: dict[str, Callable[..., Exit]] = {
     "plan": commands.plan,
     "check": commands.check,
     "verify": commands.verify,
+    "sweep": commands.sweep,
     "devices": commands.devices,
     "open": commands.open_window,
     "demo": commands.demo,

@@ -19,12 +19,21 @@ def _size(text: str) -> int:
         raise typer.BadParameter(str(error)) from None
 
 
+def _named_shape(text: str) -> tuple[str, tuple[int, ...]]:
+    name, _, shape = text.rpartition("=")
+    if not name:
+        raise tp.InputError(f"--input {text} lacks the input's name. Write it like --input image=1x3x640x640.")
+    return name, tp.parse_shape(shape)
+
+
 def _profile_names() -> list[str]:
     return [profile.id or "" for profile in tp.profiles(on_error=lambda _: None)]
 
 
-File = Annotated[Path, typer.Argument(metavar="FILE", help="A .tflite model, a record file or a saved plan.")]
-Output = Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv or .json file to write.")]
+File = Annotated[Path, typer.Argument(metavar="FILE", help="A .tflite or .onnx model, a record file or a saved plan.")]
+Output = Annotated[
+    Path, typer.Option("--output", "-o", metavar="OUT", help="A .csv, .json, .tflite, .h, .png, .svg or .html file.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Tensors = Annotated[bool, typer.Option("--tensors", help="For the GPU, list what became of every tensor.")]
 Strategy = Annotated[
@@ -38,13 +47,21 @@ Import = Annotated[
     Path | None, typer.Option("--import", metavar="FILE", help="Save the device in this output of clinfo as a profile.")
 ]
 Which = Annotated[str | None, typer.Option(metavar="NAME", help="The device to show or save. Default: the best.")]
+Along = Annotated[
+    list[str],
+    typer.Option(metavar="DIMENSION", help="A dimension's name, or INPUT:AXIS. Repeat it to move several together."),
+]
+Values = Annotated[str, typer.Option(metavar="RANGE", help="FIRST:LAST, FIRST:LAST:STEP, or a list with commas.")]
+Plot = Annotated[Path | None, typer.Option("--output", "-o", metavar="OUT", help="A .png or .svg file for the plot.")]
 
 _input, _planning, _limits = (partial(typer.Option, rich_help_panel=name) for name in ("Input", "Planning", "Limits"))
 _TIME_LIMIT_HELP = (
     f"For all strategies together. Default: {tp.DEFAULT_TIME_LIMIT:g}, and none with --strategy. "
     "Without --strategy, a first plan is always finished."
 )
-_TARGET_HELP = "Whose view of a model to plan: arena or gpu. Default: arena, or gpu with --device."
+_TARGET_HELP = "Whose view of a model to plan: arena, gpu, micro or litert. Default: arena, or gpu with --device."
+_OVERHEAD_HELP = "For micro: your own figure for what the arena needs beside the planned tensors."
+_INPUT_HELP = "An input's shape, such as image=1x3x640x640. May be repeated."
 _STORAGE_HELP = f"One of {', '.join(tp.StorageType)}. Default: the delegate's choice for the device."
 _DEVICE_HELP = "A profile such as adreno-650, a profile or clinfo file, or a live device's id or part of its name."
 
@@ -54,12 +71,16 @@ _SETTINGS = {
     "precision": Annotated[Literal["fp32", "fp16"], _input(help="For the GPU, and for records of extents or shapes.")],
     "storage": Annotated[tp.StorageType | None, _input(metavar="TYPE", case_sensitive=False, help=_STORAGE_HELP)],
     "whole_graph": Annotated[bool, _input("--whole-graph", help="Plan as if the GPU delegate took every operator.")],
+    "overlap": Annotated[bool, _input("--overlap", help="For micro: let outputs overlap input that has been read.")],
+    "overhead": Annotated[int | None, _input(parser=_size, metavar="SIZE", help=_OVERHEAD_HELP)],
+    "inputs": Annotated[list[str] | None, _input("--input", metavar="NAME=SHAPE", help=_INPUT_HELP)],
+    "subgraph": Annotated[str | None, _input(metavar="NAME", help="The signature or subgraph to plan.")],
     "alignment": Annotated[
         int | None, _input("--align", min=1, metavar="N", help="Offsets are multiples of N. Default: the target's.")
     ],
     "keep_offsets": Annotated[bool, _input("--keep-offsets", help="Pin the file's offsets instead of beating them.")],
     "time_limit": Annotated[float | None, _planning(min=0, metavar="SECONDS", help=_TIME_LIMIT_HELP)],
-    "seed": Annotated[int, _planning(min=0, metavar="N", help="For randomised passes.")],
+    "seed": Annotated[int, _planning(min=0, metavar="N", help="For the searches.")],
     "threads": Annotated[int | None, _planning(min=1, metavar="N", help="Default: one for each core.")],
     "budget": Annotated[int | None, _limits(parser=_size, metavar="SIZE", help="The most the plan may take: 256KiB.")],
     "device": Annotated[str | None, _limits(metavar="NAME", help=_DEVICE_HELP, autocompletion=_profile_names)],
@@ -74,11 +95,14 @@ def spread_settings(command: Callable[..., int]) -> Callable[..., int]:
 
     @wraps(command)
     def gather(**arguments: Any) -> int:
+        arguments["inputs"] = dict(map(_named_shape, arguments["inputs"] or ()))
         settings = Settings(**{name: arguments.pop(name) for name in _SETTINGS})
         return command(settings=settings, **arguments)
 
     parameters = [each for each in own.values() if each.name != "settings"] + [
-        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=getattr(Settings(), name), annotation=option)
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=getattr(Settings, name, None), annotation=option
+        )
         for name, option in _SETTINGS.items()
     ]
     vars(gather)["__signature__"] = inspect.Signature(parameters)

@@ -68,7 +68,7 @@ def show_comparison(comparison: tp.Comparison, *, every_tensor: bool) -> None:
     ):
         if sheet and sheet.length:
             say("", sheet.title, style="bold")
-            _print_table(_sheet_table(sheet), may_wrap=not every_tensor)
+            show_sheet(sheet, may_wrap=not every_tensor)
     if problem.delegation and comparison.pools:
         hint = "" if every_tensor else " --tensors lists them."
         say(wording.lowering_facts(problem.delegation) + hint, style="dim")
@@ -76,13 +76,13 @@ def show_comparison(comparison: tp.Comparison, *, every_tensor: bool) -> None:
     show_choice(comparison, "Best")
 
 
-def _sheet_table(sheet: sheets.Sheet) -> Table:
+def show_sheet(sheet: sheets.Sheet, *, may_wrap: bool = True) -> None:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for column in sheet.columns:
         table.add_column(column.title, justify="right" if column.is_numeric else "left", overflow="fold")
     for row in range(sheet.length):
         table.add_row(*(column.text(row, exact=True) for column in sheet.columns))
-    return table
+    _print_table(table, may_wrap=may_wrap)
 
 
 def _print_table(table: Table, *, may_wrap: bool = False) -> None:
@@ -122,7 +122,7 @@ def show_choice(comparison: tp.Comparison, label: str) -> None:
     if several:
         say(f"Total: {wording.size(comparison.total)}.", style="bold")
     if comparison.runtime_total is not None:
-        say(wording.runtime_answer(comparison.deployable, comparison.total), style="bold")
+        say(*wording.runtime_answer(comparison), style="bold")
     elif not comparison.pools:
         say("Nothing is allocated on the GPU.", style="bold")
     if comparison.fits:

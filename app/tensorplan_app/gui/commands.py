@@ -34,6 +34,9 @@ def commands(window: "MainWindow") -> list[Command]:
     def has_pool() -> object:
         return session.study
 
+    def has_inputs() -> object:
+        return session.problem and session.problem.inputs
+
     def is_micro() -> object:
         return session.plans and session.problem and session.problem.target == "micro"
 
@@ -70,6 +73,8 @@ def commands(window: "MainWindow") -> list[Command]:
         Command("&Edit > &Find a Tensor", partial(space.reveal, "Tensors"), "Ctrl+F", has_pool),
         Command("&Edit > Find an &Operator", partial(space.reveal, "Operators"), "Ctrl+Shift+F", has_pool),
         Command("&Plan > &Verify on a Device", session.verify, "Ctrl+R", has_plan),
+        Command("&Plan > Input &Shapes…", window.change_shapes, "Ctrl+I", has_inputs),
+        Command("&Plan > S&weep a Dimension…", window.show_sweep, "Ctrl+D", has_inputs),
         Command("&Plan > S&top", session.activities.stop, "Ctrl+.", lambda: session.activities.progress),
         Command("&Go > To the &Peak", lambda: change(task=session.study and session.study.peak_task), "P", has_pool),
         Command("&Go > &Next Tensor or Operator", partial(move.step, 1), ".", has_pool),

@@ -1,13 +1,14 @@
 """What if: the settings, each of which plans again at once."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QCheckBox, QComboBox, QLabel, QLineEdit, QSizePolicy, QToolBar, QWidget
+from PySide6.QtWidgets import QCheckBox, QComboBox, QLabel, QLineEdit, QPushButton, QSizePolicy, QToolBar, QWidget
 
 import tensorplan as tp
+from tensorplan_app import wording
 from tensorplan_app.gui.device_box import DeviceBox
 from tensorplan_app.gui.layouts import row
 from tensorplan_app.gui.state.session import Session
@@ -19,26 +20,31 @@ _TARGETS = {"Arena": "arena", "GPU delegate": "gpu", "TFLite Micro": "micro", "L
 class Controls(QToolBar):
     """Only those that apply to the file and the target are shown."""
 
-    def __init__(self, session: Session, actions: Iterable[QAction]) -> None:
+    def __init__(self, session: Session, actions: Mapping[str, QAction]) -> None:
         super().__init__("What if", movable=False)
         self._session = session
         self._places: dict[str, QAction] = {}
         self.boxes: dict[str, QComboBox] = {}
         self.switches: dict[str, QCheckBox] = {}
         self.fields: dict[str, QLineEdit] = {}
-        self.layout().setSpacing(10)  # type: ignore[union-attr]
+        self.layout().setSpacing(7)  # type: ignore[union-attr]
         self._add_box("target", "Target", _TARGETS)
         self.device = DeviceBox(session)
         self._add("device", "Device", self.device)
         self._add_box("precision", "", {"fp32": "fp32", "fp16": "fp16"})
-        self._add_box("storage", "", {"Default storage": None} | {each.value: each for each in tp.StorageType})
+        self._add_box("storage", "", {"Default storage": None} | {each.value: each.value for each in tp.StorageType})
         self._add_switch("whole_graph", "Whole graph", "Plan as if the delegate took every operator")
         self._add_switch(
             "overlap", "Overlap", "Let outputs overlap finished input. Holds for the reference kernels only"
         )
+        self._add_field("overhead", "Overhead", "auto", 8, tp.parse_bytes)
+        self._add_box("subgraph", "", {})
         self._add_field("alignment", "Align", "auto", 5, _parse_alignment)
         self._add_field("budget", "Budget", "none", 11, tp.parse_bytes)
-        self.addActions(list(actions))
+        for name, action in actions.items():
+            button = QPushButton(f"{name.capitalize()}…")
+            button.clicked.connect(action.trigger)
+            self._add(name, "", button)
         for signal in (session.settings_changed, session.opened):
             signal.connect(self._show)
 
@@ -50,10 +56,10 @@ class Controls(QToolBar):
         self._places[name] = self.addWidget(holder)
 
     def _add_box(self, name: str, title: str, choices: dict[str, Any]) -> None:
-        box = self.boxes[name] = QComboBox()
+        box = self.boxes[name] = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
         for text, value in choices.items():
             box.addItem(text, value)
-        box.activated.connect(lambda place: self._change(name, list(choices.values())[place]))
+        box.activated.connect(lambda: self._choose(name))
         self._add(name, title, box)
 
     def _add_switch(self, name: str, title: str, hint: str) -> None:
@@ -79,6 +85,13 @@ class Controls(QToolBar):
             self._session.activities.failed.emit(error)
             self._show()
 
+    def _choose(self, name: str) -> None:
+        value = self.boxes[name].currentData()
+        if name == "subgraph":
+            self._session.change(subgraph=value, inputs={})
+        else:
+            self._change(name, tp.StorageType(value) if name == "storage" and value else value)
+
     def _change(self, name: str, value: object) -> None:
         self._session.change(**{name: value})
 
@@ -91,6 +104,11 @@ class Controls(QToolBar):
         has_pixels = target == "gpu" or any(pool.records.kind != "bytes" for pool in current.problem.pools)
         applies = {"target": is_model, "device": target in (None, "arena", "gpu"), "whole_graph": target == "gpu"}
         applies |= {"precision": has_pixels, "storage": has_pixels, "overlap": target == "micro"}
+        applies |= dict.fromkeys(("shapes", "sweep"), bool(current.problem.inputs))
+        applies |= {"overhead": target == "micro", "subgraph": len(current.problem.subgraphs) > 1}
+        self.boxes["subgraph"].clear()
+        for name in current.problem.subgraphs:
+            self.boxes["subgraph"].addItem(wording.short(name, 18), name)
         for name, place in self._places.items():
             place.setVisible(applies.get(name, True))
         for name, box in self.boxes.items():
@@ -99,7 +117,8 @@ class Controls(QToolBar):
         for name, switch in self.switches.items():
             switch.setChecked(getattr(settings, name))
         self.fields["alignment"].setText(str(settings.alignment or ""))
-        self.fields["budget"].setText("" if settings.budget is None else _typed_bytes(settings.budget))
+        for name, nbytes in (("budget", settings.budget), ("overhead", settings.overhead)):
+            self.fields[name].setText("" if nbytes is None else _typed_bytes(nbytes))
 
 
 def _parse_alignment(text: str) -> int:

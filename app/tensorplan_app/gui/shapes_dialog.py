@@ -12,7 +12,7 @@ from tensorplan_app import wording
 from tensorplan_app.gui.layouts import column, named, row
 from tensorplan_app.gui.theme import Label
 
-_UNNAMED = "?"
+_UNNAMED, _ANY_RANK = "?", "..."
 
 
 class ShapesDialog(QDialog):
@@ -24,12 +24,10 @@ class ShapesDialog(QDialog):
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.fields: dict[str, list[QLineEdit]] = {}
         self._namesakes: dict[str, list[QLineEdit]] = {}
-        self._inputs = [each for each in inputs if each.dimensions]
-        # A converter that fixed every dimension has not said that none can change.
-        self._all_fixed = not any(isinstance(size, str) for each in inputs for size in each.dimensions)
+        self._resizes_any = file_name.lower().endswith(".tflite")  # LiteRT does, whatever the file marks as open
         self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
         form = QFormLayout()
-        for each in self._inputs:
+        for each in (each for each in inputs if each.dimensions):
             self.fields[each.name] = [self._field(each, axis) for axis in range(len(each.dimensions))]
             title = QLabel(wording.short(each.name), textFormat=Qt.TextFormat.PlainText)
             form.addRow(
@@ -43,11 +41,13 @@ class ShapesDialog(QDialog):
 
     def _field(self, model_input: tp.ModelInput, axis: int) -> QLineEdit:
         declared, shape = model_input.dimensions[axis], model_input.shape
+        if declared == _ANY_RANK:
+            return self._whole_shape(model_input)
         known = shape[axis] if shape else declared if isinstance(declared, int) else ""
         field = named(QLineEdit(str(known)), f"{model_input.name}, dimension {axis}")
         field.setValidator(QRegularExpressionValidator(QRegularExpression(r"\d{1,9}"), field))
         field.setFixedWidth(self.fontMetrics().horizontalAdvance("8" * 10))
-        field.setEnabled(isinstance(declared, str) or self._all_fixed)
+        field.setEnabled(isinstance(declared, str) or self._resizes_any)
         field.textChanged.connect(self._check)
         if isinstance(declared, str):
             field.setPlaceholderText(declared)
@@ -56,15 +56,24 @@ class ShapesDialog(QDialog):
                 field.textEdited.connect(partial(self._copy, declared))
         return field
 
+    def _whole_shape(self, model_input: tp.ModelInput) -> QLineEdit:
+        field = named(QLineEdit("x".join(map(str, model_input.shape or ()))), f"{model_input.name}, shape")
+        field.setValidator(QRegularExpressionValidator(QRegularExpression(r"\d{1,9}(x\d{1,9})*"), field))
+        field.setPlaceholderText("such as 1x3x640x640")
+        field.textChanged.connect(self._check)
+        return field
+
     def _copy(self, dimension: str, text: str) -> None:
         for field in self._namesakes[dimension]:
             if field.text() != text:
                 field.setText(text)
 
     def _check(self) -> None:
-        is_complete = all(field.text() for fields in self.fields.values() for field in fields)
+        is_complete = all(field.hasAcceptableInput() for fields in self.fields.values() for field in fields)
         self.buttons.button(QDialogButtonBox.StandardButton.Ok).setEnabled(is_complete)
 
     def _answer(self) -> None:
-        self.answered.emit({name: tuple(int(field.text()) for field in fields) for name, fields in self.fields.items()})
+        self.answered.emit(
+            {name: tp.parse_shape("x".join(field.text() for field in fields)) for name, fields in self.fields.items()}
+        )
         self.accept()

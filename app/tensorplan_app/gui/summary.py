@@ -93,7 +93,7 @@ class Summary(QWidget):
         current, comparison = self._session.current, self._session.comparison
         if current is None:
             return
-        warnings, budget = current.problem.warnings, current.settings.budget
+        warnings, budget = (comparison or current).problem.warnings, current.settings.budget
         self.notes_button.setText(f"{len(warnings)} Warnings" if len(warnings) > 1 else "Notes")
         self.headline.say(
             *answer.headline(comparison, budget) if comparison else (f"Planning {current.document.path.name}…", "plain")

@@ -44,7 +44,7 @@ def apply(appearance: str) -> None:
     QApplication.setPalette(palette)
     if is_dark:  # Fusion outlines a check box in a colour darker than the window
         palette.setColor(QPalette.ColorRole.Base, palette.mid().color().lighter(125))
-    QApplication.setPalette(palette, "QCheckBox")
+    QApplication.setPalette(palette, "QCheckBox")  # type: ignore[arg-type]  # the stub asks for bytes
 
 
 def scaled(font: QFont, scale: float) -> QFont:

@@ -1,5 +1,7 @@
 """The main window: the parts' places, and what is remembered of them."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -8,18 +10,23 @@ from PySide6.QtCore import QByteArray, QMimeData, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon
 from PySide6.QtWidgets import QApplication, QMainWindow, QMessageBox, QStackedWidget, QWidget
 
+import tensorplan as tp
 from tensorplan_app.gui import commands, theme
 from tensorplan_app.gui.controls import Controls
 from tensorplan_app.gui.files import Files
 from tensorplan_app.gui.help import KeysDialog
 from tensorplan_app.gui.layouts import column
+from tensorplan_app.gui.shapes_dialog import ShapesDialog
+from tensorplan_app.gui.state.document import Document
 from tensorplan_app.gui.state.preferences import Preferences
 from tensorplan_app.gui.state.record_edits import RecordEdits
 from tensorplan_app.gui.state.session import Session
 from tensorplan_app.gui.status import Banner, StatusBar
 from tensorplan_app.gui.summary import Summary
+from tensorplan_app.gui.sweep_dialog import SweepDialog
 from tensorplan_app.gui.welcome import Welcome
 from tensorplan_app.gui.workspace import Workspace
+from tensorplan_app.settings import Settings
 from tensorplan_resources import EXAMPLES, ICON
 
 _MARGIN = 8
@@ -32,7 +39,8 @@ class MainWindow(QMainWindow):
         self.files = Files(self, session, self.edits, self.preferences)
         self.workspace, self.banner, self.status = Workspace(session, self.edits), Banner(), StatusBar(session)
         self.menus = commands.Menus(self.menuBar(), commands.commands(self))
-        self.controls = Controls(session, [])
+        actions = self.menus.actions
+        self.controls = Controls(session, {"shapes": actions["Input Shapes"], "sweep": actions["Sweep a Dimension"]})
         self.summary = Summary(session, partial(self.workspace.reveal, "Notes"))
         self.welcome = Welcome(self.files.ask_and_open, self.files.open, self.files.recent())
         self._lay_out()
@@ -45,6 +53,14 @@ class MainWindow(QMainWindow):
             self.workspace.records.paste()
         else:
             self.files.open_clipboard()
+
+    def change_shapes(self) -> None:
+        if current := self.session.current:
+            self._ask_for_shapes(current.document, current.settings, current.problem.inputs)
+
+    def show_sweep(self) -> None:
+        if self.session.current and not self.findChild(SweepDialog):
+            SweepDialog(self, self.session, self.files, self.session.current).show()
 
     def show_keys(self) -> None:
         dialog = KeysDialog(self, self.menus.commands)
@@ -99,6 +115,7 @@ class MainWindow(QMainWindow):
     def _connect(self) -> None:
         session, undo_stack = self.session, self.edits.undo_stack
         session.opened.connect(self._show_results)
+        session.shapes_needed.connect(self._ask_for_shapes)
         session.activities.failed.connect(self.banner.complain)
         self.files.changed_on_disk.connect(self._offer_reload)
         self.files.wrote.connect(self._announce)
@@ -153,6 +170,11 @@ class MainWindow(QMainWindow):
         if current := self.session.current:
             self.setWindowTitle(f"{(self.edits.saved_as or current.document.path).name}[*] – tensorplan")
             self.setWindowModified(self.edits.is_dirty)
+
+    def _ask_for_shapes(self, document: Document, settings: Settings, inputs: Sequence[tp.ModelInput]) -> None:
+        dialog = ShapesDialog(self, document.path.name, inputs)
+        dialog.answered.connect(lambda shapes: self.session.open(document, replace(settings, inputs=shapes)))
+        dialog.open()
 
     def _offer_reload(self, name: str) -> None:
         self.banner.say(f"{name} has changed on disk.", offer=("Reload", self.files.reload))

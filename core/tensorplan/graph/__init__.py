@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from tensorplan.graph.sparsity import Sparsity
 from tensorplan.inputs import ModelInput
-from tensorplan.units import shape_text
+from tensorplan.tensor_info import TensorInfo
 
 
 class Role(Enum):
@@ -62,10 +62,6 @@ class Tensor:
     @property
     def elements(self) -> int:
         return math.prod(self.shape)
-
-    @property
-    def description(self) -> str:
-        return f"{self.dtype} {shape_text(self.shape)}"
 
     def values(self) -> NDArray[Any] | None:
         """A constant's dense elements, not dequantised. None if they are in another file, packed, or text."""
@@ -125,6 +121,18 @@ class Subgraph:
             for index in set(operator.reads):
                 readers[index].append(place)
         return readers
+
+    @cached_property
+    def writers(self) -> Mapping[int, int]:
+        """By tensor, the operator that writes it."""
+        return {index: place for place, operator in enumerate(self.operators) for index in operator.writes}
+
+    def info(self, index: int, tasks: Sequence[int]) -> TensorInfo:
+        """`tasks` has each operator's task, or none if the subgraph never runs."""
+        tensor, writer = self.tensors[index], self.writers.get(index)
+        producer = tasks[writer] if tasks and writer is not None else None
+        consumers = tuple(tasks[place] for place in self.readers[index] if tasks)
+        return TensorInfo(tensor.shape, tensor.dtype, tensor.nbytes or 0, producer, consumers)
 
 
 @dataclass(frozen=True)

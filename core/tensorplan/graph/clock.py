@@ -19,6 +19,7 @@ class Call:
     subgraph: int
     prefix: str  # of the names of its tensors and tasks
     lifetimes: dict[int, tuple[int, int]] = field(default_factory=dict)  # the first and last task of each tensor
+    tasks: list[int] = field(default_factory=list)  # of each operator
 
     def use(self, tensors: list[int] | tuple[int, ...], first: int, last: int) -> None:
         for index in tensors:
@@ -47,6 +48,7 @@ class Clock:
         for operator in subgraph.operators:
             first = len(self.task_names)
             self.task_names.append(call.prefix + operator.kind)
+            call.tasks.append(first)
             callees = [self._run(self._new_call(called)) for called in operator.calls]
             call.use(operator.reads + operator.writes, first, self._now)
             # One round's results become the next one's inputs, which must therefore not lie under them.

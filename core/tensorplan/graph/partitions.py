@@ -57,7 +57,7 @@ def outputs_of(subgraph: Subgraph, group: list[int]) -> list[int]:
 
 def _predecessors(subgraph: Subgraph) -> Iterator[set[int]]:
     """Operators with side effects also keep their order among themselves."""
-    writer = {index: place for place, operator in enumerate(subgraph.operators) for index in operator.writes}
+    writer = subgraph.writers
     last_effect: set[int] = set()
     for place, operator in enumerate(subgraph.operators):
         earlier = {writer[index] for index in operator.reads if index in writer} - {place}

@@ -29,15 +29,15 @@ def arena(graph: Graph, request: Request) -> Problem:
             if index in unsized[call.subgraph]:
                 unknown.append(name)
             elif tensor.role is Role.RUNTIME and tensor.nbytes and index not in expanded[call.subgraph]:
-                planned.append((name, tensor.description, tensor.nbytes, first, last))
-    names, details, sizes, firsts, lasts = zip(*planned, strict=True) if planned else ((),) * 5
+                planned.append((name, subgraph.info(index, call.tasks), tensor.nbytes, first, last))
+    names, infos, sizes, firsts, lasts = zip(*planned, strict=True) if planned else ((),) * 5
     try:
         records = Records(sizes, firsts, lasts, names=names)
     except RecordError as error:
         raise InputError(f"tensor {names[error.index]!r}: {error.cause}") from None
     handovers = tuple(flex.handovers(graph.main))
     return Problem(
-        (Pool(DEFAULT_POOL, records, details=details),),
+        (Pool(DEFAULT_POOL, records, tensors=infos),),
         target="arena",
         task_names=tuple(clock.task_names),
         beside=(*_beside(graph, expanded), *notices.flex_copies(handovers), *notices.unknown_memory(unknown)),

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from tensorplan.delegation import Handover
 from tensorplan.graph import Graph, Role
 from tensorplan.graph.calls import reachable
+from tensorplan.graph.dynamic import sized_by_data
 from tensorplan.inputs import ANY_RANK, as_options
 from tensorplan.problem import OtherMemory
 from tensorplan.units import counted, shape_text
@@ -39,6 +40,21 @@ def unknown_memory(unknown: Sequence[str]) -> Iterator[OtherMemory]:
     yield from (OtherMemory(f"tensor {name!r}", None, "unknown") for name in unknown[:_MOST_LISTED])
     if rest := unknown[_MOST_LISTED:]:
         yield OtherMemory(counted(len(rest), "more tensor"), None, "unknown")
+
+
+def cpu_runtime_warnings(graph: Graph, runtime: str, unsized: Sequence[str]) -> Iterator[str]:
+    """`unsized` names the tensors that the plan leaves out."""
+    if graph.channels_first:
+        yield f"This is an estimate: {runtime} runs only .tflite models, and converting will change the graph."
+    yield from left_out(unsized)
+    yield from placeholder_sizes(graph)
+    yield from model_warnings(graph, follows_calls=True)
+
+
+def placeholder_sizes(graph: Graph) -> Iterator[str]:
+    for index in [] if graph.channels_first else sized_by_data(graph.main)[:1]:
+        name = graph.main.labels[index]
+        yield f"Some sizes depend on data, starting with {name!r}. They are planned at the file's shapes."
 
 
 def model_warnings(graph: Graph, *, follows_calls: bool = False) -> Iterator[str]:

@@ -25,7 +25,7 @@ def test_inputs_start_at_once_and_outputs_last_to_the_end(tmp_path):
     expected = {"x": (0, 1), "late": (0, 2), "early": (0, 2), "unread": (0, 0), "middle": (1, 2), "y": (2, 2)}
     assert lifetimes(problem) == expected
     assert (problem.task_names, problem.warnings) == (("UNPACK", "RELU", "ADD"), ())
-    assert problem.pools[0].details[0] == "float32 4"
+    assert problem.pools[0].tensors[0] == tp.TensorInfo((4,), "float32", 16, producer=None, consumers=(0, 1))
 
 
 def test_weights_and_variables_stand_beside_the_plan(tmp_path):

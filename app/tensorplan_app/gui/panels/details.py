@@ -38,6 +38,7 @@ class DetailsPanel(LinkedText):
 
     def _rows(self, study: Study, record: int) -> Iterator[tuple[str, Phrase]]:
         plan, change, records = self._session.plan, self._session.selection.change, study.records
+        plan = plan if plan and record < len(plan.records) else None
         yield from ((label, [text]) for label, text in tensor_facts.facts(study, plan, record).items())
         for fate in study.problem.delegation.tensors if study.problem.delegation else ():
             if (fate.pool, fate.record) == (study.pool.name, record):
@@ -50,6 +51,7 @@ class DetailsPanel(LinkedText):
                 yield label, _listed(links, len(own)) or ["the model's caller"]
         if plan is not None:
             others = sharers(plan, record)
+            others = others[others < len(records)]
             nearest = np.searchsorted(records.first[others], records.first[record]) - _MOST_LINKS // 2
             shown = others[max(min(int(nearest), len(others) - _MOST_LINKS), 0) :][:_MOST_LINKS].tolist()
             links = [Link(wording.short(records.name(other)), partial(change, tensor=other)) for other in shown]

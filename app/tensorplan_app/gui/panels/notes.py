@@ -14,10 +14,13 @@ class NotesPanel(LinkedText):
     def __init__(self, session: Session) -> None:
         super().__init__("Notes")
         self._session = session
-        session.opened.connect(self._show)
+        self._shown: tp.Problem | None = None
+        session.results_changed.connect(self._show)
 
     def _show(self) -> None:
-        self.say(_paragraphs(self._session.problem) if self._session.problem else ())
+        if (problem := self._session.problem) and problem is not self._shown:
+            self._shown = problem
+            self.say(_paragraphs(problem))
 
 
 def _paragraphs(problem: tp.Problem) -> Iterator[Phrase]:

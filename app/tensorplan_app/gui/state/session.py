@@ -32,7 +32,6 @@ class Session(QObject):
     results_changed = Signal()  # the outcomes, the comparison or the advice
     verdict_changed = Signal()
     shapes_needed = Signal(object, object, object)  # the document, its settings and its inputs
-    noticed = Signal(str)
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
@@ -48,7 +47,8 @@ class Session(QObject):
 
     @property
     def problem(self) -> tp.Problem | None:
-        return self.current.problem if self.current else None
+        """Comparing may measure what loading could only estimate."""
+        return self.comparison.problem if self.comparison else self.current.problem if self.current else None
 
     @property
     def study(self) -> Study | None:
@@ -63,7 +63,7 @@ class Session(QObject):
     @property
     def outcome(self) -> tp.Outcome | None:
         """The selected one."""
-        outcomes, is_judged = self.outcomes, self.problem is not None and self.problem.target in ("gpu", "litert")
+        outcomes, is_judged = self.outcomes, self.study is not None and not self.study.pool.takes_any_plan
         default = next((each for each in outcomes if each.is_runtime and is_judged), outcomes[0] if outcomes else None)
         return self.outcome_of(self.selection.now.strategy) or default
 
@@ -122,7 +122,7 @@ class Session(QObject):
         if not (plans := self.plans) or self.current is None:
             return
         self.activities.stop(Activity.COMPARING)  # or a better plan would replace the one on trial
-        problem, budget = self.current.problem, self.current.settings.budget
+        problem, budget = self.problem, self.current.settings.budget
         self.activities.start(
             Activity.VERIFYING,
             "Starting the driver",

@@ -159,7 +159,7 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         points = [point for plot in self.plots if (point := plot.point_at(position)) is not None]
         if click.double():
             self.frame_all()
-        elif records:
+        elif records and study and records[0] < len(study.records):
             self._session.selection.change(tensor=records[0])
         elif points and study:
             self._session.selection.change(task=round(points[0].x()) + self.start, tensor=None)

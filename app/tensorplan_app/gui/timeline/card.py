@@ -37,5 +37,5 @@ class TensorCard(QLabel):
 
 
 def describe(study: Study, plan: tp.Plan, record: int) -> str:
-    name = wrap(study.records.name(record), _NAME_COLUMNS, max_lines=_NAME_LINES, placeholder="…")
+    name = wrap(plan.records.name(record), _NAME_COLUMNS, max_lines=_NAME_LINES, placeholder="…")
     return "\n".join([*name, *(f"{label}: {text}" for label, text in tensor_facts.facts(study, plan, record).items())])

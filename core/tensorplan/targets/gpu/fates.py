@@ -31,7 +31,7 @@ def tensor_fates(
         *((usage.value, _allocated(usage, subgraph, pool, record)) for pool, record, usage in _records(pools)),
         *((usage.value, _variable(usage)) for usage in lowering.variables),
     ]
-    writer = {index: place for place, operator in enumerate(subgraph.operators) for index in operator.writes}
+    writer = subgraph.writers
     placed = [(writer.get(value.source, -1) if value.source is not None else value.operator, f) for value, f in fates]
     allocated = {value.source for value, _ in fates}
     task_of = {place: number for number, task in enumerate(lowering.tasks) for place in task.operators}

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from tensorplan.delegation import Delegation
 from tensorplan.device.profiles import generic_profile
 from tensorplan.graph import Graph, Subgraph
-from tensorplan.graph.dynamic import sized_by_data
 from tensorplan.problem import OtherMemory, Problem
 from tensorplan.targets import flex, notices
 from tensorplan.targets.gpu import kinds
@@ -96,8 +95,7 @@ def _assumptions(partition: Partition) -> Iterator[str]:
 def _what_if_warnings(graph: Graph) -> Iterator[str]:
     yield from notices.unknown_sizes(graph)
     main = graph.main
-    for index in [] if graph.channels_first else sized_by_data(main)[:1]:
-        yield f"Some sizes depend on data, starting with {main.labels[index]!r}. They are planned at the file's shapes."
+    yield from notices.placeholder_sizes(graph)
     if any(len(tensor.shape) > 4 for tensor in main.tensors):
         yield "The GPU knows four dimensions. Tensors with more have the leading ones multiplied into the batch."
 
