@@ -2,59 +2,80 @@
 
 import math
 import os
-import time
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
+
+import numpy as np
 
 from tensorplan.bounds import objects_bound, offsets_bound
 from tensorplan.check import check
 from tensorplan.errors import InputError, InvalidPlanError, TimeLimitError, UnsupportedStrategyError
-from tensorplan.kernel import when_compiling
 from tensorplan.plans import ObjectPlan, OffsetPlan, Plan
-from tensorplan.progress import Progress, Watcher
+from tensorplan.progress import Watcher
 from tensorplan.records import UNPINNED, Records
-from tensorplan.strategies.effort import Effort
+from tensorplan.strategies.effort import DEFAULT_TIME_LIMIT, Clock, Effort, ImprovementCallback
+from tensorplan.strategies.simple import end_to_end
 from tensorplan.strategies.table import STRATEGIES, Strategy, find_strategy
 
-_COMPILING = Progress("Compiling the planner's kernels. This happens once.", compiling=True)
-_loaded: set[str] = set()  # the strategies whose kernels this process has
+_STARTING_SHARE = 1 / 3  # of a search's time may go to the strategies that it starts from
 
 
 @dataclass(frozen=True)
 class TimedPlan:
     plan: Plan
-    seconds: float  # with the strategies it was made from; without compiling and checking
+    seconds: float  # with the strategies it needs, or that a search had to run; without compiling and checking
 
 
+@dataclass(frozen=True)
 class Allowance:
-    """The settings and the one time limit that all strategies of a call share."""
+    """The settings and the one time limit that all strategies of a call share.
 
-    def __init__(self, time_limit: float | None, seed: int, threads: int | None, watcher: Watcher) -> None:
-        if time_limit is not None and not time_limit >= 0:
-            raise InputError(f"The time limit must be 0 seconds or more, not {time_limit}.")
-        if seed < 0 or (threads is not None and threads < 1):
+    `dataclasses.replace` gives a pool settings of its own, on the same clock.
+
+    Args:
+        time_limit: with None, a search takes the default limit and the other strategies have none.
+        budget: a search aims at these bytes, and stops once `total <= budget` or `lower_bound > budget`.
+        largest_allocation: no texture grows beyond these bytes. A search's bound holds for such plans only.
+        on_improvement: gets the plan that a search starts from, and then each better plan or bound, checked.
+        earlier: plans of the same records for a search to start from. Their bounds are taken on trust.
+    """
+
+    time_limit: float | None
+    seed: int
+    threads: int | None
+    watcher: Watcher
+    _: KW_ONLY
+    budget: int | None = None
+    largest_allocation: int | None = None
+    on_improvement: ImprovementCallback | None = None
+    earlier: Sequence[Plan] = ()
+    clock: Clock = field(default_factory=Clock)
+
+    def __post_init__(self) -> None:
+        if self.time_limit is not None and not self.time_limit >= 0:
+            raise InputError(f"The time limit must be 0 seconds or more, not {self.time_limit}.")
+        if self.seed < 0 or (self.threads is not None and self.threads < 1):
             raise InputError("The seed must be 0 or more, and the number of threads 1 or more.")
-        self.watcher = watcher
-        self._seed, self._threads = seed, threads or os.cpu_count() or 1
-        self._deadline = time.perf_counter() + (math.inf if time_limit is None else time_limit)
 
     @property
     def seconds_left(self) -> float:
-        return self._deadline - time.perf_counter()
+        return math.inf if self.time_limit is None else self.time_limit - self.clock.now()
 
     def effort(self, must_finish: bool) -> Effort:
-        return Effort(self.seconds_left, must_finish, self._seed, self._threads, self.watcher)
-
-    def load_kernels(self, name: str) -> None:
-        """Plan a tiny problem off the clock, so that a first run gives the same results as any other."""
-        if name in _loaded:
-            return
-        started = time.perf_counter()
-        tiny = Planner(Records([2, 1], [0, 1], [1, 2]), Allowance(None, 0, 1, Watcher()))
-        with when_compiling(lambda: self.watcher.report(_COMPILING)):
-            tiny.solve(STRATEGIES[name], must_finish=True)
-        _loaded.add(name)
-        self._deadline += time.perf_counter() - started
+        """All the time that is left."""
+        return Effort(
+            clock=self.clock,
+            started=self.clock.now(),
+            seconds=self.seconds_left,
+            must_finish=must_finish,
+            seed=self.seed,
+            threads=self.threads or os.cpu_count() or 1,
+            watcher=self.watcher,
+            budget=self.budget,
+            largest_allocation=self.largest_allocation,
+        )
 
 
 class Planner:
@@ -63,43 +84,103 @@ class Planner:
     def __init__(self, records: Records, allowance: Allowance) -> None:
         self._records, self._allowance = records, allowance
         self._solved: dict[str, TimedPlan] = {}
-        self._timed_out: dict[str, TimeLimitError] = {}
+        self._timed_out: dict[str, tuple[TimeLimitError, float]] = {}  # with the deadline that it missed
         if (records.pinned != UNPINNED).any():
             _require_sound_pins(records)
 
-    def run(self, name: str, *, must_finish: bool = False) -> TimedPlan:
-        """With `must_finish`, a strategy may pass the time limit to complete its first plan."""
+    def run(self, name: str, *, must_finish: bool = False, share: float = 1) -> TimedPlan:
+        """With `must_finish`, a strategy may pass the time limit to complete its first plan.
+
+        A search takes at most `share` of the time that is left, and always gives a plan.
+        """
         if refusal := self.refusal(name):
             raise UnsupportedStrategyError(refusal, name)
-        self._allowance.load_kernels(name)
+        if STRATEGIES[name].is_search:
+            return self._search(STRATEGIES[name], share)
+        time_limit = self._allowance.time_limit
         try:
-            return self.solve(STRATEGIES[name], must_finish)
+            return self._solve(STRATEGIES[name], must_finish, math.inf if time_limit is None else time_limit)
         except TimeLimitError as error:
             raise TimeLimitError(error.reason, name) from None
 
     def refusal(self, name: str) -> str | None:
         return find_strategy(name).refusal(self._records)
 
-    def solve(self, strategy: Strategy, must_finish: bool) -> TimedPlan:
-        if strategy.name in self._timed_out:
-            raise self._timed_out[strategy.name]
-        if strategy.name not in self._solved:
-            sources = [self.solve(STRATEGIES[name], must_finish) for name in strategy.needs]
-            effort = self._allowance.effort(must_finish)
-            try:
-                plan = strategy.solve(self._records, effort, *(source.plan for source in sources))
-            except TimeLimitError as error:
-                self._timed_out[strategy.name] = error
-                raise
-            seconds = effort.elapsed + sum(source.seconds for source in sources)
-            self._solved[strategy.name] = TimedPlan(self._approved(strategy.name, plan), seconds)
-        return self._solved[strategy.name]
-
     def bounded(self, plan: Plan) -> Plan:
         """The plan with its lower bound, unless its strategy gave it one."""
         if plan.lower_bound:
             return plan
         return replace(plan, lower_bound=self._objects_bound if isinstance(plan, ObjectPlan) else self._offsets_bound)
+
+    def _solve(self, strategy: Strategy, must_finish: bool, deadline: float) -> TimedPlan:
+        name = strategy.name
+        if name in self._timed_out and deadline <= self._timed_out[name][1] and not must_finish:
+            raise self._timed_out[name][0]
+        if name not in self._solved:
+            sources = [self._solve(STRATEGIES[each], must_finish, deadline) for each in strategy.needs]
+            effort = replace(self._allowance, time_limit=max(deadline, 0)).effort(must_finish)
+            effort.load_kernels(name, lambda: _rehearse(strategy))
+            try:
+                plan = strategy.solve(self._records, effort, *(source.plan for source in sources))
+            except TimeLimitError as error:
+                self._timed_out[name] = error, deadline
+                raise
+            seconds = effort.elapsed + sum(source.seconds for source in sources)
+            self._solved[name] = TimedPlan(self._approved(name, plan), seconds)
+        return self._solved[name]
+
+    def _search(self, search: Strategy, share: float) -> TimedPlan:
+        allowance, listener = self._allowance, self._allowance.on_improvement
+        seconds = DEFAULT_TIME_LIMIT if allowance.time_limit is None else allowance.seconds_left
+        effort = replace(allowance.effort(must_finish=True), seconds=seconds * share)
+        latest = start = self._starting_plan(search, effort)
+
+        def approve(plan: Plan) -> Plan:
+            """A better bound alone needs no new check."""
+            is_new = plan.total < latest.total
+            return self._approved(search.name, plan) if is_new else replace(latest, lower_bound=plan.lower_bound)
+
+        def report(plan: Plan, seconds: float) -> None:
+            nonlocal latest
+            latest = approve(plan)
+            if listener is not None:
+                listener(latest, seconds)
+
+        plan = search.solve(self._records, replace(effort, on_improvement=listener and report), start)
+        seconds = effort.elapsed
+        if (plan.total, plan.lower_bound) != (latest.total, latest.lower_bound):
+            report(plan, seconds)
+        self._solved[search.name] = TimedPlan(latest, seconds)
+        return self._solved[search.name]
+
+    def _starting_plan(self, search: Strategy, effort: Effort) -> Plan:
+        """The best plan at hand. Unless that settles it, the other strategies have a turn, the fast ones first."""
+        sort = ObjectPlan if search.gives_objects else OffsetPlan
+        plans = [*self._earlier_plans(), *(each.plan for each in self._solved.values())]
+        if sort is OffsetPlan:
+            plans = [self._as_offsets(plan, effort) for plan in plans]
+        plans = [plan for plan in plans if isinstance(plan, sort)]
+        deadline = effort.started + _STARTING_SHARE * effort.seconds
+        for strategy in STRATEGIES.values():
+            if strategy.is_search or strategy.gives_objects != search.gives_objects or self.refusal(strategy.name):
+                continue
+            is_late = effort.clock.now() > deadline
+            if plans and (is_late or self._allowance.earlier or effort.is_answered(*_total_and_bound(plans))):
+                break
+            with suppress(TimeLimitError):
+                plans.append(self._solve(strategy, not plans, deadline).plan)
+        best = min(plans, key=lambda plan: plan.total)
+        return replace(best, strategy=search.name, lower_bound=_total_and_bound(plans)[1])
+
+    def _as_offsets(self, plan: Plan, effort: Effort) -> Plan:
+        return plan if isinstance(plan, OffsetPlan) else self.bounded(end_to_end(self._records, effort, plan))
+
+    def _earlier_plans(self) -> Iterator[Plan]:
+        for plan in self._allowance.earlier:
+            if not all(np.array_equal(getattr(plan.records, each), getattr(self._records, each)) for each in _GIVENS):
+                raise InputError("A search cannot start from a plan of other records. Plan these afresh.")
+            if not check(plan):
+                yield self.bounded(replace(plan, records=self._records))
 
     def _approved(self, name: str, plan: Plan) -> Plan:
         if faults := check(plan):
@@ -121,3 +202,16 @@ def _require_sound_pins(records: Records) -> None:
     pins = OffsetPlan(replace(records, sizes=records.nbytes * is_pinned), records.pinned * is_pinned)
     if faults := check(pins):
         raise InputError(f"No plan can keep the pinned offsets: {faults[0].message} Change or clear a pin.")
+
+
+def _total_and_bound(plans: Sequence[Plan]) -> tuple[int, int]:
+    return min(plan.total for plan in plans), max(plan.lower_bound for plan in plans)
+
+
+def _rehearse(strategy: Strategy) -> None:
+    """Run every kernel that the strategy's plans go through."""
+    records, effort = Records([2, 1], [0, 1], [1, 2]), Allowance(None, 0, 1, Watcher()).effort(must_finish=True)
+    plan = strategy.solve(records, effort, *[ObjectPlan(records, [0, 1])] * len(strategy.needs))
+    check(plan)
+    if strategy.gives_objects:
+        objects_bound(records)

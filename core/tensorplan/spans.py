@@ -18,7 +18,13 @@ class Spans:
     @classmethod
     def at_every_change(cls, first: Ints, last: Ints) -> "Spans":
         """A slot wherever a record starts or stops. Nothing is alive in the final one."""
-        tasks, slots = np.unique(np.concatenate([first, last + 1]), return_inverse=True)
+        changes = np.concatenate([first, last + 1])
+        if changes.max(initial=0) < len(changes):  # the usual case needs no sort
+            is_change = np.zeros(len(changes), bool)
+            is_change[changes] = True
+            tasks, slots = np.flatnonzero(is_change), (np.cumsum(is_change) - 1)[changes]
+        else:
+            tasks, slots = np.unique(changes, return_inverse=True)
         return cls(tasks, slots[: len(first)], slots[len(first) :])
 
     @classmethod

@@ -35,7 +35,7 @@ class Table:
         """A column of whole numbers. An empty cell is `blank`, or else an error."""
         cells = self.columns[column]
         try:
-            return np.array(list(map(int, cells)), np.int64)
+            return np.fromiter(map(int, cells), np.int64, len(cells))
         except (ValueError, OverflowError):
             return np.array([self._number(column, row, blank) for row in range(len(cells))], np.int64)
 

@@ -146,6 +146,9 @@ def _warnings(table: Table, pools: tuple[Pool, ...]) -> Iterator[str]:
     if "".join(table.columns.get("gaps", ())).strip():
         yield "Gaps in lifetimes are planned as occupied."
     for pool in pools:
-        for name, count in Counter(pool.records.names or ()).most_common(1):
+        names = pool.records.names or ()
+        # Sorting their hashes shows much sooner than counting that all names differ, as they mostly do.
+        if not np.diff(np.sort(np.fromiter(map(hash, names), np.int64))).all():
+            ((name, count),) = Counter(names).most_common(1)
             if count > 1:
                 yield f"{count:,} rows have the id {name!r}. Each is planned as a tensor of its own."

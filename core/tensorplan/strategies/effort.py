@@ -1,11 +1,14 @@
 """What a strategy may spend, and the checkpoints at which it can be stopped."""
 
 import time
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
 
 from tensorplan.errors import TimeLimitError
-from tensorplan.progress import Watcher
+from tensorplan.plans import Plan
+from tensorplan.progress import Progress, Watcher
+
+DEFAULT_TIME_LIMIT = 3.0
 
 # Kernels return to Python after about this many simple steps, a few milliseconds, so that they can be stopped.
 STEPS_PER_CALL = 2_000_000
@@ -14,26 +17,61 @@ STEPS_PER_CALL = 2_000_000
 _TRIAL_SHARE = 0.05
 _HOPELESS_FACTOR = 2
 
+_COMPILING = Progress("Compiling the planner's kernels. This happens once.", compiling=True)
+_loaded: set[Hashable] = set()  # whose kernels this process has
 
-@dataclass(frozen=True)
+ImprovementCallback = Callable[[Plan, float], None]  # a plan with its bound, and the seconds that it took
+
+
+class Clock:
+    """Seconds since it was made, less those spent on loading kernels."""
+
+    def __init__(self) -> None:
+        self._zero = time.perf_counter()
+
+    def now(self) -> float:
+        return time.perf_counter() - self._zero
+
+    def set_back(self, to: float) -> None:
+        self._zero = time.perf_counter() - to
+
+
+@dataclass(frozen=True, kw_only=True)
 class Effort:
-    """Time counts from when this is made."""
-
+    clock: Clock
+    started: float  # by that clock
     seconds: float
     must_finish: bool  # a first plan is wanted even if it comes late
     seed: int
     threads: int
     watcher: Watcher
-    started: float = field(default_factory=time.perf_counter, init=False)
+    budget: int | None = None
+    largest_allocation: int | None = None
+    on_improvement: ImprovementCallback | None = None
 
     @property
     def elapsed(self) -> float:
-        return time.perf_counter() - self.started
+        return self.clock.now() - self.started
 
-    def has_time(self) -> bool:
+    def has_time(self, reserve: float = 0) -> bool:
         """For a strategy that already has a plan and could improve it."""
         self.watcher.raise_if_cancelled()
-        return self.elapsed < self.seconds
+        return self.elapsed + reserve < self.seconds
+
+    def is_answered(self, total: int, bound: int) -> bool:
+        """Whether a search can stop: its plan is optimal, or the budget is met or out of reach."""
+        return total <= bound or (self.budget is not None and not bound <= self.budget < total)
+
+    def load_kernels(self, owner: Hashable, rehearse: Callable[[], object]) -> None:
+        """Solve a tiny problem off the clock, so that a first run gives the same results as any other."""
+        from tensorplan.kernel import when_compiling
+
+        if owner not in _loaded:
+            before = self.clock.now()
+            with when_compiling(lambda: self.watcher.report(_COMPILING)):
+                rehearse()
+            _loaded.add(owner)
+            self.clock.set_back(before)
 
     def checkpoint(self, done: int, count: int) -> None:
         """For one that has none yet: raise if it should stop, with `done` of `count` records placed."""

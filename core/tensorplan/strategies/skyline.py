@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from itertools import islice
 from threading import Event
 
@@ -13,92 +14,53 @@ from tensorplan.plans import OffsetPlan
 from tensorplan.records import UNPINNED, Ints, Records, round_up
 from tensorplan.spans import Spans
 from tensorplan.strategies.effort import Effort
-from tensorplan.strategies.skyline_pass import Items, Pins, fill
+from tensorplan.strategies.skyline_pass import Pins, fill
+from tensorplan.strategies.skyline_waiting import Items
 
 # The work is fixed by the number of records, not by the clock, so that the plan is the same on every machine.
 _PLACEMENTS = 60_000
 _FEWEST_PASSES, _MOST_PASSES = 4, 200
+_RECORDS_AT_ONCE = 1_000_000  # in passes beyond the second, since each needs memory of its own
 
 _Ranking = tuple[NDArray[np.number], ...]  # sort keys, highest first; the last key decides, as in np.lexsort
 
 
 def skyline(records: Records, effort: Effort) -> OffsetPlan:
-    layout = _Layout(records, offsets_bound(records), effort)
+    layout, bound = Layout(records), offsets_bound(records)
     passes = min(max(_PLACEMENTS // max(len(records), 1), _FEWEST_PASSES), _MOST_PASSES)
-    rankings = list(islice(layout.rankings(), passes))
-    best = layout.best_of(rankings)
-    return layout.promote_the_top(best, passes - len(rankings))
+    rankings = list(islice(_rankings(layout), passes))
+    best = _best_of(layout, rankings, bound, effort)
+    return replace(_promote_the_top(layout, best, passes - len(rankings), bound, effort), lower_bound=bound)
 
 
-class _Layout:
-    """The free records that take space, in order of birth, and the passes over them."""
+def padding_unit(records: Records) -> int:
+    """Every offset is a multiple of this, so sizes can be rounded up to it with no loss but at the top."""
+    return int(np.gcd.reduce(records.alignment)) or 1
 
-    def __init__(self, records: Records, bound: int, effort: Effort) -> None:
-        self._records, self._bound, self._effort = records, bound, effort
+
+class Layout:
+    """The free records that take space, in order of birth, with the traits to rank them by."""
+
+    def __init__(self, records: Records) -> None:
+        self._records = records
         spans = Spans.sections(records.first, records.last)
         is_pinned = records.pinned != UNPINNED
         self._order = order = _sorted_by(records.first, (records.nbytes > 0) & ~is_pinned)
         pinned = _sorted_by(records.pinned, (records.nbytes > 0) & is_pinned)
         self._pins = Pins(spans.begin[pinned], spans.end[pinned], records.pinned[pinned], records.nbytes[pinned])
-        self._spans = Spans(spans.tasks, spans.begin[order], spans.end[order])
-        alignment = records.alignment[order]
+        self.spans = spans = Spans(spans.tasks, spans.begin[order], spans.end[order])
         # With the padding inside the sizes, runs that differ only by padding are level, and merge.
-        self._size = round_up(records.nbytes[order], int(np.gcd.reduce(alignment)) or 1)
-        self._area = (self._spans.end - self._spans.begin) * self._size.astype(float)
-        self._items = Items.arrange(self._spans, self._size, alignment)
+        self.size = round_up(records.nbytes[order], padding_unit(records))
+        self.length = spans.end - spans.begin
+        self.tasks = (records.last - records.first + 1.0)[order]
+        self.area = self.length * self.size.astype(float)
+        self.highest_load = spans.max_by_record(spans.sum_by_slot(self.size))
+        self._items = Items.arrange(spans, self.size, records.alignment[order])
 
-    def rankings(self) -> Iterator[_Ranking]:
-        """The most often successful first. Remaining ties go to the record born first."""
-        spans, size, area = self._spans, self._size, self._area
-        length = spans.end - spans.begin
-        tasks = (self._records.last - self._records.first + 1.0)[self._order]
-        highest_load = spans.max_by_record(spans.sum_by_slot(size))
-        yield (tasks * size,)
-        yield area, highest_load
-        yield length, size
-        yield size, length, -spans.begin
-        yield size, length, highest_load
-        yield (area,)
-        yield size, length, spans.end
-        yield size, length
+    def ends_above(self, plan: OffsetPlan, height: int) -> NDArray[np.bool_]:
+        return (plan.offsets + self._records.nbytes)[self._order] > height
 
-    def best_of(self, rankings: list[_Ranking]) -> OffsetPlan:
-        """Passes run side by side, but are judged in order: the number of threads does not change the plan."""
-        settled = Event()
-
-        def wanted() -> bool:
-            return not settled.is_set() and self._effort.has_time()
-
-        def first_wanted() -> bool:  # however short the time, there must be a plan
-            self._effort.watcher.raise_if_cancelled()
-            return not settled.is_set()
-
-        with ThreadPoolExecutor(self._effort.threads) as threads:
-            try:
-                conditions = [first_wanted] + [wanted] * (len(rankings) - 1)
-                plans = filter(None, threads.map(self._one_pass, rankings, conditions))
-                best = next(plans)
-                while best.total > self._bound and (plan := next(plans, None)):
-                    best = min(best, plan, key=lambda each: each.total)
-            finally:
-                settled.set()
-        return best
-
-    def promote_the_top(self, best: OffsetPlan, passes: int) -> OffsetPlan:
-        """Rank by area, and after each pass raise the rank of the records that ended above the bound."""
-        random = np.random.default_rng(self._effort.seed)
-        priority = np.log(self._area)
-        latest: OffsetPlan | None = best
-        for _ in range(passes):
-            if latest is None or best.total == self._bound:
-                break
-            too_high = (latest.offsets + self._records.nbytes)[self._order] > self._bound
-            priority += too_high * random.random(len(priority))
-            latest = self._one_pass((priority,), self._effort.has_time)
-            best = min(best, latest or best, key=lambda each: each.total)
-        return best
-
-    def _one_pass(self, ranking: _Ranking, keep_going: Callable[[], bool]) -> OffsetPlan | None:
+    def one_pass(self, ranking: _Ranking, keep_going: Callable[[], bool]) -> OffsetPlan | None:
         if not keep_going():
             return None
         placed = fill(self._items, self._pins, np.lexsort([-key for key in ranking]), keep_going)
@@ -106,7 +68,57 @@ class _Layout:
             return None
         offsets = self._records.pinned.clip(min=0)
         offsets[self._order] = placed
-        return OffsetPlan(self._records, offsets, lower_bound=self._bound)
+        return OffsetPlan(self._records, offsets)
+
+
+def _rankings(layout: Layout) -> Iterator[_Ranking]:
+    """The most often successful first. Remaining ties go to the record born first."""
+    size, length = layout.size, layout.length
+    yield (layout.tasks * size,)
+    yield layout.area, layout.highest_load
+    yield length, size
+    yield size, length, -layout.spans.begin
+    yield size, length, layout.highest_load
+    yield (layout.area,)
+    yield size, length, layout.spans.end
+    yield size, length
+
+
+def _best_of(layout: Layout, rankings: list[_Ranking], bound: int, effort: Effort) -> OffsetPlan:
+    """Passes run side by side, but are judged in order: the number of threads does not change the plan."""
+    settled = Event()
+
+    def wanted() -> bool:
+        return not settled.is_set() and effort.has_time()
+
+    def first_wanted() -> bool:  # however short the time, there must be a plan
+        effort.watcher.raise_if_cancelled()
+        return not settled.is_set()
+
+    with ThreadPoolExecutor(min(effort.threads, 2 + _RECORDS_AT_ONCE // (len(layout.size) + 1))) as threads:
+        try:
+            conditions = [first_wanted] + [wanted] * (len(rankings) - 1)
+            plans = filter(None, threads.map(layout.one_pass, rankings, conditions))
+            best = next(plans)
+            while best.total > bound and (plan := next(plans, None)):
+                best = min(best, plan, key=lambda each: each.total)
+        finally:
+            settled.set()
+    return best
+
+
+def _promote_the_top(layout: Layout, best: OffsetPlan, passes: int, bound: int, effort: Effort) -> OffsetPlan:
+    """Rank by area, and after each pass raise the rank of the records that ended above the bound."""
+    random = np.random.default_rng(effort.seed)
+    priority = np.log(layout.area)
+    latest: OffsetPlan | None = best
+    for _ in range(passes):
+        if latest is None or best.total == bound:
+            break
+        priority += layout.ends_above(latest, bound) * random.random(len(priority))
+        latest = layout.one_pass((priority,), effort.has_time)
+        best = min(best, latest or best, key=lambda each: each.total)
+    return best
 
 
 def _sorted_by(key: Ints, chosen: NDArray[np.bool_]) -> Ints:

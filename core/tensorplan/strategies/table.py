@@ -14,6 +14,8 @@ from tensorplan.strategies.greedy_by_breadth import greedy_by_breadth
 from tensorplan.strategies.greedy_by_size import greedy_by_size
 from tensorplan.strategies.greedy_in_order import greedy_in_order
 from tensorplan.strategies.min_cost_flow import MAX_FLOW_RECORDS, min_cost_flow
+from tensorplan.strategies.search.objects import objects_search
+from tensorplan.strategies.search.offsets import offsets_search
 from tensorplan.strategies.simple import end_to_end, greedy_best, naive
 from tensorplan.strategies.skyline import skyline
 
@@ -27,7 +29,10 @@ class Constraint(Enum):
 
 @dataclass(frozen=True)
 class Strategy:
-    """`solve` takes the records, an Effort, and the plans of the strategies that it `needs`."""
+    """`solve` takes the records, an Effort, and the plans of the strategies that it `needs`.
+
+    A search takes one plan instead: the best that the other strategies have, with the best known bound.
+    """
 
     name: str
     solve: Callable[..., Plan]
@@ -35,6 +40,11 @@ class Strategy:
     constraints: tuple[Constraint, ...] = ()
     needs: tuple[str, ...] = ()
     max_records: int = MAX_RECORDS
+    is_search: bool = False  # it uses all the time that it is given, unless it finds a proof
+
+    @property
+    def gives_objects(self) -> bool:
+        return self.name.startswith("objects/")
 
     def refusal(self, records: Records) -> str | None:
         """Why this strategy cannot plan the records, if it cannot."""
@@ -76,6 +86,8 @@ STRATEGIES = {
         Strategy("objects/greedy-by-size", greedy_by_size),
         *_with_layout(Strategy("objects/greedy-best", greedy_best, needs=_BOTH_GREEDY)),
         *_with_layout(Strategy("objects/min-cost-flow", min_cost_flow, max_records=MAX_FLOW_RECORDS)),
+        Strategy("offsets/search", offsets_search, constraints=(Constraint.PINS,), is_search=True),
+        Strategy("objects/search", objects_search, _BYTES_OR_EXTENTS, is_search=True),
     )
 }
 

@@ -11,7 +11,8 @@ import tensorplan as tp
 from generators import colliding_pairs, flow_cost, from_rows
 from tensorplan.strategies import effort, greedy_by_size, skyline_pass
 
-EXTENTS = ["objects/naive", "objects/equality", "objects/greedy-in-order"]
+EXTENTS = ["objects/naive", "objects/equality", "objects/greedy-in-order", "objects/search"]
+SEARCHES = ["offsets/search", "objects/search"]
 
 
 @pytest.mark.parametrize("strategy", tp.strategy_names())
@@ -32,7 +33,7 @@ def test_valid_and_no_smaller_than_its_bound(strategy, records):
 def test_shapes_are_planned_or_refused_as_upstream_does(parts, data):
     records = data.draw(generators.records(sizes=st.tuples(*[st.integers(0, 3)] * parts)).filter(len))
     for strategy in tp.strategy_names():
-        if strategy in EXTENTS[: 2 if parts == 4 else 3]:
+        if strategy in EXTENTS[: 2 if parts == 4 else None]:
             plan = tp.plan(records, strategy)
             assert not colliding_pairs(plan)
             assert (plan.object_sizes[plan.object_ids] >= records.sizes).all()
@@ -42,7 +43,7 @@ def test_shapes_are_planned_or_refused_as_upstream_does(parts, data):
                 tp.plan(records, strategy)
 
 
-@pytest.mark.parametrize("strategy", ["offsets/greedy-by-size", "offsets/skyline"])
+@pytest.mark.parametrize("strategy", ["offsets/greedy-by-size", "offsets/skyline", "offsets/search"])
 @given(records=generators.records(aligned=True), data=st.data())
 def test_pins_are_kept(strategy, records, data):
     known_good = tp.plan(records, "offsets/greedy-in-order").offsets
@@ -73,7 +74,7 @@ def test_min_cost_flow_has_the_least_flow_cost(records):
     assert flow_cost(tp.plan(records, "objects/min-cost-flow")) == least_flow_cost(rows)
 
 
-@pytest.mark.parametrize("strategy", tp.strategy_names())
+@pytest.mark.parametrize("strategy", [name for name in tp.strategy_names() if name not in SEARCHES])
 def test_pausing_a_kernel_does_not_change_its_plan(strategy, monkeypatch):
     records = generators.many_records(2500, longest=20)
     places = "offsets" if strategy.startswith("offsets/") else "object_ids"

@@ -7,7 +7,8 @@ import generators
 import tensorplan as tp
 from shared_data import SHARED
 from tensorplan.spans import Spans
-from tensorplan.strategies.skyline_pass import Items, Pins, fill
+from tensorplan.strategies.skyline_pass import Pins, fill
+from tensorplan.strategies.skyline_waiting import Items
 
 
 def plain_skyline(spans, sizes, by_rank):

@@ -1,0 +1,73 @@
+"""Local search for objects: rounds of swaps that first tolerate some growth, and in the end none."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from tensorplan.errors import InputError
+from tensorplan.plans import ObjectPlan
+from tensorplan.records import Ints
+from tensorplan.strategies.search.objects.boxes import Boxes
+from tensorplan.strategies.search.objects.swaps import NO_TENANT, Clusters, Prices, Tenants, swap
+from tensorplan.strategies.search.race import STEPS_PER_TURN, Standing, luby
+
+import os
+
+
+def P(n, d):
+    return float(os.environ.get(n, d))
+
+
+_STEPS_PER_RECORD = int(P("SPR", 30_000))  # in the shortest round
+_TOLERANCES = (P("T0", 1e-3), P("T1", 1e-1))  # a round starts between these
+_STAGES_PER_TURN = 8
+_SPARE_OBJECTS = 2
+
+
+class Annealing:
+    """Every round starts from the best plan."""
+
+    def __init__(self, boxes: Boxes, random: np.random.Generator) -> None:
+        self._boxes, self._random = boxes, random
+        self._prices = Prices(float(boxes.cell_bytes), float(boxes.alignment), float(boxes.most_bytes))
+        self._lengths = luby()
+        self._round: Iterator[Ints] = iter(())
+
+    def __call__(self, standing: Standing[ObjectPlan]) -> Standing[ObjectPlan]:
+        if (object_ids := next(self._round, None)) is None:
+            self._round = self._anneal(standing.plan)
+            object_ids = next(self._round)
+        with suppress(InputError):  # on its way, a round may pass the largest total that a plan can have
+            is_used = np.bincount(object_ids) > 0
+            return standing.with_plan(ObjectPlan(standing.plan.records, (np.cumsum(is_used) - 1)[object_ids]))
+        return standing
+
+    def _anneal(self, plan: ObjectPlan) -> Iterator[Ints]:
+        """The object ids after each turn."""
+        count, random = len(plan.records), self._random
+        tenants = self._tenants(plan)
+        members, of_member, turned = np.empty((3, count), np.int64)
+        clusters = Clusters(members, of_member, np.empty((count, 2, 3)), turned)
+        turns = next(self._lengths) * (1 + _STEPS_PER_RECORD * count // STEPS_PER_TURN)
+        # A large problem has no time to cool down again.
+        start = np.exp(random.uniform(*np.log(_TOLERANCES))) * min(1, P("BIGN", 500) / count) ** 2
+        for turn in range(turns):
+            for stage in range(_STAGES_PER_TURN):
+                left = 1 - (turn + (stage + 1) / _STAGES_PER_TURN) / turns
+                seed = int(random.integers(2**32))
+                swap(tenants, self._prices, clusters, float(start * left**3), seed, STEPS_PER_TURN // _STAGES_PER_TURN)
+            yield tenants.object_ids
+
+    def _tenants(self, plan: ObjectPlan) -> Tenants:
+        records = plan.records
+        object_ids = np.argsort(np.argsort(-plan.object_bytes, kind="stable"))[plan.object_ids]
+        order = np.lexsort((records.first, object_ids))
+        is_first = np.diff(object_ids[order], prepend=NO_TENANT) > 0
+        following, earliest = (
+            np.full(len(order), NO_TENANT),
+            np.full(len(plan.object_bytes) + _SPARE_OBJECTS, NO_TENANT),
+        )
+        following[order[:-1]] = np.where(is_first[1:], NO_TENANT, order[1:])
+        earliest[object_ids[order[is_first]]] = order[is_first]
+        return Tenants(records.first, records.last, self._boxes.sides.astype(float), object_ids, following, earliest)

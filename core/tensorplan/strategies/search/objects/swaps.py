@@ -1,0 +1,160 @@
+"""The move of the local search: two objects deal out their tenants anew.
+
+Their tenants fall into clusters that are apart in time. The two sides of any cluster can change places, and the
+plan stays valid. Sizes are floats here, since they only steer and a product of sides may pass 64 bits.
+"""
+
+import math
+import random
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tensorplan.kernel import helper, kernel
+from tensorplan.records import Ints
+
+NO_TENANT = -1
+
+_STEPS_PER_SWAP, _STEPS_PER_TENANT = 100, 40
+_KICK_SHARE = 0.3  # of the swaps turn one cluster over; the rest sort all of them by size
+_TIDY_SHARE = 0.8  # of the swaps put the larger side in the larger object even where both ways fit
+
+_Box = tuple[float, float, float]
+
+
+class Tenants(NamedTuple):
+    first: Ints
+    last: Ints
+    sides: NDArray[np.float64]
+    object_ids: Ints
+    following: Ints  # by record: the next tenant of its object
+    earliest: Ints  # by object
+
+
+class Prices(NamedTuple):
+    cell_bytes: float
+    alignment: float
+    most_bytes: float
+
+
+class Clusters(NamedTuple):
+    members: Ints  # the tenants of both objects, in order of birth
+    of_member: Ints
+    sides: NDArray[np.float64]  # by cluster and object: the box that covers its tenants there
+    turned: Ints  # by cluster: its two sides change places
+
+
+@kernel
+def swap(tenants: Tenants, prices: Prices, clusters: Clusters, tolerance: float, seed: int, steps: int) -> None:
+    """Swap between random pairs of objects. Their bytes may grow by about the fraction `tolerance`."""
+    random.seed(seed)
+    objects = len(tenants.earliest)
+    while steps > 0:
+        # Objects start in order of size, and neighbours have most to offer each other.
+        one = int(random.random() * objects)
+        other = (one + int((objects - 0.5) ** random.random())) % objects
+        members, count = _gather(tenants, clusters, one, other)
+        steps -= _STEPS_PER_SWAP + _STEPS_PER_TENANT * members
+        boxes = _covering(clusters, count)
+        allowed = _price(prices, boxes) * (1 - tolerance * math.log(1 - random.random()))
+        _propose(clusters, count)
+        proposed = _covering(clusters, count)
+        _settle(clusters, count, proposed if _price(prices, proposed) <= allowed else boxes)
+        _deal(tenants, clusters, members, one, other)
+
+
+@helper
+def _gather(tenants: Tenants, clusters: Clusters, one: int, other: int) -> tuple[int, int]:
+    """Merge the two lists of tenants. Return the number of members and of clusters."""
+    left, right = tenants.earliest[one], tenants.earliest[other]
+    members, count, busy_until = 0, 0, -1
+    while left != NO_TENANT or right != NO_TENANT:
+        if right == NO_TENANT or (left != NO_TENANT and tenants.first[left] <= tenants.first[right]):
+            record, side, left = left, 0, tenants.following[left]
+        else:
+            record, side, right = right, 1, tenants.following[right]
+        if tenants.first[record] > busy_until:
+            clusters.turned[count] = False
+            for axis in range(3):
+                clusters.sides[count, 0, axis] = clusters.sides[count, 1, axis] = 0
+            count += 1
+        busy_until = max(busy_until, tenants.last[record])
+        for axis in range(3):
+            clusters.sides[count - 1, side, axis] = max(
+                clusters.sides[count - 1, side, axis], tenants.sides[record, axis]
+            )
+        clusters.members[members], clusters.of_member[members] = record, count - 1
+        members += 1
+    return members, count
+
+
+@helper
+def _propose(clusters: Clusters, count: int) -> None:
+    if count and random.random() < _KICK_SHARE:
+        clusters.turned[int(random.random() * count)] = True
+        return
+    measure = int(random.random() * 4)  # an axis, or else the volume; the volume also breaks ties
+    for cluster in range(count):
+        left, right = _side(clusters, cluster, 0), _side(clusters, cluster, 1)
+        by_axis = measure < 3 and left[measure] != right[measure]
+        clusters.turned[cluster] = left[measure] < right[measure] if by_axis else _volume(left) < _volume(right)
+
+
+@helper
+def _settle(clusters: Clusters, count: int, boxes: tuple[_Box, _Box]) -> None:
+    """Turn each cluster so that it fits the boxes. Where both ways do, the plan drifts at no cost."""
+    disorder = 0.0 if random.random() < _TIDY_SHARE else 0.5 * random.random()
+    for cluster in range(count):
+        left, right = _side(clusters, cluster, 0), _side(clusters, cluster, 1)
+        fits_as_is = _cover(left, boxes[0]) == boxes[0] and _cover(right, boxes[1]) == boxes[1]
+        fits_turned = _cover(right, boxes[0]) == boxes[0] and _cover(left, boxes[1]) == boxes[1]
+        if fits_as_is and fits_turned:
+            is_untidy = (_volume(left) < _volume(right)) != (_volume(boxes[0]) < _volume(boxes[1]))
+            clusters.turned[cluster] = is_untidy != (random.random() < disorder)
+        else:
+            clusters.turned[cluster] = fits_turned
+
+
+@helper
+def _deal(tenants: Tenants, clusters: Clusters, members: int, one: int, other: int) -> None:
+    tenants.earliest[one] = tenants.earliest[other] = NO_TENANT
+    for member in range(members - 1, -1, -1):
+        record = clusters.members[member]
+        if clusters.turned[clusters.of_member[member]]:
+            tenants.object_ids[record] = one + other - tenants.object_ids[record]
+        tenants.following[record] = tenants.earliest[tenants.object_ids[record]]
+        tenants.earliest[tenants.object_ids[record]] = record
+
+
+@helper
+def _covering(clusters: Clusters, count: int) -> tuple[_Box, _Box]:
+    one = other = (0.0, 0.0, 0.0)
+    for cluster in range(count):
+        turned = clusters.turned[cluster]
+        one, other = _cover(one, _side(clusters, cluster, turned)), _cover(other, _side(clusters, cluster, 1 - turned))
+    return one, other
+
+
+@helper
+def _price(prices: Prices, boxes: tuple[_Box, _Box]) -> float:
+    total = 0.0
+    for box in boxes:
+        nbytes = np.ceil(_volume(box) * prices.cell_bytes / prices.alignment) * prices.alignment
+        total += nbytes if nbytes <= prices.most_bytes else np.inf
+    return total
+
+
+@helper
+def _side(clusters: Clusters, cluster: int, side: int) -> _Box:
+    return clusters.sides[cluster, side, 0], clusters.sides[cluster, side, 1], clusters.sides[cluster, side, 2]
+
+
+@helper
+def _cover(one: _Box, other: _Box) -> _Box:
+    return max(one[0], other[0]), max(one[1], other[1]), max(one[2], other[2])
+
+
+@helper
+def _volume(box: _Box) -> float:
+    return box[0] * box[1] * box[2]

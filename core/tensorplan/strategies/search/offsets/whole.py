@@ -1,0 +1,67 @@
+"""Exact search on the whole problem. It alone can raise the lower bound."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from tensorplan.plans import OffsetPlan
+from tensorplan.records import UNPINNED, Records, round_up
+from tensorplan.spans import Spans
+from tensorplan.strategies.search.offsets.dive import CANNOT_FIT, FITS, GAVE_UP, PAUSED
+from tensorplan.strategies.search.offsets.fitter import Fitter, Puzzle, P
+from tensorplan.strategies.search.race import STEPS_PER_TURN, Standing, luby
+from tensorplan.strategies.skyline import padding_unit
+
+_DEAD_ENDS_PER_DIVE = int(P("RS", 200))
+
+Aim = Callable[[Standing[OffsetPlan], np.random.Generator], int]
+
+
+def at_the_bound(standing: Standing[OffsetPlan], random: np.random.Generator) -> int:
+    """With no slack to waste the pruning is at its best, so this is often easier than a looser capacity."""
+    return standing.bound
+
+
+def below_the_best(standing: Standing[OffsetPlan], random: np.random.Generator) -> int:
+    """Mostly just below, and at times far."""
+    highest = standing.plan.total - 1
+    return highest - int((highest - standing.bound) * random.random() ** 3 * 0.99)
+
+
+class WholeSearch:
+    def __init__(self, records: Records, aim: Aim, random: np.random.Generator) -> None:
+        self._records, self._aim, self._random = records, aim, random
+        indices = np.flatnonzero(records.nbytes)
+        spans, unit = Spans.sections(records.first[indices], records.last[indices]), padding_unit(records)
+        self._fitter = Fitter(Puzzle.of(records, indices, spans, np.zeros_like(spans.tasks), unit), random)
+        self._grain = _grain(records, unit)
+        self._patience = luby()
+        self._capacity, self._outcome = 0, GAVE_UP
+
+    def __call__(self, standing: Standing[OffsetPlan]) -> Standing[OffsetPlan]:
+        fitter, until = self._fitter, self._fitter.steps + STEPS_PER_TURN
+        while fitter.steps < until:
+            if self._outcome != PAUSED or not standing.bound <= self._capacity < standing.plan.total:
+                self._capacity = self._aim(standing, self._random)
+                fitter.restart(self._capacity, _DEAD_ENDS_PER_DIVE * next(self._patience))
+            self._outcome = fitter.resume(until)
+            if self._outcome == FITS:
+                return standing.with_plan(OffsetPlan(self._records, fitter.solution(self._records.pinned.clip(min=0))))
+            # The dives keep every pair of records apart, so they prove nothing where some may overlap.
+            if self._outcome == CANNOT_FIT and len(self._records.overlaps):
+                return standing
+            if self._outcome == CANNOT_FIT:
+                return standing.with_bound(self._next_total_above(self._capacity))
+        return standing
+
+    def _next_total_above(self, capacity: int) -> int:
+        """A total is the end of some record, which starts at a multiple of the grain."""
+        return capacity + 1 + int(((self._records.nbytes - capacity - 1) % self._grain).min())
+
+
+def _grain(records: Records, unit: int) -> int:
+    """When every record lies as low as it can, all offsets are multiples of this."""
+    grain = int(np.gcd.reduce(np.append(round_up(records.nbytes, unit), records.pinned[records.pinned != UNPINNED])))
+    alignments = np.unique(records.alignment).tolist()
+    return grain if all(grain % each == 0 for each in alignments) else math.gcd(grain, *alignments)

@@ -1,0 +1,100 @@
+"""Run a search's methods side by side, until the plan meets its bound or the time is up.
+
+Each method is a lane that works in short turns. Turns are measured in steps and their results are taken in a
+fixed order, so the course of a search does not depend on which thread was faster.
+"""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from itertools import count, islice
+from threading import Event
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from tensorplan.plans import ObjectPlan, OffsetPlan
+from tensorplan.strategies.effort import Effort
+
+STEPS_PER_TURN = 4_000_000
+
+_FEWEST_LANES, _LANES_PER_THREAD = 6, 2  # spare lanes keep the threads busy while a slow turn is awaited
+_POLL_SECONDS = 0.01
+_CHECK_SECONDS_PER_RECORD = 1e-6  # kept back, because the last plan must still pass the checker
+_REPORTING_SHARE = 0.1  # of the time, at most
+
+_Plan = TypeVar("_Plan", OffsetPlan, ObjectPlan)
+
+
+@dataclass(frozen=True)
+class Standing(Generic[_Plan]):
+    """The best plan so far, and the bytes that none can go below."""
+
+    plan: _Plan
+    bound: int
+
+    def with_plan(self, plan: _Plan) -> "Standing[_Plan]":
+        return Standing(plan, self.bound) if plan.total < self.plan.total else self
+
+    def with_bound(self, bound: int) -> "Standing[_Plan]":
+        return Standing(self.plan, bound) if bound > self.bound else self
+
+    def as_plan(self) -> _Plan:
+        return self.plan if self.plan.lower_bound == self.bound else replace(self.plan, lower_bound=self.bound)
+
+
+Lane = Callable[[Standing[_Plan]], Standing[_Plan]]
+# An endless supply of lanes. One whose turn can be long asks the second argument whether to go on.
+Lanes = Callable[[np.random.Generator, Callable[[], bool]], Iterator[Lane[_Plan]]]
+
+
+def race(start: _Plan, effort: Effort, lanes: Lanes[_Plan], rehearse: Callable[[], None]) -> _Plan:
+    """`rehearse` runs the lanes' kernels once, so that loading them is off the clock."""
+    standing, reporter = Standing(start, start.lower_bound), _Reporter(effort)
+    reserve = _CHECK_SECONDS_PER_RECORD * len(start.records)
+    reporter.offer(standing)
+    if effort.is_answered(start.total, start.lower_bound) or not effort.has_time(reserve):
+        return start
+    effort.load_kernels(rehearse, rehearse)
+    over, threads = Event(), ThreadPoolExecutor(effort.threads, "tensorplan-search")
+    # With the total in the seed, a search that goes on from a better plan does not retrace its steps.
+    supply = lanes(np.random.default_rng([effort.seed, start.total]), lambda: not over.is_set())
+    chosen = islice(supply, max(_FEWEST_LANES, _LANES_PER_THREAD * effort.threads))
+    turns = deque((lane, threads.submit(lane, standing)) for lane in chosen)
+    try:
+        while effort.has_time(reserve):
+            lane, turn = turns[0]
+            if wait([turn], _POLL_SECONDS).done:
+                standing = standing.with_plan(turn.result().plan).with_bound(turn.result().bound)
+                if effort.is_answered(standing.plan.total, standing.bound):
+                    break
+                turns.popleft()
+                turns.append((lane, threads.submit(lane, standing)))
+            reporter.offer(standing)
+    finally:
+        over.set()
+        # A turn on a huge problem may be in the middle of a sort. It ends by itself, and nobody needs its result.
+        threads.shutdown(wait=False, cancel_futures=True)
+        wait([turn for _, turn in turns if not turn.cancelled()], 2 * _POLL_SECONDS)
+    return standing.as_plan()
+
+
+def luby() -> Iterator[int]:
+    """1 1 2 1 1 2 4 1 1 2...: mostly short attempts, and in the end one of any length."""
+    for number in count(1):
+        yield from (1 << power for power in range((number & -number).bit_length()))
+
+
+class _Reporter:
+    """Each report costs a check, so on a huge problem some are left out."""
+
+    def __init__(self, effort: Effort) -> None:
+        self._effort, self._due = effort, 0.0
+        self._reported: object = None
+
+    def offer(self, standing: Standing[_Plan]) -> None:
+        effort, started = self._effort, self._effort.elapsed
+        if effort.on_improvement is not None and standing is not self._reported and started >= self._due:
+            effort.on_improvement(standing.as_plan(), started)
+            self._reported, self._due = standing, started + (effort.elapsed - started) / _REPORTING_SHARE

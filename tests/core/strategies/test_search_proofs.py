@@ -1,0 +1,69 @@
+"""No "optimal" and no "cannot fit" may be wrong. TENSORPLAN_PROOF_CASES=100000 makes a long run of this."""
+
+import os
+
+import numpy as np
+import pytest
+
+import tensorplan as tp
+from generators import least_block, least_objects, small_objects_problem, small_offsets_problem
+from tensorplan.bounds import objects_bound, offsets_bound
+from tensorplan.strategies.search.objects.boxes import Boxes
+from tensorplan.strategies.search.objects.growth import Growth
+from tensorplan.strategies.search.offsets.whole import WholeSearch
+from tensorplan.strategies.search.race import Standing
+
+CASES = int(os.environ.get("TENSORPLAN_PROOF_CASES", "2000"))
+_MOST_TURNS = 2000
+
+
+def answer(lane, standing):
+    """The first news from one lane, with no heuristic to hide its faults."""
+    for _ in range(_MOST_TURNS):
+        if (news := lane(standing)) is not standing:
+            return news
+    pytest.fail("The lane found neither a plan nor a proof.")
+
+
+def ask_capacity(records, capacity, seed):
+    standing = Standing(tp.OffsetPlan(records, np.full(len(records), 2**40)), 0)
+    return answer(WholeSearch(records, lambda *_: capacity, np.random.default_rng(seed)), standing)
+
+
+def test_the_dives_fit_the_optimum_and_refute_a_byte_less():
+    beyond_the_bound = 0
+    for seed in range(CASES):
+        records = small_offsets_problem(seed)
+        optimum = least_block(records)
+        if records.nbytes.any() and optimum > records.pinned.max():
+            fitted = ask_capacity(records, optimum, seed).plan
+            assert (fitted.total, tp.check(fitted)) == (optimum, []), seed
+            assert ask_capacity(records, optimum - 1, seed).bound == optimum, seed
+            beyond_the_bound += optimum > offsets_bound(records)
+    assert beyond_the_bound > CASES / 10
+
+
+def test_growth_alone_reaches_the_optimum_and_never_passes_it():
+    beyond_the_bound = 0
+    for seed in range(CASES):
+        records = small_objects_problem(seed)
+        apart = tp.ObjectPlan(records, np.arange(len(records)))
+        limit = int(apart.object_bytes.max() * 1.2) if seed % 3 == 0 else None
+        optimum, standing = least_objects(records, limit or np.inf), Standing(apart, 0)
+        growth = Growth(records, Boxes.of(records, limit))
+        while standing.bound < standing.plan.total:
+            standing = answer(growth, standing)
+        assert (standing.plan.total, standing.bound, tp.check(standing.plan)) == (optimum, optimum, []), seed
+        beyond_the_bound += optimum > objects_bound(records)
+    assert beyond_the_bound > CASES / 10
+
+
+@pytest.mark.parametrize(
+    ("strategy", "problem", "least"),
+    [("offsets/search", small_offsets_problem, least_block), ("objects/search", small_objects_problem, least_objects)],
+)
+def test_the_whole_search_proves_the_optimum(strategy, problem, least):
+    for seed in range(CASES, CASES + CASES // 10):
+        records = problem(seed)
+        plan = tp.plan(records, strategy, time_limit=60)
+        assert plan.total == plan.lower_bound == least(records), seed
