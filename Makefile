@@ -19,7 +19,7 @@ lint: $(VENV)/.has-dev $(VENV)/.has-bench
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.has-bench
-	$(BIN)/python benchmarks/skyline.py
+	$(BIN)/python benchmarks/run.py
 
 # uv ignores the upper limit on Python of the newest backports-strenum. pip does not, so it is left to choose.
 pins: $(VENV)/.has-dev  ## move every tested version to the newest release

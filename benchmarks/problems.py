@@ -1,5 +1,6 @@
 """Problems for the benchmarks: public files in other guises, and random ones with a known optimum."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,11 @@ def scattered(count: int, seed: int = 0) -> tp.Records:
     random = np.random.default_rng(seed)
     first = random.integers(0, count, count)
     return tp.Records(random.integers(1, 10**6, count), first, first + random.integers(0, 200, count))
+
+
+def tilings() -> list[tp.Records]:
+    recipes = product(TILING_KINDS, (90, 160, 230, 300), (0.1, 0.25))
+    return [tiling(kind, count, seed, removed) for seed, (kind, count, removed) in enumerate(recipes, 1000)]
 
 
 def tiling(kind: str, count: int, seed: int, removed: float = 0.1) -> tp.Records:

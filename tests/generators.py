@@ -87,6 +87,25 @@ def small_objects_problem(seed, most=8):
     return tp.Records(sizes, first, first + random.integers(0, 3, count), alignment=random.choice([1, 1, 3, 64]))
 
 
+def tiled(seed, tasks=16, height=24):
+    """A rectangle tiled from the bottom, less some tiles, with alignment and pins that its own offsets satisfy."""
+    random = np.random.default_rng(seed)
+    floor, rows = np.zeros(tasks, int), []
+    while (offset := floor.min()) < height:
+        first = last = floor.argmin()
+        while last + 1 < tasks and floor[last + 1] == offset and random.random() < 0.85:
+            last += 1
+        size = min(random.integers(1, height // 3), height - offset)
+        floor[first : last + 1] += size
+        rows.append((size, first, last, offset))
+    sizes, first, last, offsets = random.permutation(rows)[: round(len(rows) * random.uniform(0.8, 1))].T
+    unit = random.choice([1, 8])
+    alignment = unit * np.gcd(offsets, random.choice([1, 1, 6]))
+    pinned = np.where(random.random(len(sizes)) < random.choice([0, 0, 0.1]), offsets * unit, -1)
+    sizes = sizes * unit - random.integers(0, unit, len(sizes))
+    return tp.OffsetPlan(tp.Records(sizes, first, last, alignment=alignment, pinned=pinned), offsets * unit)
+
+
 def _lowest_above(records, record, offsets, at_least=0):
     first, last = records.first, records.last
     beneath = [other for other in offsets if first[other] <= last[record] and first[record] <= last[other]]

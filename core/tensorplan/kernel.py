@@ -6,13 +6,15 @@ from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.types import unliteral
 
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 
 # Kernels never allocate: their state is numpy arrays made by the caller. That lets them do without numba's
 # reference counting (`_nrt`), which otherwise costs more than the work in small helper functions.
-_OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False}
+# The other two options leave out steps of the compiler that nothing here needs.
+_OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": True, "no_rewrites": True}
 
 
 def kernel(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
@@ -22,8 +24,12 @@ def kernel(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Res
 
 def helper(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     """Compile a function that only kernels call. It becomes part of them."""
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True, **_OPTIONS}
-    return cast("Callable[_Arguments, _Result]", numba.njit(**options)(function))
+    options = {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
+    compiled = numba.njit(**options)(function)
+    # numba would compile it again for each constant that it is called with, and each loop variable that starts at 0.
+    for_types = compiled.get_call_template
+    compiled.get_call_template = lambda types, keywords: for_types(tuple(map(unliteral, types)), keywords)
+    return cast("Callable[_Arguments, _Result]", compiled)
 
 
 class _CompileListener(event.Listener):

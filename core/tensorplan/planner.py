@@ -1,10 +1,9 @@
 """Run strategies on one pool of records. No plan leaves here without its bound and the checker's approval."""
 
 import math
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,67 +14,21 @@ from tensorplan.errors import InputError, InvalidPlanError, TimeLimitError, Unsu
 from tensorplan.plans import ObjectPlan, OffsetPlan, Plan
 from tensorplan.progress import Watcher
 from tensorplan.records import UNPINNED, Records
-from tensorplan.strategies.effort import DEFAULT_TIME_LIMIT, Clock, Effort, ImprovementCallback
+from tensorplan.strategies.allowance import Allowance
+from tensorplan.strategies.effort import DEFAULT_TIME_LIMIT, Effort
 from tensorplan.strategies.simple import end_to_end
 from tensorplan.strategies.table import STRATEGIES, Strategy, find_strategy
 
+__all__ = ["Allowance", "Planner", "TimedPlan"]
+
 _STARTING_SHARE = 1 / 3  # of a search's time may go to the strategies that it starts from
+_GIVENS = ("sizes", "nbytes", "first", "last", "alignment", "pinned", "overlaps")  # all that a bound depends on
 
 
 @dataclass(frozen=True)
 class TimedPlan:
     plan: Plan
-    seconds: float  # with the strategies it needs, or that a search had to run; without compiling and checking
-
-
-@dataclass(frozen=True)
-class Allowance:
-    """The settings and the one time limit that all strategies of a call share.
-
-    `dataclasses.replace` gives a pool settings of its own, on the same clock.
-
-    Args:
-        time_limit: with None, a search takes the default limit and the other strategies have none.
-        budget: a search aims at these bytes, and stops once `total <= budget` or `lower_bound > budget`.
-        largest_allocation: no texture grows beyond these bytes. A search's bound holds for such plans only.
-        on_improvement: gets the plan that a search starts from, and then each better plan or bound, checked.
-        earlier: plans of the same records for a search to start from. Their bounds are taken on trust.
-    """
-
-    time_limit: float | None
-    seed: int
-    threads: int | None
-    watcher: Watcher
-    _: KW_ONLY
-    budget: int | None = None
-    largest_allocation: int | None = None
-    on_improvement: ImprovementCallback | None = None
-    earlier: Sequence[Plan] = ()
-    clock: Clock = field(default_factory=Clock)
-
-    def __post_init__(self) -> None:
-        if self.time_limit is not None and not self.time_limit >= 0:
-            raise InputError(f"The time limit must be 0 seconds or more, not {self.time_limit}.")
-        if self.seed < 0 or (self.threads is not None and self.threads < 1):
-            raise InputError("The seed must be 0 or more, and the number of threads 1 or more.")
-
-    @property
-    def seconds_left(self) -> float:
-        return math.inf if self.time_limit is None else self.time_limit - self.clock.now()
-
-    def effort(self, must_finish: bool) -> Effort:
-        """All the time that is left."""
-        return Effort(
-            clock=self.clock,
-            started=self.clock.now(),
-            seconds=self.seconds_left,
-            must_finish=must_finish,
-            seed=self.seed,
-            threads=self.threads or os.cpu_count() or 1,
-            watcher=self.watcher,
-            budget=self.budget,
-            largest_allocation=self.largest_allocation,
-        )
+    seconds: float  # with the strategies it was made from, or that a search had to run; without compiling
 
 
 class Planner:
@@ -160,17 +113,20 @@ class Planner:
         if sort is OffsetPlan:
             plans = [self._as_offsets(plan, effort) for plan in plans]
         plans = [plan for plan in plans if isinstance(plan, sort)]
+        is_resumed = any(plan.strategy == search.name for plan in plans)
         deadline = effort.started + _STARTING_SHARE * effort.seconds
-        for strategy in STRATEGIES.values():
+        for strategy in [STRATEGIES[name] for name in (*search.needs, *STRATEGIES)]:
             if strategy.is_search or strategy.gives_objects != search.gives_objects or self.refusal(strategy.name):
                 continue
             is_late = effort.clock.now() > deadline
-            if plans and (is_late or self._allowance.earlier or effort.is_answered(*_total_and_bound(plans))):
+            if plans and (is_late or is_resumed or effort.is_answered(*_total_and_bound(plans))):
                 break
             with suppress(TimeLimitError):
                 plans.append(self._solve(strategy, not plans, deadline).plan)
         best = min(plans, key=lambda plan: plan.total)
-        return replace(best, strategy=search.name, lower_bound=_total_and_bound(plans)[1])
+        bound = _total_and_bound(plans)[1]
+        places = best.object_ids if isinstance(best, ObjectPlan) else best.offsets
+        return sort(self._records, places, strategy=search.name, lower_bound=bound)
 
     def _as_offsets(self, plan: Plan, effort: Effort) -> Plan:
         return plan if isinstance(plan, OffsetPlan) else self.bounded(end_to_end(self._records, effort, plan))

@@ -26,11 +26,11 @@ _Ranking = tuple[NDArray[np.number], ...]  # sort keys, highest first; the last 
 
 
 def skyline(records: Records, effort: Effort) -> OffsetPlan:
-    layout, bound = Layout(records), offsets_bound(records)
-    passes = min(max(_PLACEMENTS // max(len(records), 1), _FEWEST_PASSES), _MOST_PASSES)
-    rankings = list(islice(_rankings(layout), passes))
-    best = _best_of(layout, rankings, bound, effort)
-    return replace(_promote_the_top(layout, best, passes - len(rankings), bound, effort), lower_bound=bound)
+    passes, bound = Passes(records), offsets_bound(records)
+    pass_count = min(max(_PLACEMENTS // max(len(records), 1), _FEWEST_PASSES), _MOST_PASSES)
+    rankings = list(islice(_rankings(passes), pass_count))
+    best = _best_of(passes, rankings, bound, effort)
+    return replace(_promote_the_top(passes, best, pass_count - len(rankings), bound, effort), lower_bound=bound)
 
 
 def padding_unit(records: Records) -> int:
@@ -38,7 +38,7 @@ def padding_unit(records: Records) -> int:
     return int(np.gcd.reduce(records.alignment)) or 1
 
 
-class Layout:
+class Passes:
     """The free records that take space, in order of birth, with the traits to rank them by."""
 
     def __init__(self, records: Records) -> None:
@@ -71,20 +71,20 @@ class Layout:
         return OffsetPlan(self._records, offsets)
 
 
-def _rankings(layout: Layout) -> Iterator[_Ranking]:
+def _rankings(passes: Passes) -> Iterator[_Ranking]:
     """The most often successful first. Remaining ties go to the record born first."""
-    size, length = layout.size, layout.length
-    yield (layout.tasks * size,)
-    yield layout.area, layout.highest_load
+    size, length = passes.size, passes.length
+    yield (passes.tasks * size,)
+    yield passes.area, passes.highest_load
     yield length, size
-    yield size, length, -layout.spans.begin
-    yield size, length, layout.highest_load
-    yield (layout.area,)
-    yield size, length, layout.spans.end
+    yield size, length, -passes.spans.begin
+    yield size, length, passes.highest_load
+    yield (passes.area,)
+    yield size, length, passes.spans.end
     yield size, length
 
 
-def _best_of(layout: Layout, rankings: list[_Ranking], bound: int, effort: Effort) -> OffsetPlan:
+def _best_of(passes: Passes, rankings: list[_Ranking], bound: int, effort: Effort) -> OffsetPlan:
     """Passes run side by side, but are judged in order: the number of threads does not change the plan."""
     settled = Event()
 
@@ -95,10 +95,10 @@ def _best_of(layout: Layout, rankings: list[_Ranking], bound: int, effort: Effor
         effort.watcher.raise_if_cancelled()
         return not settled.is_set()
 
-    with ThreadPoolExecutor(min(effort.threads, 2 + _RECORDS_AT_ONCE // (len(layout.size) + 1))) as threads:
+    with ThreadPoolExecutor(min(effort.threads, 2 + _RECORDS_AT_ONCE // (len(passes.size) + 1))) as threads:
         try:
             conditions = [first_wanted] + [wanted] * (len(rankings) - 1)
-            plans = filter(None, threads.map(layout.one_pass, rankings, conditions))
+            plans = filter(None, threads.map(passes.one_pass, rankings, conditions))
             best = next(plans)
             while best.total > bound and (plan := next(plans, None)):
                 best = min(best, plan, key=lambda each: each.total)
@@ -107,16 +107,16 @@ def _best_of(layout: Layout, rankings: list[_Ranking], bound: int, effort: Effor
     return best
 
 
-def _promote_the_top(layout: Layout, best: OffsetPlan, passes: int, bound: int, effort: Effort) -> OffsetPlan:
+def _promote_the_top(passes: Passes, best: OffsetPlan, count: int, bound: int, effort: Effort) -> OffsetPlan:
     """Rank by area, and after each pass raise the rank of the records that ended above the bound."""
     random = np.random.default_rng(effort.seed)
-    priority = np.log(layout.area)
+    priority = np.log(passes.area)
     latest: OffsetPlan | None = best
-    for _ in range(passes):
+    for _ in range(count):
         if latest is None or best.total == bound:
             break
-        priority += layout.ends_above(latest, bound) * random.random(len(priority))
-        latest = layout.one_pass((priority,), effort.has_time)
+        priority += passes.ends_above(latest, bound) * random.random(len(priority))
+        latest = passes.one_pass((priority,), effort.has_time)
         best = min(best, latest or best, key=lambda each: each.total)
     return best
 

@@ -31,7 +31,8 @@ class Constraint(Enum):
 class Strategy:
     """`solve` takes the records, an Effort, and the plans of the strategies that it `needs`.
 
-    A search takes one plan instead: the best that the other strategies have, with the best known bound.
+    A search takes one plan instead: the best that the other strategies have, with the best known bound. What
+    it `needs` is a fast and fair strategy to try first.
     """
 
     name: str
@@ -86,8 +87,12 @@ STRATEGIES = {
         Strategy("objects/greedy-by-size", greedy_by_size),
         *_with_layout(Strategy("objects/greedy-best", greedy_best, needs=_BOTH_GREEDY)),
         *_with_layout(Strategy("objects/min-cost-flow", min_cost_flow, max_records=MAX_FLOW_RECORDS)),
-        Strategy("offsets/search", offsets_search, constraints=(Constraint.PINS,), is_search=True),
-        Strategy("objects/search", objects_search, _BYTES_OR_EXTENTS, is_search=True),
+        Strategy(
+            "offsets/search", offsets_search, constraints=(Constraint.PINS,), needs=("offsets/skyline",), is_search=True
+        ),
+        Strategy(
+            "objects/search", objects_search, _BYTES_OR_EXTENTS, needs=("objects/greedy-in-order",), is_search=True
+        ),
     )
 }
 

@@ -8,8 +8,9 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import count, islice
-from threading import Event
+from threading import Event, Lock
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -24,6 +25,7 @@ _POLL_SECONDS = 0.01
 _CHECK_SECONDS_PER_RECORD = 1e-6  # kept back, because the last plan must still pass the checker
 _REPORTING_SHARE = 0.1  # of the time, at most
 
+_Value = TypeVar("_Value")
 _Plan = TypeVar("_Plan", OffsetPlan, ObjectPlan)
 
 
@@ -78,6 +80,17 @@ def race(start: _Plan, effort: Effort, lanes: Lanes[_Plan], rehearse: Callable[[
         threads.shutdown(wait=False, cancel_futures=True)
         wait([turn for _, turn in turns if not turn.cancelled()], 2 * _POLL_SECONDS)
     return standing.as_plan()
+
+
+def shared(make: Callable[[], _Value]) -> Callable[[], _Value]:
+    """Made once, by the first lane to ask, so that the thread that watches the clock never waits for it."""
+    lock, made = Lock(), cache(make)
+
+    def get() -> _Value:
+        with lock:
+            return made()
+
+    return get
 
 
 def luby() -> Iterator[int]:

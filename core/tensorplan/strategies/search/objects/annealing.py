@@ -12,15 +12,9 @@ from tensorplan.strategies.search.objects.boxes import Boxes
 from tensorplan.strategies.search.objects.swaps import NO_TENANT, Clusters, Prices, Tenants, swap
 from tensorplan.strategies.search.race import STEPS_PER_TURN, Standing, luby
 
-import os
-
-
-def P(n, d):
-    return float(os.environ.get(n, d))
-
-
-_STEPS_PER_RECORD = int(P("SPR", 30_000))  # in the shortest round
-_TOLERANCES = (P("T0", 1e-3), P("T1", 1e-1))  # a round starts between these
+_STEPS_PER_RECORD = 10_000  # in the shortest round
+_TOLERANCES = (0.003, 0.3)  # a round starts between these
+_MOST_RECORDS_AT_FULL_TOLERANCE = 500  # a larger problem has less time to cool down again
 _STAGES_PER_TURN = 8
 _SPARE_OBJECTS = 2
 
@@ -50,8 +44,7 @@ class Annealing:
         members, of_member, turned = np.empty((3, count), np.int64)
         clusters = Clusters(members, of_member, np.empty((count, 2, 3)), turned)
         turns = next(self._lengths) * (1 + _STEPS_PER_RECORD * count // STEPS_PER_TURN)
-        # A large problem has no time to cool down again.
-        start = np.exp(random.uniform(*np.log(_TOLERANCES))) * min(1, P("BIGN", 500) / count) ** 2
+        start = np.exp(random.uniform(*np.log(_TOLERANCES))) * min(1, _MOST_RECORDS_AT_FULL_TOLERANCE / count) ** 2
         for turn in range(turns):
             for stage in range(_STAGES_PER_TURN):
                 left = 1 - (turn + (stage + 1) / _STAGES_PER_TURN) / turns

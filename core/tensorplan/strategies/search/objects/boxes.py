@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tensorplan.records import MAX_VALUE, Ints, Records, block_alignment, round_up, size_in_bytes
+from tensorplan.records import MAX_VALUE, Ints, Records, block_alignment, round_up
 
 Box = tuple[int, int, int]
 
@@ -21,12 +21,12 @@ class Boxes:
         given = records.sizes[:, np.newaxis] if records.sizes.ndim == 1 else records.sizes
         sides = np.ones((len(records), 3), np.int64)
         sides[:, : given.shape[1]] = given
-        cell = size_in_bytes(np.ones((1, *records.sizes.shape[1:]), np.int64), records.precision)
+        cell_bytes = int((records.nbytes // sides.prod(axis=1).clip(min=1)).max(initial=0))
         alignment = block_alignment(records)
         # A record that is over the limit by itself must still get an object.
         largest_record = round_up(int(records.nbytes.max(initial=0)), alignment)
         limit = MAX_VALUE if largest_allocation is None else min(largest_allocation, MAX_VALUE)
-        return cls(sides, int(cell[0]), alignment, max(limit, largest_record))
+        return cls(sides, cell_bytes, alignment, max(limit, largest_record))
 
     def nbytes(self, box: Box) -> int:
         return round_up(box[0] * box[1] * box[2] * self.cell_bytes, self.alignment)

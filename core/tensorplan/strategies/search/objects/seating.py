@@ -24,7 +24,7 @@ class Shapes(NamedTuple):
     """The objects, smallest first."""
 
     sides: Ints
-    count: Ints
+    copies: Ints
 
 
 class Seating(NamedTuple):
@@ -41,7 +41,7 @@ def seat(guests: Guests, shapes: Shapes, seating: Seating, question: int, guest:
     `question` is a new number for each set of guests and shapes.
     """
     while 0 <= guest < len(guests.first) and steps > 0:
-        steps -= 8 * (len(shapes.count) + seating.alive_count[guest])
+        steps -= 8 * (len(shapes.copies) + seating.alive_count[guest])
         seating.shape[guest] = _next_shape(guests, shapes, seating, guest)
         if seating.shape[guest] == NO_SHAPE:
             guest = guest - 1 if seating.alive_count[guest] else -1  # with nobody alive, the past is not to blame
@@ -52,8 +52,8 @@ def seat(guests: Guests, shapes: Shapes, seating: Seating, question: int, guest:
 
 @helper
 def _next_shape(guests: Guests, shapes: Shapes, seating: Seating, guest: int) -> int:
-    for shape in range(seating.shape[guest] + 1, len(shapes.count)):
-        free = shapes.count[shape]
+    for shape in range(seating.shape[guest] + 1, len(shapes.copies)):
+        free = shapes.copies[shape]
         for axis in range(3):
             free *= shapes.sides[shape, axis] >= guests.sides[guest, axis]
         for place in range(seating.alive_count[guest] if free else 0):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorplan.kernel import helper
-from tensorplan.records import UNPINNED, Ints
+from tensorplan.records import Ints
 
 WAITING = -1
 NO_WALL = np.iinfo(np.int64).max
@@ -101,7 +101,7 @@ def place(pieces: Pieces, ceiling: Ceiling, board: Board, trail: Trail, record: 
             if sticks_out or board.bar[other] == BARRED:
                 note(trail, UNBAR, other, 0, 0, board.bar[other])
                 board.bar[other] = FREE
-    return _book(pieces, ceiling, board, record, floor, 1) and not UNPINNED < pieces.pinned[record] < floor
+    return _book(pieces, ceiling, board, record, floor, 1)
 
 
 @helper

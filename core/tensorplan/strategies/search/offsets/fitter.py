@@ -12,17 +12,10 @@ from tensorplan.strategies.search.offsets.board import FREE, WAITING, Board, Cei
 from tensorplan.strategies.search.offsets.dive import CANNOT_FIT, dive
 from tensorplan.strategies.search.offsets.valleys import Advice, Scratch
 
-import os
-
-
-def P(n, d):
-    return float(os.environ.get(n, d))
-
-
-_TRAIL_PER_RECORD = 64
-_TROUBLE_KEPT, _PROMOTION_KEPT = P("SD", 0.85), P("DEC", 0.9)  # from one dive to the next
-_PROMOTION = P("BUMP", 0.2)
-_WS, _NO, _WL = P("WS", 0.6), P("NOISE", 1), P("WL", 1)
+_TRAIL_PER_RECORD = 64  # a dive that needs more gives up
+_TROUBLE_KEPT, _PROMOTION_KEPT = 0.85, 0.9  # from one dive to the next
+_PROMOTION = 0.2  # for the record blamed most in a dive
+_WEIGHT_RANGES = (1, 0, 0), (1, 0.6, 6)  # of the logarithms of length, size and alignment
 
 
 @dataclass(frozen=True)
@@ -44,7 +37,7 @@ class Puzzle:
         pinned, alignment, nbytes, end, begin = columns = columns.take(order, axis=1)
         is_twin = np.append(0, (columns[:, 1:] == columns[:, :-1]).all(axis=0))
         size, first_from = round_up(nbytes, unit), np.searchsorted(begin, np.arange(len(floor) + 1))
-        pins = np.flatnonzero(pinned != UNPINNED).copy()
+        pins = np.flatnonzero(pinned != UNPINNED)
         pieces = Pieces(begin, end, size, alignment, pinned, is_twin, first_from, pins, unit)
         return cls(indices[order], pieces, Spans(spans.tasks, begin, end), size - nbytes, floor)
 
@@ -73,11 +66,13 @@ class Fitter:
     def __init__(self, puzzle: Puzzle, random: np.random.Generator) -> None:
         self._puzzle, self._random = puzzle, random
         count, sections = len(puzzle.indices), len(puzzle.floor)
-        self._trail = Trail(*np.empty((5, _TRAIL_PER_RECORD * count), np.int64), length=np.zeros(1, np.int64))
-        self._scratch = Scratch(*np.empty((4, max(count, sections + 1)), np.int64), steps=np.zeros(1, np.int64))
+        kind, record, begin, end, before = np.empty((5, _TRAIL_PER_RECORD * count), np.int64)
+        self._trail = Trail(kind, record, begin, end, before, length=np.zeros(1, np.int64))
+        candidates, from_left, from_right, change = np.empty((4, max(count, sections + 1)), np.int64)
+        self._scratch = Scratch(candidates, from_left, from_right, change, steps=np.zeros(1, np.int64))
         self._advice = Advice(np.zeros(count), np.zeros(sections), np.zeros(count))
         self._promotion = np.zeros(count)
-        self._log_length, self._log_size = np.log([puzzle.spans.end - puzzle.spans.begin, puzzle.pieces.size])
+        self._traits = np.log([puzzle.spans.end - puzzle.spans.begin, puzzle.pieces.size, puzzle.pieces.alignment])
 
     @property
     def steps(self) -> int:
@@ -116,11 +111,11 @@ class Fitter:
         return offsets
 
     def _learn(self) -> None:
-        """Long and large records go first, and so do those that were lately left with no room."""
+        """Long, large and strictly aligned records go first, and so do those that were lately left with no room."""
         priority, trouble, blame = self._advice
         self._promotion = _PROMOTION_KEPT * self._promotion + _PROMOTION * blame / max(blame.max(), 1)
-        size_weight, noise = self._random.random(2)
-        priority[:] = _WL * self._log_length + _WS * size_weight * self._log_size + self._promotion
-        priority += _NO * noise * self._random.random(len(priority))
+        weights = self._random.uniform(*_WEIGHT_RANGES)
+        priority[:] = self._promotion + self._random.random() * self._random.random(len(priority))
+        priority += (weights[:, np.newaxis] * self._traits).sum(axis=0)
         trouble *= _TROUBLE_KEPT
         blame[:] = 0

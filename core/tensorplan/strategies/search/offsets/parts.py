@@ -7,14 +7,15 @@ from tensorplan.plans import OffsetPlan
 from tensorplan.records import Ints, Records, round_up
 from tensorplan.spans import Spans
 from tensorplan.strategies.search.offsets.dive import FITS, GAVE_UP
-from tensorplan.strategies.search.offsets.fitter import Fitter, Puzzle, P
+from tensorplan.strategies.search.offsets.fitter import Fitter, Puzzle
 from tensorplan.strategies.search.offsets.whole import below_the_best
 from tensorplan.strategies.search.race import STEPS_PER_TURN, Standing
 from tensorplan.strategies.skyline import padding_unit
 
-_MOST_RECORDS = int(P("MR", 600))
-_DIVES, _DEAD_ENDS_PER_DIVE = int(P("DV", 3)), int(P("LRS", 60))
-_SIDEWAYS_SHARE = P("EQ", 0.3)  # of the attempts only rearrange a part, to give the later ones something new
+_MOST_RECORDS = 1000
+_DIVES, _DEAD_ENDS_PER_DIVE = 3, 60
+_SIDEWAYS_SHARE = 0.25  # of the attempts only rearrange a part, to give the later ones something new
+_BOLD_SHARE = 0.3  # aim at the bound, which settles a place for good
 _STEPS_PER_PART, _STEPS_PER_RECORD = 200_000, 50  # to cut one out
 
 
@@ -30,8 +31,7 @@ class PartSearch:
             self._plan = standing.plan
         steps = 0
         while steps < STEPS_PER_TURN and self._plan.total == standing.plan.total:
-            sideways = self._random.random() < _SIDEWAYS_SHARE
-            capacity = self._plan.total if sideways else below_the_best(standing, self._random)
+            capacity = self._aim(standing)
             steps += _STEPS_PER_PART + _STEPS_PER_RECORD * len(self._records)
             part = self._choose_part(self._plan)
             if len(part) > _MOST_RECORDS:
@@ -45,6 +45,12 @@ class PartSearch:
                 self._plan = OffsetPlan(self._records, fitter.solution(self._plan.offsets))
             steps += fitter.steps
         return standing.with_plan(self._plan)
+
+    def _aim(self, standing: Standing[OffsetPlan]) -> int:
+        chance = self._random.random()
+        if chance < _SIDEWAYS_SHARE:
+            return standing.plan.total
+        return standing.bound if chance < _SIDEWAYS_SHARE + _BOLD_SHARE else below_the_best(standing, self._random)
 
     def _choose_part(self, plan: OffsetPlan) -> Ints:
         """Around a record at the top, to a random width and depth, with all that rests on those records."""
@@ -62,7 +68,7 @@ class PartSearch:
             above = above[plan.offsets[above] >= lowest]
             above = above[np.argsort(plan.offsets[above], kind="stable")]
             window = records.first[highest] - reach, records.last[highest] + reach
-            part = above[: _keep_cone(above, records.first, records.last, *window)].copy()
+            part: Ints = above[: _keep_cone(above, records.first, records.last, *window)].copy()
             if len(part) <= _MOST_RECORDS or depth < 1:
                 return part
             above, depth = part, depth / 2

@@ -3,44 +3,55 @@
 from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tensorplan.plans import OffsetPlan
-from tensorplan.strategies.search.race import Standing
-from tensorplan.strategies.skyline import Layout
+from tensorplan.strategies.search.race import STEPS_PER_TURN, Standing
+from tensorplan.strategies.skyline import Passes
 
+_STEPS_PER_RECORD = 400
 _FRESH_SHARE = 0.3
 _PATIENCE = 4  # passes without a gain before it returns to its best ranking
+# Beside the logarithm of the length: the most weight of that of the size, of the load, and of chance.
+_MOST_WEIGHTS, _WEIGHTED_SHARE = (1.5, 30, 1.5), 0.7
+
+_Priority = NDArray[np.float64]
 
 
 class Reranking:
     """Either a fresh blend of the records' traits, or the latest ranking with the records at the top promoted."""
 
-    def __init__(self, layout: Callable[[], Layout], random: np.random.Generator, wanted: Callable[[], bool]) -> None:
-        self._layout, self._random, self._wanted = layout, random, wanted
-        self._best: tuple[OffsetPlan, np.ndarray] | None = None
-        self._latest, self._failures = self._best, 0
+    def __init__(self, passes: Callable[[], Passes], wanted: Callable[[], bool], random: np.random.Generator) -> None:
+        self._passes, self._wanted, self._random = passes, wanted, random
+        self._best: tuple[OffsetPlan, _Priority] | None = None
+        self._latest: tuple[OffsetPlan, _Priority] | None = None
+        self._failures = 0
 
     def __call__(self, standing: Standing[OffsetPlan]) -> Standing[OffsetPlan]:
-        layout, random = self._layout(), self._random
-        if self._latest is None or random.random() < _FRESH_SHARE:
-            priority = self._blend(layout)
-        else:
+        passes = self._passes()
+        for _ in range(1 + STEPS_PER_TURN // (_STEPS_PER_RECORD * len(standing.plan.records))):
+            priority = self._next_priority(passes, standing.bound)
+            if (plan := passes.one_pass((priority,), self._wanted)) is None:
+                break
+            self._remember(plan, priority)
+            standing = standing.with_plan(plan)
+        return standing
+
+    def _next_priority(self, passes: Passes, bound: int) -> _Priority:
+        random, count = self._random, len(passes.size)
+        if self._latest is not None and random.random() > _FRESH_SHARE:
             plan, priority = self._latest
-            too_high = layout.ends_above(plan, random.integers(standing.bound, max(plan.total, standing.bound + 1)))
-            priority = priority + too_high * random.random(len(priority)) * random.exponential()
-        passed = layout.one_pass((priority,), self._wanted)
-        if passed is None:
-            return standing
-        self._latest, self._failures = (passed, priority), self._failures + 1
-        if self._best is None or passed.total < self._best[0].total:
+            too_high = passes.ends_above(plan, int(random.integers(bound, max(plan.total, bound + 1))))
+            return priority + too_high * random.random(count) * random.exponential()
+        length = passes.tasks if random.random() < 0.5 else passes.length
+        load = passes.highest_load / passes.highest_load.max(initial=1)
+        by_size, by_load, by_chance = random.random(3) * _MOST_WEIGHTS * (random.random(3) < _WEIGHTED_SHARE)
+        blend = np.log(length) + by_size * np.log(passes.size) + by_load * load + by_chance * random.random(count)
+        return np.asarray(blend)
+
+    def _remember(self, plan: OffsetPlan, priority: _Priority) -> None:
+        self._latest, self._failures = (plan, priority), self._failures + 1
+        if self._best is None or plan.total < self._best[0].total:
             self._best, self._failures = self._latest, 0
         elif self._failures % _PATIENCE == 0:
             self._latest = self._best
-        return standing.with_plan(passed)
-
-    def _blend(self, layout: Layout) -> np.ndarray:
-        random = self._random
-        length = np.log(layout.tasks if random.random() < 0.5 else layout.length)
-        size, load, noise = random.random(3) * (random.random(3) < 0.7) * (1.5, 30, 1.5)
-        crowding = layout.highest_load / layout.highest_load.max()
-        return np.asarray(length + size * np.log(layout.size) + load * crowding + noise * random.random(len(length)))

@@ -45,8 +45,9 @@ def survey(pieces: Pieces, board: Board, scratch: Scratch, begin: int, end: int)
             continue
         if pieces.is_twin[record] and board.offset[record - 1] == WAITING:
             continue
-        top = lowest_offset(pieces, record, floor) + pieces.size[record]
-        if board.bar[record] == FREE and not _meets_a_pin(pieces, board, record, top):
+        offset = lowest_offset(pieces, record, floor)
+        top = offset + pieces.size[record]
+        if board.bar[record] == FREE and _can_lie_at(pieces, board, record, offset):
             scratch.candidates[count] = record
             count += 1
             least_waste = min(least_waste, top - floor)
@@ -59,12 +60,19 @@ def survey(pieces: Pieces, board: Board, scratch: Scratch, begin: int, end: int)
 
 
 @helper
-def _meets_a_pin(pieces: Pieces, board: Board, record: int, top: int) -> bool:
+def _can_lie_at(pieces: Pieces, board: Board, record: int, offset: int) -> bool:
+    """With nothing beneath it but the floor: its sections can afford the gap, and no pin is in the way."""
+    begin, end, top = pieces.begin[record], pieces.end[record], offset + pieces.size[record]
+    gap = offset - board.floor[begin]
+    if gap > 0:
+        for section in range(begin, end):
+            if board.slack[section] < gap:
+                return False
     for pin in pieces.pins:
-        together = pieces.begin[pin] < pieces.end[record] and pieces.begin[record] < pieces.end[pin]
+        together = pieces.begin[pin] < end and begin < pieces.end[pin]
         if together and pin != record and pieces.pinned[pin] < top and board.offset[pin] == WAITING:
-            return True
-    return False
+            return False
+    return not UNPINNED < pieces.pinned[record] < offset
 
 
 @helper

@@ -9,11 +9,11 @@ from tensorplan.plans import OffsetPlan
 from tensorplan.records import UNPINNED, Records, round_up
 from tensorplan.spans import Spans
 from tensorplan.strategies.search.offsets.dive import CANNOT_FIT, FITS, GAVE_UP, PAUSED
-from tensorplan.strategies.search.offsets.fitter import Fitter, Puzzle, P
+from tensorplan.strategies.search.offsets.fitter import Fitter, Puzzle
 from tensorplan.strategies.search.race import STEPS_PER_TURN, Standing, luby
 from tensorplan.strategies.skyline import padding_unit
 
-_DEAD_ENDS_PER_DIVE = int(P("RS", 200))
+_DEAD_ENDS_PER_DIVE = 100
 
 Aim = Callable[[Standing[OffsetPlan], np.random.Generator], int]
 
@@ -26,7 +26,7 @@ def at_the_bound(standing: Standing[OffsetPlan], random: np.random.Generator) ->
 def below_the_best(standing: Standing[OffsetPlan], random: np.random.Generator) -> int:
     """Mostly just below, and at times far."""
     highest = standing.plan.total - 1
-    return highest - int((highest - standing.bound) * random.random() ** 3 * 0.99)
+    return max(highest - int((highest - standing.bound) * random.random() ** 3), standing.bound)
 
 
 class WholeSearch:

@@ -1,0 +1,95 @@
+"""The targets for the size of plans, and for proofs."""
+
+from collections.abc import Iterator
+from statistics import mean
+
+import tensorplan as tp
+from measure import Row, Run, median_of_ours, ours, peer, supermalloc
+from problems import SHARED, mirrored, record_files, shuffled, tilings
+
+_CAPACITY = 1_048_576
+_OPEN_PROBLEMS = ("D", "J")  # MiniMalloc's files whose optimum the peers do not find
+# Beside `omni`. greedy_by_all covers the other greedy ones; minimalloc and genetic need packages of their own.
+_OTHER_ALLOCATORS = (
+    "greedy_by_all",
+    "best_fit",
+    "supermalloc",
+    "telamalloc",
+    "tabu_search",
+    "simulated_annealing",
+    "hill_climb",
+)
+
+
+def corpus() -> Iterator[Row]:
+    paths = [path for path in sorted(SHARED.glob("corpus/*/*")) if path.suffix in (".tflite", ".onnx")]
+    readable = [path for path in paths if path.suffix in tp.FILE_SUFFIXES]
+    pools = [pool.records for path in readable for pool in tp.load(path).pools]
+    runs = [ours(records, strategy) for records in pools for strategy in ("offsets/search", "objects/search")]
+    proven, slowest = sum(run.proven for run in runs), max(run.seconds for run in runs)
+    yield Row(
+        f"{len(readable)} public models, offsets and objects",
+        "proven optimal, each in under 0.5 s",
+        f"{proven} of {len(runs)} proven; slowest {slowest:.2f} s",
+        proven == len(runs) and slowest < 0.5,
+    )
+
+
+def minimalloc() -> Iterator[Row]:
+    for guise, change in (("as published", lambda records: records), ("mirrored", mirrored), ("shuffled", shuffled)):
+        files = {name: change(records) for name, records in record_files("minimalloc").items()}
+        pairs = {name: (ours(each, "offsets/search", 2), supermalloc(each, 2)) for name, each in files.items()}
+        within = sum(our.total <= _CAPACITY for our, _ in pairs.values())
+        above = sum(our.total > their.total for our, their in pairs.values())
+        known = [pair for name, pair in pairs.items() if name not in _OPEN_PROBLEMS]
+        our_seconds, their_seconds = (sum(run.seconds for run in side) for side in zip(*known, strict=True))
+        proven, they_proved = (sum(run.proven for run in side) for side in zip(*known, strict=True))
+        still_open = ", ".join(f"{name} {_gaps(*pairs[name])}" for name in _OPEN_PROBLEMS)
+        yield Row(
+            f"MiniMalloc A to K, {guise}, 2 s each",
+            "all within 1,048,576; none above `supermalloc`; nine proven in under half its time",
+            f"{within} within, {above} above; {proven} proven in {our_seconds:.2f} s "
+            f"({they_proved} in {their_seconds:.2f} s); {still_open}",
+            within == len(pairs) and not above and proven == len(known) and our_seconds < their_seconds / 2,
+        )
+
+
+def random_tilings() -> Iterator[Row]:
+    pairs = [(ours(records, "offsets/search", 2), supermalloc(records, 2)) for records in tilings()]
+    our_gap, their_gap = (mean(run.gap for run in side) for side in zip(*pairs, strict=True))
+    proven, they_proved = (sum(run.proven for run in side) for side in zip(*pairs, strict=True))
+    yield Row(
+        f"{len(pairs)} random tilings, 90 to 300 records, 2 s each",
+        "mean gap at most half of `supermalloc`'s",
+        f"{our_gap:.2%} ({their_gap:.2%}); {proven} optimal ({they_proved})",
+        our_gap <= their_gap / 2,
+    )
+
+
+def idealloc() -> Iterator[Row]:
+    for name, records in record_files("idealloc").items():
+        search, omni = ours(records, "offsets/search", 3), peer(records, "omni")
+        assert omni is not None
+        # Nothing goes below the peak, so the slow allocators run only where they could win.
+        others = {each: peer(records, each) for each in (_OTHER_ALLOCATORS if search.gap else ())}
+        finished = {"omni": omni} | {each: run for each, run in others.items() if run is not None}
+        winner = min(finished, key=lambda each: finished[each].total)
+        yield Row(
+            f"{name}, {len(records):,} records, 3 s",
+            "not above omnimalloc's best; gap at most 0.3%",
+            f"{search.gap:.3%} in {search.seconds:.2f} s (`{winner}` {finished[winner].gap:.3%})",
+            search.total <= finished[winner].total and search.gap <= 0.003,
+        )
+        if len(records) >= 10_000:
+            skyline = median_of_ours(records, "offsets/skyline")
+            yield Row(
+                f"`offsets/skyline` on {name}",
+                "not above `omni`, at 20 times its speed",
+                f"{skyline.gap:.3%} in {skyline.seconds:.3f} s ({omni.seconds:.1f} s): "
+                f"{omni.seconds / skyline.seconds:.0f} times",
+                skyline.total <= omni.total and omni.seconds >= 20 * skyline.seconds,
+            )
+
+
+def _gaps(our: Run, their: Run) -> str:
+    return f"{our.gap:.1%} ({their.gap:.1%})"

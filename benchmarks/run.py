@@ -1,0 +1,42 @@
+"""Measure every target, with omnimalloc in the same run, and draw the chart for docs/performance.md.
+
+Prints a Markdown table with the peer's figures in brackets. Exits 1 if a target is missed.
+"""
+
+import argparse
+import os
+import sys
+
+import omnimalloc
+
+import tensorplan as tp
+from chart import chart
+from measure import PEER_THREADS
+from problems import SHARED, record_files
+from quality import corpus, idealloc, minimalloc, random_tilings
+from speed import million, start_up, stock_strategies
+
+_ALL = (corpus, minimalloc, random_tilings, idealloc, stock_strategies, million, start_up, chart)
+PARTS = {part.__name__: part for part in _ALL}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, metavar="PART", help=", ".join(PARTS))
+    names = parser.parse_args().only
+    if not SHARED.is_dir():
+        sys.exit(f"The public models and record files must be in {SHARED}.")
+    for strategy in tp.strategy_names():  # compiling is not what is measured
+        tp.plan(record_files("minimalloc")["D"], strategy, time_limit=0.5)
+    print(f"omnimalloc {omnimalloc.__version__} with {PEER_THREADS} threads; {os.cpu_count()} cores\n")
+    print("| Work | Target | Measured (omnimalloc) | Met |\n|---|---|---|---|")
+    all_met = True
+    for name in names:
+        for row in PARTS[name]():
+            print(f"| {row.work} | {row.target} | {row.measured} | {'yes' if row.is_met else 'NO'} |", flush=True)
+            all_met &= row.is_met
+    sys.exit(not all_met)
+
+
+if __name__ == "__main__":
+    main()
