@@ -1,6 +1,5 @@
 """Run strategies on one pool of records. No plan leaves here without its bound and the checker's approval."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -21,7 +20,7 @@ from tensorplan.strategies.table import STRATEGIES, Strategy, find_strategy
 
 __all__ = ["Allowance", "Planner", "TimedPlan"]
 
-_STARTING_SHARE = 1 / 3  # of a search's time may go to the strategies that it starts from
+_STARTING_SHARE = 0.15  # of a search's time may go to the strategies that it starts from
 _GIVENS = ("sizes", "nbytes", "first", "last", "alignment", "pinned", "overlaps")  # all that a bound depends on
 
 
@@ -44,15 +43,14 @@ class Planner:
     def run(self, name: str, *, must_finish: bool = False, share: float = 1) -> TimedPlan:
         """With `must_finish`, a strategy may pass the time limit to complete its first plan.
 
-        A search takes at most `share` of the time that is left, and always gives a plan.
+        It takes at most `share` of the time that is left. A search always gives a plan.
         """
         if refusal := self.refusal(name):
             raise UnsupportedStrategyError(refusal, name)
         if STRATEGIES[name].is_search:
             return self._search(STRATEGIES[name], share)
-        time_limit = self._allowance.time_limit
         try:
-            return self._solve(STRATEGIES[name], must_finish, math.inf if time_limit is None else time_limit)
+            return self._solve(STRATEGIES[name], must_finish, self._allowance.deadline(share))
         except TimeLimitError as error:
             raise TimeLimitError(error.reason, name) from None
 

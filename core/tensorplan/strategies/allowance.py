@@ -46,6 +46,12 @@ class Allowance:
     def seconds_left(self) -> float:
         return math.inf if self.time_limit is None else self.time_limit - self.clock.now()
 
+    def deadline(self, share: float) -> float:
+        """When a share of the time left will be over, by `clock`."""
+        if self.time_limit is None:
+            return math.inf
+        return self.time_limit - (1 - share) * max(self.seconds_left, 0)
+
     def effort(self, must_finish: bool) -> Effort:
         """All the time that is left."""
         return Effort(

@@ -19,7 +19,7 @@ from tensorplan.strategies.skyline_waiting import Items
 
 # The work is fixed by the number of records, not by the clock, so that the plan is the same on every machine.
 _PLACEMENTS = 60_000
-_FEWEST_PASSES, _MOST_PASSES = 4, 200
+_FEWEST_PASSES, _MOST_PASSES = 4, 60
 _RECORDS_AT_ONCE = 1_000_000  # in passes beyond the second, since each needs memory of its own
 
 _Ranking = tuple[NDArray[np.number], ...]  # sort keys, highest first; the last key decides, as in np.lexsort

@@ -107,6 +107,14 @@ def test_a_search_takes_its_share_of_the_limit_or_of_the_default(time_limit, sha
     assert planner.run("offsets/search", share=share).seconds == pytest.approx(seconds, abs=0.05)
 
 
+@pytest.mark.usefixtures("ticking_clock")
+def test_a_stock_strategy_can_be_held_to_a_share_so_that_time_is_left_to_search():
+    allowance = Allowance(1, 0, None, Watcher())
+    with pytest.raises(tp.TimeLimitError):
+        Planner(many_records(20_000), allowance).run("offsets/greedy-by-size", share=0.02)
+    assert allowance.seconds_left > 0.9
+
+
 @pytest.mark.parametrize("name", SEARCHES)
 def test_a_search_is_never_worse_than_a_strategy_that_finished(name):
     planner = Planner(many_records(300, seed=3, longest=100), Allowance(None, 0, None, Watcher()))

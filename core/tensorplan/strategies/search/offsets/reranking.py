@@ -10,10 +10,10 @@ from tensorplan.strategies.search.race import STEPS_PER_TURN, Standing
 from tensorplan.strategies.skyline import Passes
 
 _STEPS_PER_RECORD = 400
-_FRESH_SHARE = 0.3
+_FRESH_SHARE = 0.5
 _PATIENCE = 4  # passes without a gain before it returns to its best ranking
-# Beside the logarithm of the length: the most weight of that of the size, of the load, and of chance.
-_MOST_WEIGHTS, _WEIGHTED_SHARE = (1.5, 30, 1.5), 0.7
+# Beside the logarithm of the length: the ranges of the weights of that of the size, of the load, and of chance.
+_LOG_WEIGHT_RANGES = np.log([(0.1, 1, 0.02), (1.5, 300, 1)])
 
 _Priority = NDArray[np.float64]
 
@@ -45,7 +45,7 @@ class Reranking:
             return priority + too_high * random.random(count) * random.exponential()
         length = passes.tasks if random.random() < 0.5 else passes.length
         load = passes.highest_load / passes.highest_load.max(initial=1)
-        by_size, by_load, by_chance = random.random(3) * _MOST_WEIGHTS * (random.random(3) < _WEIGHTED_SHARE)
+        by_size, by_load, by_chance = np.exp(random.uniform(*_LOG_WEIGHT_RANGES))
         blend = np.log(length) + by_size * np.log(passes.size) + by_load * load + by_chance * random.random(count)
         return np.asarray(blend)
 
