@@ -9,9 +9,6 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 import tensorplan as tp
-from tensorplan.planner import Allowance
-from tensorplan.progress import Watcher
-from tensorplan.strategies.overlapped import overlapped
 from tflite_builder import ModelBuilder
 
 needs_runtime = pytest.mark.skipif(find_spec("tflite_micro") is None, reason="needs the tflite-micro package")
@@ -114,8 +111,8 @@ def branching(path):
     return net.save(path, [x, flag], outputs)
 
 
-def search(records, seconds=10, start=None):
-    plan = overlapped(records, Allowance(seconds, 0, 1, Watcher()).effort(must_finish=True), start)
+def search(records, seconds=10):
+    plan = tp.plan(records, "offsets/search", time_limit=seconds)
     assert not tp.check(plan)
     return plan
 

@@ -5,7 +5,6 @@ from typing import Literal, NamedTuple
 
 import tensorplan as tp
 from tensorplan_app.study import Study
-from tensorplan_app.wording import held_bytes
 
 Tone = Literal["plain", "good", "bad"]
 
@@ -40,7 +39,7 @@ def headline(comparison: tp.Comparison, budget: int | None) -> tuple[str, Tone]:
         return (f"{subject} fits {where}", "good") if comparison.fits else (f"{subject} does not fit {where}", "bad")
     total = tp.format_bytes(sum(plan.total for plan in comparison.deployable.values()))
     if problem.target == "micro" and problem.task_names:
-        arena = tp.format_bytes(comparison.total + held_bytes(problem))
+        arena = tp.format_bytes(comparison.total + problem.held_bytes)
         return f"{subject} needs an arena of {arena}, {total} of it for tensors", "plain"
     if comparison.runtime_total is not None:
         return f"{subject} takes {total} in the stock runtime", "plain"
@@ -63,7 +62,7 @@ def _figures(comparison: tp.Comparison, studies: Mapping[str, Study], budget: in
     share = f"{1 - best / baseline:.1%} " if baseline else ""
     steps = [Part(f"With {against}", baseline), Part("With the best plan", best)]
     yield Figure("Saving", baseline - best, f"{share}against {against}", steps)
-    bound = sum(plan.lower_bound for plan in comparison.plans.values())
+    bound = comparison.lower_bound
     peak = sum(each.peak_live for each in comparison.pools)
     gap = "reached: proven optimal" if _is_optimal(comparison) else f"{tp.format_bytes(best - bound)} below the best"
     proof = [Part("Alive at the peak", peak), Part("What alignment, shapes and overlap change", bound - peak)]
@@ -73,7 +72,7 @@ def _figures(comparison: tp.Comparison, studies: Mapping[str, Study], budget: in
 
 
 def _is_optimal(comparison: tp.Comparison) -> bool:
-    return all(plan.optimal for plan in comparison.plans.values())
+    return comparison.total == comparison.lower_bound
 
 
 def _strategies(plans: Mapping[str, tp.Plan]) -> str:
@@ -104,7 +103,7 @@ def _tightest_limit(problem: tp.Problem, budget: int | None) -> tuple[int, str] 
 def _headroom(comparison: tp.Comparison, limit: tuple[int, str]) -> Figure:
     (room, name), problem = limit, comparison.problem
     planned = sum(plan.total for plan in comparison.deployable.values())
-    left = room - planned - held_bytes(problem)
+    left = room - planned - problem.held_bytes
     parts = [Part(name.capitalize(), room), Part(f"Planned by {_strategies(comparison.deployable)}", -planned)]
     parts += (Part(each.name.capitalize(), -(each.nbytes or 0)) for each in problem.beside if each.held)
     return Figure(
@@ -115,4 +114,4 @@ def _headroom(comparison: tp.Comparison, limit: tuple[int, str]) -> Figure:
 def room(comparison: tp.Comparison, pool: str, budget: int | None) -> int | None:
     """What the budget leaves for one pool."""
     others = sum(plan.total for name, plan in comparison.deployable.items() if name != pool)
-    return None if budget is None else budget - others - held_bytes(comparison.problem)
+    return None if budget is None else budget - others - comparison.problem.held_bytes

@@ -61,7 +61,7 @@ class Settings:
         cancel: Event | None = None,
     ) -> tp.Sweep:
         time_limit = tp.DEFAULT_TIME_LIMIT if self.time_limit is None else self.time_limit
-        options = self._for_loading(cancel) | {"budget": self.budget, "time_limit": time_limit}
+        options: dict[str, Any] = self._for_loading(cancel) | {"budget": self.budget, "time_limit": time_limit}
         return tp.sweep(path, along, values, on_point=on_point, progress=progress, **options)
 
     def _for_loading(self, cancel: Event | None) -> dict[str, Any]:
@@ -71,10 +71,11 @@ class Settings:
 
     def compare(
         self,
-        problem: tp.Problem,
+        problem: tp.Problem | tp.Comparison,
         strategies: Sequence[str] | None = None,
         *,
         on_outcome: Callable[[tp.Outcome], None] | None = None,
+        on_improvement: Callable[[tp.Comparison], None] | None = None,
         progress: Callable[[tp.Progress], None] | None = None,
         cancel: Event | None = None,
     ) -> tp.Comparison:
@@ -87,6 +88,7 @@ class Settings:
             seed=self.seed,
             threads=self.threads,
             on_outcome=on_outcome,
+            on_improvement=on_improvement,
             progress=progress,
             cancel=cancel,
         )

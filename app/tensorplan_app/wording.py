@@ -82,6 +82,13 @@ def quality(plan: tp.Plan) -> str:
     return f"{tp.format_bytes(plan.total - plan.lower_bound)} above the lower bound for {sort}"
 
 
+def standing(comparison: tp.Comparison) -> str:
+    total, bound = comparison.total, comparison.lower_bound
+    if total == bound:
+        return f"{tp.format_bytes(total)}, proven optimal"
+    return f"{tp.format_bytes(total)}, {tp.format_bytes(total - bound)} above the lower bound"
+
+
 def pool_facts(records: tp.Records, peak_live: int) -> str:
     naive_total, peak = tp.format_bytes(records.naive_total), tp.format_bytes(peak_live)
     count = f"{len(records):,} tensor{'' if len(records) == 1 else 's'}"
@@ -125,15 +132,11 @@ def runtime_answer(comparison: tp.Comparison) -> Iterator[str]:
     saving = f"{tp.format_bytes(total - best)} ({1 - best / total:.1%})" if best < total else ""
     if problem.target == "micro":
         yield f"{answer} The plan saves {saving}." if saving else answer
-        yield f"The whole arena, with the plan: {size(best + held_bytes(problem))}."
+        yield f"The whole arena, with the plan: {size(best + problem.held_bytes)}."
     elif saving:
         yield f"{answer} A runtime changed to take the best plan would save {saving}."
     else:
         yield f"{answer} No plan found is smaller." if best == total else answer
-
-
-def held_bytes(problem: tp.Problem) -> int:
-    return sum(each.nbytes or 0 for each in problem.beside if each.held)
 
 
 def within_limits(problem: tp.Problem) -> str:

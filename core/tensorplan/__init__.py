@@ -5,7 +5,7 @@ The names in `__all__` are the public API. The modules behind them may change.
 
 from tensorplan.bounds import live_bytes, peak_breadth, positional_maxima, task_profile
 from tensorplan.check import Fault, check
-from tensorplan.compare import DEFAULT_TIME_LIMIT, compare, plan, strategy_names
+from tensorplan.compare import compare, plan, strategy_names
 from tensorplan.comparison import Comparison, Finding, Outcome, PoolComparison
 from tensorplan.delegation import CpuOperator, Delegation, Handover, TensorFate
 from tensorplan.device.discovery import devices, find_device
@@ -30,6 +30,7 @@ from tensorplan.problem import OtherMemory, Pool, Problem
 from tensorplan.profile import Device
 from tensorplan.progress import Progress
 from tensorplan.records import Records, SizeKind
+from tensorplan.strategies.effort import DEFAULT_TIME_LIMIT
 from tensorplan.sweep import Sweep, SweepPoint, sweep
 from tensorplan.tensor_info import TensorInfo
 from tensorplan.units import format_bytes, parse_bytes, parse_shape

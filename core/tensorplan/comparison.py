@@ -1,11 +1,14 @@
 """The results of `compare`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
 from tensorplan.plans import ObjectPlan, Plan
 from tensorplan.problem import Pool, Problem
+from tensorplan.records import SizeKind
+
+BudgetAnswer = Literal["fits", "cannot-fit", "not-found"]
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,10 @@ class Outcome:
 
     @property
     def sort_key(self) -> tuple[int, ...]:
-        """Valid plans first, smallest first, and on a tie a strategy before the runtime, and a block before objects."""
+        """Valid plans first, smallest first, and on a tie a block first, then a search, and the runtime last."""
         total = 0 if self.plan is None else self.plan.total
         rank = ("ok", "unsafe", "skipped").index(self.status)
-        return rank, total, self.is_runtime, isinstance(self.plan, ObjectPlan)
+        return rank, total, self.is_runtime, isinstance(self.plan, ObjectPlan), not self.strategy.endswith("/search")
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class Comparison:
     pools: tuple[PoolComparison, ...]
     fits: bool | None = None  # by arithmetic; None without a budget or a device
     findings: tuple[Finding, ...] = ()  # each limit that the deployable plans break
+    budget_answer: BudgetAnswer | None = None  # of the best plans: within it, proven never to be, or neither in time
 
     @property
     def problems(self) -> tuple[str, ...]:
@@ -81,6 +85,11 @@ class Comparison:
         return sum(plan.total for plan in self.plans.values())
 
     @property
+    def lower_bound(self) -> int:
+        """No plans of any sort go below this."""
+        return sum(min(_bounds(each)) for each in self.pools)
+
+    @property
     def runtime_total(self) -> int | None:
         """What the target's stock runtime would take, if it has one."""
         totals = [each.runtime.total for each in self.pools if each.runtime]
@@ -90,3 +99,14 @@ class Comparison:
     def deployable(self) -> Mapping[str, Plan]:
         """The plans that `fits` judges: the runtime's own where it takes no other, or else the best."""
         return {each.pool.name: each.deployable for each in self.pools}
+
+
+def _bounds(pool: PoolComparison) -> Iterator[int]:
+    """The best that is proven for each sort. Bytes could always have offsets, even if no such strategy ran."""
+    plans = [each.plan for each in pool.outcomes if each.plan and each.status == "ok"]
+    objects = [plan.lower_bound for plan in plans if isinstance(plan, ObjectPlan)]
+    offsets = [plan.lower_bound for plan in plans if not isinstance(plan, ObjectPlan)]
+    if objects:
+        yield max(objects)
+    if pool.pool.records.kind is SizeKind.BYTES:
+        yield max(offsets, default=0 if len(pool.pool.records.overlaps) else pool.peak_live)

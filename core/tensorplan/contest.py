@@ -1,6 +1,6 @@
 """The strategies side by side on one pool, with the file's own plan and the stock runtime's."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -9,67 +9,151 @@ import numpy as np
 from tensorplan.bounds import peak_breadth
 from tensorplan.check import check
 from tensorplan.comparison import Outcome, PoolComparison
-from tensorplan.errors import InputError, InvalidPlanError, NoPlanError, TensorPlanError
+from tensorplan.errors import InputError, InvalidPlanError, NoPlanError, TensorPlanError, TimeLimitError
 from tensorplan.planner import Allowance, Planner
 from tensorplan.plans import ObjectPlan, Plan
 from tensorplan.problem import Pool
 from tensorplan.progress import Progress
-from tensorplan.strategies.table import STRATEGIES
+from tensorplan.strategies.table import STRATEGIES, find_strategy
 
 _RUNTIME = "runtime"
+_RESERVED_FOR_SEARCHING = 2 / 3  # of the time limit
+_SHARE_OF_OFFSETS = 0.9  # of a pool's time for searching
 
 
 class Contest:
-    def __init__(self, pool: Pool, allowance: Allowance) -> None:
-        self._pool, self._allowance = pool, allowance
-        self._for_offsets = self._for_objects = Planner(pool.records, allowance)
-        if not pool.pads_objects:
-            self._for_objects = Planner(
-                replace(pool.records, alignment=np.ones(len(pool.records), np.int64)), allowance
-            )
-        self._has_plan = False
+    """It has three rounds, so that no pool's slow strategies can take the time of another's search.
+
+    `names` None stands for everything. `earlier` is a result to go on from, of which only the searches run again.
+    """
+
+    def __init__(
+        self,
+        pool: Pool,
+        names: Sequence[str] | None,
+        allowance: Allowance,
+        earlier: PoolComparison | None,
+        on_outcome: Callable[[Outcome], None],
+        on_improvement: Callable[[], None] | None,
+    ) -> None:
+        self._pool, self._names, self._on_outcome, self._on_improvement = pool, names, on_outcome, on_improvement
+        self._outcomes = {each.strategy: each for each in earlier.outcomes} if earlier else {}
+        self._allowance = replace(allowance, on_improvement=on_improvement and self._improve)
         self._failure: TensorPlanError = InputError(f"No strategy was named for the pool {pool.name!r}.")
+        self._late: list[str] = []  # out of time in the first round
+        unpadded = (
+            pool.records if pool.pads_objects else replace(pool.records, alignment=np.ones_like(pool.records.first))
+        )
+        self._for_offsets = Planner(pool.records, replace(self._allowance, earlier=self._starts("offsets/")))
+        self._for_objects = Planner(unpadded, replace(self._allowance, earlier=self._starts("objects/")))
 
-    def run(self, names: Sequence[str] | None, on_outcome: Callable[[Outcome], None] | None) -> PoolComparison:
-        """By default everything. Raises if that gives no valid plan."""
-        outcomes = []
-        for outcome in self._outcomes(names):
-            outcomes.append(outcome)
-            self._has_plan |= outcome.status == "ok"
-            if on_outcome is not None:
-                on_outcome(outcome)
-        if not self._has_plan:
+    @property
+    def has_plan(self) -> bool:
+        return any(outcome.status == "ok" for outcome in self._outcomes.values())
+
+    @property
+    def result(self) -> PoolComparison:
+        """So far. Raises if there is no valid plan."""
+        if not self.has_plan:
             raise self._failure
-        return PoolComparison(self._pool, tuple(outcomes), peak_breadth(self._pool.records), self._runtime_plan)
+        outcomes = tuple(map(self._with_best_bound, self._outcomes.values()))
+        runtime = next((each.plan for each in outcomes if each.is_runtime), self._runtime_plan)
+        return PoolComparison(self._pool, outcomes, self._peak, runtime)
 
-    def _outcomes(self, names: Sequence[str] | None) -> Iterator[Outcome]:
-        given, runtime = self._pool.given, self._runtime_plan
-        ready_made = {*([given.strategy] if given else []), *([_RUNTIME, runtime.strategy] if runtime else [])}
-        strategies = [name for name in (STRATEGIES if names is None else names) if name not in ready_made]
+    def start(self) -> None:
+        """The ready-made plans, and the strategies that are not searches."""
+        given, runtime, names = self._pool.given, self._runtime_plan, self._names
         if runtime and (names is None or _RUNTIME in names or runtime.strategy in names):
-            yield replace(self._judged(runtime), is_runtime=True)
-        for done, name in enumerate(strategies):
-            self._allowance.watcher.raise_if_cancelled()
-            self._allowance.watcher.report(Progress(f"Planning with {name}", done / len(strategies)))
-            yield self._attempt(name, must_finish=names is None and not self._has_plan)
+            self._add(replace(self._judged(runtime), is_runtime=True))
+        plain = [name for name in self._strategies if name not in (*self._searches, *self._outcomes)]
+        for done, name in enumerate(plain):
+            self._allowance.watcher.report(Progress(f"Planning with {name}", done / len(plain)))
+            outcome = self._attempt(name, self._share_before_searching())
+            if self._searches and outcome.plan is None and not self._planner(name).refusal(name):
+                self._late.append(name)
+            else:
+                self._add(outcome)
         if given and (names is None or given.strategy in names):
             # Among other plans it must keep the device's alignment, as they do.
-            yield self._audit((strategies and self._pool.given_for(self._pool.records)) or given)
+            self._add(self._audit((self._strategies and self._pool.given_for(self._pool.records)) or given))
+
+    def search(self, share: float) -> None:
+        """With this share of the time that is left."""
+        for name in self._searches:
+            self._allowance.watcher.report(Progress(f"Searching with {name}"))
+            self._add(self._attempt(name, share * (1 if name == self._searches[-1] else _SHARE_OF_OFFSETS)))
+
+    def catch_up(self) -> None:
+        """A search that ends early leaves time for the slow strategies."""
+        for name in self._late:
+            self._allowance.watcher.report(Progress(f"Planning with {name}"))
+            self._add(self._attempt(name, 1))
+
+    @cached_property
+    def _strategies(self) -> list[str]:
+        given, runtime = self._pool.given, self._runtime_plan
+        ready_made = {*([given.strategy] if given else []), *([_RUNTIME, runtime.strategy] if runtime else [])}
+        return [name for name in (STRATEGIES if self._names is None else self._names) if name not in ready_made]
+
+    @cached_property
+    def _searches(self) -> list[str]:
+        """Offsets first, since their plan is the smaller."""
+        return sorted((name for name in self._strategies if find_strategy(name).is_search), reverse=True)
+
+    @cached_property
+    def _peak(self) -> int:
+        return peak_breadth(self._pool.records)
+
+    def _share_before_searching(self) -> float:
+        """Of the time that is left."""
+        limit, left = self._allowance.time_limit, self._allowance.seconds_left
+        if not self._searches or limit is None or left <= 0:
+            return 1
+        return max(1 - _RESERVED_FOR_SEARCHING * limit / left, 0)
 
     def _planner(self, name: str) -> Planner:
         return self._for_objects if name.startswith("objects/") else self._for_offsets
 
-    def _attempt(self, name: str, must_finish: bool) -> Outcome:
+    def _starts(self, sort: str) -> list[Plan]:
+        """The plans at hand that a search of this sort can go on from."""
+        given = self._pool.given
+        plans = [each.plan for name, each in self._outcomes.items() if name in STRATEGIES and not each.is_runtime]
+        plans += [given] if given and given.records is self._pool.records else []
+        return [plan for plan in plans if plan and plan.strategy.startswith(sort)]
+
+    def _add(self, outcome: Outcome) -> None:
+        self._outcomes[outcome.strategy] = outcome
+        self._on_outcome(outcome)
+
+    def _improve(self, plan: Plan, seconds: float) -> None:
+        self._outcomes[plan.strategy] = Outcome(self._pool.name, plan.strategy, "ok", plan, seconds)
+        if self._on_improvement is not None:
+            self._on_improvement()
+
+    def _attempt(self, name: str, share: float) -> Outcome:
+        self._allowance.watcher.raise_if_cancelled()
         planner = self._planner(name)
-        refusal = planner.refusal(name)
-        if self._has_plan and self._allowance.seconds_left <= 0:
-            return Outcome(self._pool.name, name, "skipped", reason=refusal or "the time limit ended before its turn")
+        is_late = name not in self._searches and (share == 0 or self._allowance.seconds_left <= 0)
         try:
-            result = planner.run(name, must_finish=must_finish)
+            if self.has_plan and is_late and not planner.refusal(name):
+                raise TimeLimitError("the time limit ended before its turn", name)
+            result = planner.run(name, must_finish=self._names is None and not self.has_plan, share=share)
         except NoPlanError as error:
             self._failure = error
             return Outcome(self._pool.name, name, "skipped", reason=error.reason)
         return Outcome(self._pool.name, name, "ok", result.plan, result.seconds)
+
+    def _with_best_bound(self, outcome: Outcome) -> Outcome:
+        """What a search has proven holds for the other plans of its sort."""
+        plan = outcome.plan
+        search = self._outcomes.get("objects/search" if isinstance(plan, ObjectPlan) else "offsets/search")
+        if plan is None or search is None or search.plan is None or plan.records is not search.plan.records:
+            return outcome
+        if plan.lower_bound < search.plan.lower_bound <= plan.total:
+            outcome = self._outcomes[outcome.strategy] = replace(
+                outcome, plan=replace(plan, lower_bound=search.plan.lower_bound)
+            )
+        return outcome
 
     def _audit(self, given: Plan) -> Outcome:
         is_of_pool = len(given.records) == len(self._pool.records)

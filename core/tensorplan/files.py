@@ -6,6 +6,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import BinaryIO, TextIO
 
 from tensorplan.errors import ExportError, InputError
@@ -53,3 +54,13 @@ def replacing_bytes(path: Path, *, source: Path | None = None, make_folder: bool
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def is_writable(folder: Path) -> bool:
+    """It is made if it is not there."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+    except OSError:
+        return False
+    return True

@@ -21,7 +21,7 @@ from tensorplan.readers.model_file import MODEL_SUFFIXES, ModelFile
 from tensorplan.readers.plausible import MAX_TEXT_BYTES, require_plausible
 from tensorplan.readers.record_csv import read_record_csv
 from tensorplan.records import DEFAULT_PRECISION, SizeKind, aligned, require_precision
-from tensorplan.targets import TARGETS
+from tensorplan.targets import TARGETS, find_target
 from tensorplan.targets.request import Request
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
@@ -88,7 +88,7 @@ def load(
         if graph is None:
             problem = _in_storage(_read_records(source, precision), request.storage)
         else:
-            problem = replace(TARGETS[target](graph, request), inputs=graph.inputs, subgraphs=graph.subgraph_names)
+            problem = replace(find_target(target)(graph, request), inputs=graph.inputs, subgraphs=graph.subgraph_names)
         pools = tuple(_constrained(pool, alignment, keep_offsets) for pool in problem.pools)
         if alignment is None and device is not None:
             pools = tuple(_aligned_for(device, pool) for pool in pools)

@@ -118,6 +118,11 @@ class Problem:
         return self.gauge(watcher) if self.gauge else nullcontext(lambda problem, _plan, _or_stock: problem)
 
     @property
+    def held_bytes(self) -> int:
+        """What a verdict counts beside the plans."""
+        return sum(each.nbytes or 0 for each in self.beside if each.held)
+
+    @property
     def given(self) -> Mapping[str, Plan]:
         """The plans that the file carries, by pool; none unless every pool has one."""
         plans = {pool.name: pool.given for pool in self.pools if pool.given is not None}

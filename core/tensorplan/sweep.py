@@ -7,7 +7,7 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from tensorplan.compare import DEFAULT_TIME_LIMIT, compare
+from tensorplan.compare import compare
 from tensorplan.comparison import Comparison
 from tensorplan.errors import InputError
 from tensorplan.files import reading
@@ -16,6 +16,7 @@ from tensorplan.load import load
 from tensorplan.problem import Problem
 from tensorplan.progress import Progress, ProgressCallback, Watcher
 from tensorplan.readers.model_file import MODEL_SUFFIXES, ModelFile
+from tensorplan.strategies.effort import DEFAULT_TIME_LIMIT
 
 # A named dimension, wherever it occurs; or an input's name and an axis.
 Place = str | tuple[str, int]
@@ -193,9 +194,7 @@ class _Search:
             return compare(problem, budget=self.budget, time_limit=seconds, cancel=self.watcher.cancel)
 
         glance = within(min(_GLANCE_SECONDS, self.time_limit))
-        bound = sum(plan.lower_bound for plan in glance.plans.values())
-        is_in_reach = self.budget is not None and bound <= self.budget < glance.total
-        return within(self.time_limit) if is_in_reach else glance
+        return within(self.time_limit) if glance.budget_answer == "not-found" else glance
 
     def _add(self, place: int, point: SweepPoint) -> None:
         self._points[place] = point

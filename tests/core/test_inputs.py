@@ -8,6 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 import tensorplan as tp
 from onnx_models import CONVOLUTIONS, save
 from shared_data import SHARED
+from tensorplan import child
 from tensorplan.readers import tflite_model
 from tflite_builder import ModelBuilder
 
@@ -125,17 +126,17 @@ def test_a_custom_operator_allows_only_the_stored_shapes(tmp_path):
 
 @pytest.mark.parametrize(
     ("program", "complaint"),
-    [("import os; os._exit(11)", r"crashed .*status 11"), ("import time; time.sleep(60)", "did not resize it in")],
+    [("import os; os._exit(11)", r"crashed .*status 11"), ("import time; time.sleep(60)", "hung")],
 )
 def test_a_crash_or_a_hang_of_the_interpreter_is_an_error(tflite, monkeypatch, program, complaint):
-    monkeypatch.setattr(tflite_model, "_WORKER", (sys.executable, "-c", program))
-    monkeypatch.setattr(tflite_model, "_TIMEOUT_SECONDS", 0.2 if "sleep" in program else 60)
+    monkeypatch.setattr(child, "_COMMAND", (sys.executable, "-c", program))
+    monkeypatch.setattr(tflite_model, "DEFAULT_TIMEOUT", 0.2 if "sleep" in program else 60)
     with pytest.raises(tp.InputError, match=complaint):
         tp.load(tflite, inputs={"x": (1, 2, 2, 4)})
 
 
 def test_cancelling_stops_the_interpreter(tflite, monkeypatch):
-    monkeypatch.setattr(tflite_model, "_WORKER", (sys.executable, "-c", "import time; time.sleep(600)"))
+    monkeypatch.setattr(child, "_COMMAND", (sys.executable, "-c", "import time; time.sleep(600)"))
     cancel = threading.Event()
     threading.Timer(0.1, cancel.set).start()
     with pytest.raises(tp.CancelledError):

@@ -1,6 +1,7 @@
 """The commands. Each returns its exit status."""
 
 import shlex
+import sys
 from dataclasses import asdict, replace
 from enum import IntEnum
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Annotated
 import typer
 
 import tensorplan as tp
-from tensorplan_app import sweeps
+from tensorplan_app import sweeps, wording
 from tensorplan_app.cli import json_output, options, terminal
 from tensorplan_app.gui import system
 from tensorplan_app.pictures.saving import PICTURE_SUFFIXES, save_picture
@@ -56,7 +57,7 @@ def plan(
     with terminal.progress() as progress:
         takeaway = Takeaway(comparison, comparison.plans, studies_of(comparison.problem), settings.budget)
         notices = takeaway.write(output, progress)
-    terminal.warn(notices)
+    terminal.note(notices)
     if as_json:
         json_output.emit(json_output.of_comparison(comparison) | {"output": str(output)})
     else:
@@ -199,7 +200,12 @@ def _load(file: Path, settings: Settings) -> tp.Problem:
 
 def _compare(problem: tp.Problem, settings: Settings, strategies: list[str] | None = None) -> tp.Comparison:
     with terminal.progress() as progress:
-        comparison = settings.compare(problem, strategies, progress=progress)
+
+        def show_best(so_far: tp.Comparison) -> None:
+            progress(tp.Progress(f"Searching: {wording.standing(so_far)}"))
+
+        listener = show_best if sys.stderr.isatty() else None  # each report costs a check
+        comparison = settings.compare(problem, strategies, on_improvement=listener, progress=progress)
     terminal.warn(warning for warning in comparison.problem.warnings if warning not in problem.warnings)
     return comparison
 

@@ -31,6 +31,11 @@ def warn(warnings: Iterable[str]) -> None:
         _console(stderr=True).print(Text.assemble(("Warning: ", "yellow"), warning))
 
 
+def note(notices: Iterable[str]) -> None:
+    for notice in notices:
+        _console(stderr=True).print(Text.assemble(("Note: ", "cyan"), notice))
+
+
 def complain(error: object) -> None:
     _console(stderr=True).print(Text.assemble(("Error: ", "bold red"), str(error)))
 

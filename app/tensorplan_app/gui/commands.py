@@ -73,6 +73,7 @@ def commands(window: "MainWindow") -> list[Command]:
         Command("&Edit > &Find a Tensor", partial(space.reveal, "Tensors"), "Ctrl+F", has_pool),
         Command("&Edit > Find an &Operator", partial(space.reveal, "Operators"), "Ctrl+Shift+F", has_pool),
         Command("&Plan > &Verify on a Device", session.verify, "Ctrl+R", has_plan),
+        Command("&Plan > Search &Longer", session.search_longer, "Ctrl+L", lambda: session.can_search_longer),
         Command("&Plan > Input &Shapes…", window.change_shapes, "Ctrl+I", has_inputs),
         Command("&Plan > S&weep a Dimension…", window.show_sweep, "Ctrl+D", has_inputs),
         Command("&Plan > S&top", session.activities.stop, "Ctrl+.", lambda: session.activities.progress),

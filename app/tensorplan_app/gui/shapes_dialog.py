@@ -46,7 +46,7 @@ class ShapesDialog(QDialog):
         known = shape[axis] if shape else declared if isinstance(declared, int) else ""
         field = named(QLineEdit(str(known)), f"{model_input.name}, dimension {axis}")
         field.setValidator(QRegularExpressionValidator(QRegularExpression(r"\d{1,9}"), field))
-        field.setFixedWidth(self.fontMetrics().horizontalAdvance("8" * 10))
+        field.setFixedWidth(max(map(self.fontMetrics().horizontalAdvance, ("8" * 6, str(declared)[:24]))) + 20)
         field.setEnabled(isinstance(declared, str) or self._resizes_any)
         field.textChanged.connect(self._check)
         if isinstance(declared, str):

@@ -130,7 +130,7 @@ class SweepDialog(QDialog):
                 antialias=True,
             )
         if budget is not None:
-            room = budget - wording.held_bytes(self._session.problem or self._opened.problem)
+            room = budget - (self._session.problem or self._opened.problem).held_bytes
             self._mark(room / unit.nbytes, 0, f"The budget leaves {tp.format_bytes(max(room, 0))}", "bad")
         if self.sweep and self.sweep.largest is not None:
             self._mark(self.sweep.largest, 90, f"{self.sweep.largest:,} fits", "good")

@@ -1,7 +1,7 @@
 """Memory against one dimension, for a file."""
 
 import tensorplan as tp
-from tensorplan_app import sweeps, wording
+from tensorplan_app import sweeps
 from tensorplan_app.pictures import svg
 from tensorplan_app.pictures.geometry import HEADROOM, Unit, View
 from tensorplan_app.pictures.plots import LEFT, RIGHT, WIDTH, Frame
@@ -30,7 +30,7 @@ def sweep_plot(title: str, dimension: str, result: tp.Sweep, budget: int | None)
         points = " ".join(f"{LEFT + view.x(value):.1f},{frame.y(size / unit.nbytes):.1f}" for value, size in curve)
         drawing.add("polyline", points=points, fill="none", stroke=CURVE_COLOURS[name], stroke_width=2)
         drawing.text(LEFT + 12, _TOP + 14 + 18 * place, name, fill=CURVE_COLOURS[name])
-    if budget is not None and 0 <= (room := budget - wording.held_bytes(result.problem)) <= view.top * unit.nbytes:
+    if budget is not None and 0 <= (room := budget - result.problem.held_bytes) <= view.top * unit.nbytes:
         frame.level(room / unit.nbytes, f"The budget leaves {tp.format_bytes(room)}", svg.ALARM, "end")
     if result.largest is not None:
         x = LEFT + view.x(result.largest)

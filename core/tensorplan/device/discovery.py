@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from threading import Event
 
-from tensorplan.device.child import DEFAULT_TIMEOUT, ask_child
+from tensorplan.child import DEFAULT_TIMEOUT
+from tensorplan.device.driver import ask_driver
 from tensorplan.device.messages import ListDevices
 from tensorplan.device.profiles import profile_paths, read_profile
 from tensorplan.errors import DeviceError, InputError
@@ -16,7 +17,7 @@ _PREFERENCE = ("gpu", "accelerator", "cpu")
 
 def devices(*, timeout: float = DEFAULT_TIMEOUT, cancel: Event | None = None) -> list[Device]:
     """The live devices, best first. Raises DeviceError if a driver crashes or hangs."""
-    return best_first(ask_child(ListDevices(), timeout, Watcher(cancel=cancel)))
+    return best_first(ask_driver(ListDevices(), timeout, Watcher(cancel=cancel)))
 
 
 def best_first(found: list[Device]) -> list[Device]:

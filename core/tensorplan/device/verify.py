@@ -6,9 +6,10 @@ from threading import Event
 from typing import Literal
 
 from tensorplan.check import MAX_FAULTS, check
+from tensorplan.child import DEFAULT_TIMEOUT
 from tensorplan.comparison import Comparison, Finding
-from tensorplan.device.child import DEFAULT_TIMEOUT, ask_child
 from tensorplan.device.discovery import find_device
+from tensorplan.device.driver import ask_driver
 from tensorplan.device.limits import broken_limits, lack_of_memory
 from tensorplan.device.messages import Replay, Replayed
 from tensorplan.device.script import write_script
@@ -120,7 +121,7 @@ class _Trial:
     def _replay(self, device: Device) -> Verdict:
         script = write_script(self.plans, self.beside)
         try:
-            result: Replayed = ask_child(Replay(device, script), self.timeout, self.watcher)
+            result: Replayed = ask_driver(Replay(device, script), self.timeout, self.watcher)
         except DeviceError as error:
             return Verdict("unknown", (Finding(str(error)),), ran_on=device.name)
         ran = Verdict("fits", stage="replay", ran_on=device.name, bytes_written=result.bytes_written)

@@ -46,7 +46,9 @@ def planned_model(plan: Plan, problem: Problem, watcher: Watcher) -> tuple[bytes
         reference = models[_STOCK] if earlier or problem.faults else original
         with runtime.started() as child:
             variants = [reference, *models.values()]
-            first, *others = child.try_models(variants, schedule, runs=_RUNS, timeout=_TIMEOUT, watcher=watcher)
+            first, *others = runtime.try_models(
+                child, variants, schedule, runs=_RUNS, timeout=_TIMEOUT, watcher=watcher
+            )
         if isinstance(first, str):
             chosen, notices = _untried(plan, schedule, head, f"The installed one cannot run the original ({first}).")
         else:

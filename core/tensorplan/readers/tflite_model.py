@@ -1,16 +1,11 @@
 """A .tflite model at other input shapes. Only LiteRT's kernels know how shapes spread, so they are asked."""
 
-import json
-import subprocess
-import sys
-import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from tensorplan.child import DEFAULT_TIMEOUT, Child, ChildError
 from tensorplan.errors import InputError
 from tensorplan.graph import Graph, Role, Subgraph, Tensor
 from tensorplan.graph.calls import find_subgraph, reachable, require_sound_calls, subgraph_routines
@@ -19,10 +14,6 @@ from tensorplan.graph.limits import dense_bytes
 from tensorplan.inputs import UNNAMED, ModelInput, ShapeError, as_options
 from tensorplan.progress import Watcher
 from tensorplan.readers.tflite import read_tflite
-
-_WORKER = (sys.executable, "-P", "-m", "tensorplan.readers.tflite_worker")
-_TIMEOUT_SECONDS = 60.0
-_POLL_SECONDS = 0.05
 
 
 class TfliteModel:
@@ -33,7 +24,8 @@ class TfliteModel:
         graph = read_tflite(path)
         require_sound_calls(subgraph_routines(graph))
         self._graph = graph if subgraph is None else replace(graph, entry=find_subgraph(graph, subgraph))
-        self._interpreter = _Interpreter(path)
+        self._path = path
+        self._child: Child | None = None  # LiteRT starts at the first question, and stays for further ones
         main = self._graph.main
         self.inputs = tuple(_declared(main.labels[index], main.tensors[index]) for index in main.inputs)
 
@@ -44,12 +36,13 @@ class TfliteModel:
             return graph
         running = reachable(graph)
         request = {
+            "path": str(self._path),
             "entry": graph.entry,
             "inputs": [(index, each.shape) for index, each in zip(graph.main.inputs, inputs, strict=True)],
             "run": any(_needs_a_run(graph.subgraphs[index]) for index in running),
             "counts": [(index, len(graph.subgraphs[index].tensors)) for index in running],
         }
-        answer = self._interpreter.ask(request, watcher)
+        answer = self._ask(request, watcher)
         if "refusal" in answer:
             kind = ShapeError if answer["blames_shapes"] else InputError
             advice = "Try other shapes" if answer["blames_shapes"] else "Convert the model at the shapes that you need"
@@ -60,7 +53,18 @@ class TfliteModel:
         return replace(graph, subgraphs=tuple(subgraphs))
 
     def close(self) -> None:
-        self._interpreter.stop()
+        if self._child is not None:
+            self._child.close()
+            self._child = None
+
+    def _ask(self, request: object, watcher: Watcher) -> Any:
+        self._child = self._child or Child("tensorplan.readers.tflite_worker")
+        try:
+            return self._child.ask(request, DEFAULT_TIMEOUT, watcher)
+        except ChildError as error:
+            self.close()
+            kind, advice = (InputError, "smaller") if error.has_hung else (ShapeError, "other")
+            raise kind(f"LiteRT, asked to resize it, {error}. Try {advice} shapes.") from None
 
 
 def _declared(name: str, tensor: Tensor) -> ModelInput:
@@ -83,46 +87,3 @@ def _resized(tensor: Tensor, shape: list[int]) -> Tensor:
         return replace(tensor, shape=tuple(shape), nbytes=dense_bytes(shape, tensor.dtype))
     except InputError as error:
         raise ShapeError(f"tensor {tensor.name!r}: {error} Try other shapes.") from None
-
-
-class _Interpreter:
-    """LiteRT in a child process, which starts at the first question and stays for further ones."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._child: subprocess.Popen[bytes] | None = None
-
-    def ask(self, request: object, watcher: Watcher) -> Any:
-        child = self._child = self._child or subprocess.Popen(
-            [*_WORKER, self._path], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        )
-        deadline = time.monotonic() + _TIMEOUT_SECONDS
-        with ThreadPoolExecutor(1) as courier:
-            reply = courier.submit(_exchange, child, request)
-            try:
-                while not wait([reply], _POLL_SECONDS).done:
-                    watcher.raise_if_cancelled()
-                    if time.monotonic() > deadline:
-                        raise InputError(f"LiteRT did not resize it in {_TIMEOUT_SECONDS:g} s. Try smaller shapes.")
-            except BaseException:
-                child.kill()  # which frees the courier
-                raise
-        if not reply.result().endswith(b"\n"):
-            self.stop()
-            raise ShapeError(f"LiteRT crashed while resizing it (status {child.returncode}). Try other shapes.")
-        return json.loads(reply.result())
-
-    def stop(self) -> None:
-        if self._child is not None:
-            self._child.kill()
-            self._child.communicate()  # closes the pipes and reaps the process
-            self._child = None
-
-
-def _exchange(child: subprocess.Popen[bytes], request: object) -> bytes:
-    assert child.stdin is not None
-    assert child.stdout is not None
-    with suppress(OSError):  # the child is gone, and its empty answer says so
-        child.stdin.write(json.dumps(request).encode() + b"\n")
-        child.stdin.flush()
-    return bytes(child.stdout.readline())

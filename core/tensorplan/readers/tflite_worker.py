@@ -1,20 +1,21 @@
-"""The child process that resizes a model in LiteRT. Each line of JSON that it reads gets one in reply."""
+"""The child process that resizes a model in LiteRT."""
 
-import json
 import math
-import os
-import sys
 from typing import Any
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+from tensorplan.child import serve
+from tensorplan.progress import ProgressCallback
 
 # Preparing only reserves memory, but a run uses it.
 _MOST_BYTES_TO_RUN = 2**33
 _UNSUPPORTED = ("unresolved custom op", "Select TensorFlow op")
 
 
-def _answer(path: str, request: dict[str, Any]) -> dict[str, object]:
+def _answer(request: dict[str, Any], _report: ProgressCallback) -> dict[str, object]:
+    path = request.pop("path")
     try:
         interpreter = Interpreter(path, experimental_op_resolver_type=OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES)
     except (ValueError, RuntimeError) as error:
@@ -48,13 +49,5 @@ def _refusal(error: Exception, blames_shapes: bool) -> dict[str, object]:
     return {"refusal": words.rstrip(".") + ".", "blames_shapes": blames_shapes}
 
 
-def main() -> None:
-    replies = os.fdopen(os.dup(sys.stdout.fileno()), "w")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # kernels may print
-    for line in sys.stdin:
-        replies.write(json.dumps(_answer(sys.argv[1], json.loads(line))) + "\n")
-        replies.flush()
-
-
 if __name__ == "__main__":
-    main()
+    serve(_answer)

@@ -11,7 +11,7 @@ from tensorplan.plans import OffsetPlan
 from tensorplan.records import UNPINNED, Ints, Records, round_up
 from tensorplan.strategies.effort import Effort
 from tensorplan.strategies.ordering import Answer, Ordering, Pair
-from tensorplan.strategies.skyline import skyline
+from tensorplan.strategies.search.offsets import offsets_search
 
 _MAX_PAIRS = 1_000_000
 _FIRST_STEPS, _FIRST_STEPS_PER_PAIR = 3_000, 40
@@ -19,16 +19,14 @@ _GROWTH = 1.3
 _REFITS = 12
 
 
-def overlapped(records: Records, effort: Effort, start: OffsetPlan | None = None) -> OffsetPlan:
-    """Improve on `start`, a valid plan, until the result is proven optimal or the time is up.
+def search_with_overlaps(records: Records, effort: Effort, start: OffsetPlan) -> OffsetPlan:
+    """`offsets/search`. Where there are no overlaps, or too many pairs to order, it is the plain search.
 
     Attempts are limited in steps and not in seconds, so a search that ends early always gives the same plan.
     """
-    bound = offsets_bound(records)
-    offsets = (start or skyline(records, effort)).offsets
-    if (pairs := _pairs(records)) is None:
-        return OffsetPlan(records, offsets, lower_bound=bound)
-    search = _Search(records, pairs, offsets.tolist(), bound, effort)
+    if not len(records.overlaps) or (pairs := _pairs(records)) is None:
+        return offsets_search(records, effort, start)
+    search = _Search(records, pairs, start.offsets.tolist(), max(start.lower_bound, offsets_bound(records)), effort)
     search.run()
     return OffsetPlan(records, search.offsets, lower_bound=search.bound)
 
@@ -68,9 +66,17 @@ class _Search:
     def _offer(self, offsets: list[int]) -> None:
         if (height := self._height(offsets)) < self._total:
             self.offsets, self._total = offsets, height
+            self._report()
+
+    def _report(self) -> None:
+        if self._effort.on_improvement is not None:
+            self._effort.on_improvement(
+                OffsetPlan(self._records, self.offsets, lower_bound=self.bound), self._effort.elapsed
+            )
 
     def run(self) -> None:
         steps = float(_FIRST_STEPS + _FIRST_STEPS_PER_PAIR * len(self._members))
+        self._report()
         for turn in count():
             self._refit()
             if not self._is_open():
@@ -99,7 +105,7 @@ class _Search:
             latest = offsets if self._height(offsets) <= self._total else latest
 
     def _is_open(self) -> bool:
-        return self.bound < self._total and self._effort.has_time()
+        return not self._effort.is_answered(self._total, self.bound) and self._effort.has_time()
 
     def _capacities(self) -> Iterator[int]:
         """The bound, and then a bisection between the highest capacity that failed and the best plan."""

@@ -14,9 +14,9 @@ from tensorplan.strategies.greedy_by_breadth import greedy_by_breadth
 from tensorplan.strategies.greedy_by_size import greedy_by_size
 from tensorplan.strategies.greedy_in_order import greedy_in_order
 from tensorplan.strategies.min_cost_flow import MAX_FLOW_RECORDS, min_cost_flow
+from tensorplan.strategies.overlapped import search_with_overlaps
 from tensorplan.strategies.runtimes import MAX_RUNTIME_RECORDS, litert, micro
 from tensorplan.strategies.search.objects import objects_search
-from tensorplan.strategies.search.offsets import offsets_search
 from tensorplan.strategies.simple import end_to_end, greedy_best, naive
 from tensorplan.strategies.skyline import skyline
 
@@ -91,7 +91,11 @@ STRATEGIES = {
         *_with_layout(Strategy("objects/greedy-best", greedy_best, needs=_BOTH_GREEDY)),
         *_with_layout(Strategy("objects/min-cost-flow", min_cost_flow, max_records=MAX_FLOW_RECORDS)),
         Strategy(
-            "offsets/search", offsets_search, constraints=(Constraint.PINS,), needs=("offsets/skyline",), is_search=True
+            "offsets/search",
+            search_with_overlaps,
+            constraints=(Constraint.PINS,),
+            needs=("offsets/skyline",),
+            is_search=True,
         ),
         Strategy(
             "objects/search", objects_search, _BYTES_OR_EXTENTS, needs=("objects/greedy-in-order",), is_search=True

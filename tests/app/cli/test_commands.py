@@ -2,32 +2,15 @@ import json
 import os
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
 
 import tensorplan as tp
 from shared_data import SHARED
-from tensorplan_app.cli.main import main
 from tensorplan_resources import EXAMPLES
 
 RECORDS = "id,lower,upper,size\na,0,2,32\nb,1,3,8\nc,2,4,16\n"
 PLAN = "id,lower,upper,size,offset\na,0,2,32,0\nb,1,3,8,{}\nc,2,4,16,0\n"
-
-
-@pytest.fixture
-def run(capsys, monkeypatch):
-    for screen in ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM"):
-        monkeypatch.delenv(screen, raising=False)
-
-    def run_command(*arguments):
-        with pytest.raises(SystemExit) as ending:
-            main(list(map(str, arguments)))
-        out, err = capsys.readouterr()
-        parsed = json.loads(out) if "--json" in arguments and out else None
-        return SimpleNamespace(status=ending.value.code, out=out, err=err, json=parsed)
-
-    return run_command
 
 
 def test_compare_shows_total_saving_gap_and_time(run, write):

@@ -2,10 +2,12 @@
 
 import threading
 
+import numpy as np
 from PySide6.QtCore import QPoint
 
 import tensorplan as tp
-from gui_user import LEFT, RECORDS
+from gui_user import LEFT, PATIENCE, RECORDS
+from tensorplan_app.gui.state.job import wait_for_jobs
 from tensorplan_app.pictures.geometry import TENSOR_COLOURS
 
 
@@ -74,3 +76,25 @@ def test_each_pool_has_a_tab(user, write):
 def test_textures_are_lanes_named_by_their_extents(user, write):
     user.open(write("first,last,x,y\n0,0,4,6\n0,0,128,2\n"))
     assert user.canvas.main.left.tickStrings([0, 1], 1, 1) == ["4×6", "128×2"]
+
+
+def test_a_search_is_watched_stopped_and_taken_up_again(start, write):
+    random = np.random.default_rng(0)
+    rows = (
+        f"{first},{first + random.integers(60)},{random.integers(1, 999)}\n" for first in random.integers(0, 300, 600)
+    )
+    user = start(time_limit=600)
+    strip = user.space.strategies.search
+    user.window.files.open(write("first,last,size\n" + "".join(rows)))
+    history = lambda: [each.total for each in user.session.history]  # noqa: E731
+    user.qtbot.waitUntil(lambda: len(set(history())) > 1, timeout=PATIENCE)
+    assert (strip.isVisible(), strip.button.text()) == (True, "Stop")
+    user.click(strip.button)
+    stopped = history()
+    assert (user.session.plan.strategy, user.session.plan.total) == ("offsets/search", stopped[-1])
+    assert strip.button.text() == "Search Longer"
+    user.click(strip.button)
+    user.qtbot.waitUntil(lambda: len(history()) > len(stopped), timeout=PATIENCE)
+    assert history() == sorted(history(), reverse=True)
+    user.window.close()
+    wait_for_jobs()

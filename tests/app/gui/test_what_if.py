@@ -1,11 +1,15 @@
 """What if the settings, the file or the records were different?"""
 
+import onnx
 import pytest
+from onnx import helper
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 import tensorplan as tp
 from gui_user import RECORDS
+from tensorplan_app.gui.shapes_dialog import ShapesDialog
+from tensorplan_app.gui.sweep_dialog import SweepDialog
 from tensorplan_resources import EXAMPLES
 
 
@@ -151,3 +155,58 @@ def test_records_pasted_from_a_spreadsheet_open_as_unsaved(user):
     user.press("Ctrl+V")
     user.wait()
     assert (user.headline(), user.window.isWindowModified()) == ("Untitled records needs 12 B, proven optimal", True)
+
+
+@pytest.fixture
+def open_model(tmp_path):
+    x, mask, y = (
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", 4]) for name in ("x", "mask", "y")
+    )
+    graph = helper.make_graph([helper.make_node("Mul", ["x", "mask"], ["y"])], "g", [x, mask], [y])
+    onnx.save(helper.make_model(graph), tmp_path / "m.onnx")
+    return tmp_path / "m.onnx"
+
+
+def give_batch(user, size):
+    form = next(each for each in user.window.findChildren(ShapesDialog) if each.isVisible())
+    user.type(form.fields["x"][0], size)
+
+
+def test_an_open_dimension_is_asked_for_and_can_be_changed(user, open_model):
+    user.open(open_model)
+    form = user.window.findChild(ShapesDialog)
+    assert [(field.text(), field.isEnabled()) for field in form.fields["mask"]] == [("", True), ("4", False)]
+    give_batch(user, "2")
+    assert total(user) == 96
+    user.command("Input Shapes")
+    give_batch(user, "5")
+    assert (total(user), user.tiles()["Best plan"].change) == (240, "was 96 B")
+
+
+def test_a_sweep_marks_the_largest_value_that_fits(start, open_model, tmp_path):
+    user = start(budget=1000, inputs={"x": (1, 4)})
+    user.open(open_model)
+    user.command("Sweep a Dimension", tmp_path / "sweep.svg")
+    dialog = user.window.findChild(SweepDialog)
+    assert (dialog.dimension.currentText(), dialog.values.text()) == ("batch", "1:32:1")
+    user.click(dialog.run_button)
+    user.wait()
+    assert dialog.message.text() == "The largest value that fits is 20."
+    assert [item.value() for item in dialog.plot.getPlotItem().items if getattr(item, "angle", 0) == 90] == [20]
+    user.click(dialog.export_button)
+    user.wait()
+    assert "Best plan" in (tmp_path / "sweep.svg").read_text()
+
+
+def test_overlap_is_advised_switched_on_and_exported(start, tmp_path):
+    user = start(target="micro")
+    user.open(EXAMPLES[0])
+    before = total(user)
+    assert "Overlap would save" in user.read(user.space.peak.text)
+    user.click(user.window.controls.switches["overlap"])
+    user.wait()
+    assert (total(user) < before, "reference kernels" in user.window.summary.caveat.text()) == (True, True)
+    user.command("Model with the Plan, for TFLite Micro", tmp_path / "planned")
+    user.command("C Header, for TFLite Micro", tmp_path / "plan")
+    assert tp.load(tmp_path / "planned.tflite", target="micro").given["arena"].total == total(user)
+    assert str(total(user)) in (tmp_path / "plan.h").read_text()

@@ -8,7 +8,7 @@ import tensorplan as tp
 from gpu_models import Net
 from shared_data import SHARED
 from tensorplan.device.allocations import stored_as
-from tensorplan.device.child import ask_child
+from tensorplan.device.driver import ask_driver
 from tensorplan.device.messages import Replay
 from tensorplan.device.script import write_script
 from tensorplan.progress import Watcher
@@ -28,7 +28,7 @@ def driver(live, platform):
 def replay(device, plans):
     """The names of the plans that the device finds damaged, and its notes. All share one run."""
     script = write_script(plans)
-    result = ask_child(Replay(device, script), 60, Watcher())
+    result = ask_driver(Replay(device, script), 60, Watcher())
     return {script.tensors[tensor].pool for tensor in result.damaged}, " ".join(result.notes)
 
 

@@ -11,6 +11,7 @@ import tensorplan as tp
 from tensorplan_app import sheets, wording
 from tensorplan_app.gui import theme
 from tensorplan_app.gui.layouts import column
+from tensorplan_app.gui.panels.search import SearchStrip
 from tensorplan_app.gui.sheet_view import Index, SheetModel, SheetView
 from tensorplan_app.gui.state.session import Session
 
@@ -68,8 +69,10 @@ class StrategiesPanel(QWidget):
         self.view = SheetView("Strategies", self._model)
         self.view.setItemDelegateForColumn(_TOTAL, self._bars)
         self.view.setTextElideMode(Qt.TextElideMode.ElideRight)
+        self.view.horizontalHeader().setToolTip("The mark on a bar is the lower bound.")
+        self.search = SearchStrip(session)
         self.setFocusProxy(self.view)
-        self.setLayout(column(self.view, theme.Label("The mark on a bar is the lower bound.", "quiet", 0.9)))
+        self.setLayout(column(self.view, self.search, grow=self.view))
         self.view.chosen.connect(self._choose)
         self._model.modelReset.connect(self._span_reasons)
         for signal in (session.results_changed, session.selection.pool_changed):

@@ -1,5 +1,6 @@
 """The open document, its settings, and the results so far."""
 
+import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -26,6 +27,12 @@ class Opened(NamedTuple):
     tensor_sheets: dict[str, sheets.Sheet]
 
 
+class Standing(NamedTuple):
+    seconds: float
+    total: int
+    bound: int
+
+
 class Session(QObject):
     opened = Signal(bool)  # whether it is the same document as before
     settings_changed = Signal()
@@ -39,6 +46,8 @@ class Session(QObject):
         self.current: Opened | None = None
         self.comparison: tp.Comparison | None = None  # once every pool has a plan
         self.totals_before: tuple[int, int | None] | None = None  # the best and the runtime's, before the last change
+        self.history: list[Standing] = []  # of the searches
+        self._search_clock_zero: float | None = None
         self.advice: list[insights.Insight] = []
         self._outcomes: dict[tuple[str, str], tp.Outcome] = {}
         self._verdicts: dict[tuple[tp.Plan, ...], tp.Verdict] = {}
@@ -118,6 +127,19 @@ class Session(QObject):
         elif tensor is not None:
             self.selection.change(tensor=tensor)
 
+    @property
+    def can_search_longer(self) -> bool:
+        is_open = self.comparison is not None and self.comparison.total > self.comparison.lower_bound
+        return is_open and Activity.COMPARING not in self.activities.progress
+
+    def search_longer(self) -> None:
+        """For twice as long as all the searching so far."""
+        if self.current and self.comparison:
+            so_far = self.history[-1].seconds if self.history else 0
+            limit = max(2 * so_far, tp.DEFAULT_TIME_LIMIT)
+            self.activities.stop(Activity.ADVISING, Activity.VERIFYING)
+            self._compare(replace(self.current.settings, time_limit=limit, seed=len(self.history)), self.comparison)
+
     def verify(self) -> None:
         if not (plans := self.plans) or self.current is None:
             return
@@ -148,12 +170,12 @@ class Session(QObject):
             self.totals_before = (before.total, before.runtime_total) if before else None
         choice = self._carried_over(opened) if is_same else None
         self.current, self._wanted, self.comparison = opened, opened.document, None
-        self._outcomes, self._verdicts, self.advice = {}, {}, []
+        self._outcomes, self._verdicts, self.advice, self.history = {}, {}, [], []
         first = next(iter(opened.studies.values()), None)
         self.selection.reset(choice or (Choice(first.pool.name, task=first.peak_task) if first else Choice()))
         self.opened.emit(is_same)
         self.results_changed.emit()
-        self.activities.start(Activity.COMPARING, "Starting the planner", partial(self._compare, opened), self._finish)
+        self._compare(opened.settings, opened.problem)
 
     def _carried_over(self, opened: Opened) -> Choice | None:
         """The selection in the new problem, where it has the same pool and a tensor of the same name."""
@@ -164,9 +186,13 @@ class Session(QObject):
         names = new.records.names or ()
         return replace(now, tensor=names.index(name) if name in names else None, task=new.peak_task)
 
-    def _compare(self, opened: Opened, job: Job) -> tp.Comparison:
-        on_outcome = job.relay(self._add)
-        return opened.settings.compare(opened.problem, on_outcome=on_outcome, progress=job.report, cancel=job.cancel)
+    def _compare(self, settings: Settings, start: tp.Problem | tp.Comparison) -> None:
+        def work(job: Job) -> tp.Comparison:
+            add, keep = job.relay(self._add), job.relay(self._keep)
+            return settings.compare(start, on_outcome=add, on_improvement=keep, progress=job.report, cancel=job.cancel)
+
+        self._search_clock_zero = None
+        self.activities.start(Activity.COMPARING, "Starting the planner", work, self._finish)
 
     def _add(self, *outcomes: tp.Outcome) -> None:
         shown = self.outcome, self.outcome_of(self.selection.now.rival)
@@ -176,6 +202,11 @@ class Session(QObject):
             self.selection.plan_changed.emit()
 
     def _keep(self, comparison: tp.Comparison) -> None:
+        if self._search_clock_zero is None:  # the clock runs only while a search does
+            self._search_clock_zero = time.monotonic() - (self.history[-1].seconds if self.history else 0)
+        self.history.append(
+            Standing(time.monotonic() - self._search_clock_zero, comparison.total, comparison.lower_bound)
+        )
         self.comparison = comparison
         self._add(*(outcome for pool in comparison.pools for outcome in pool.outcomes))
 

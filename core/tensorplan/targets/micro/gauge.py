@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from tensorplan.child import Child
 from tensorplan.errors import ExportError
 from tensorplan.plans import Plan
 from tensorplan.problem import Certainty, Measure, OtherMemory, Problem
@@ -57,7 +58,7 @@ class ArenaGauge:
         return replace(problem, beside=(*estimated(self.schedule, plan.total), *self.outside))
 
     def _measure(
-        self, child: runtime.Child, source: Path, watcher: Watcher, problem: Problem, plan: Plan, or_stock: bool
+        self, child: Child, source: Path, watcher: Watcher, problem: Problem, plan: Plan, or_stock: bool
     ) -> Problem:
         from tensorplan.targets.micro.model_file import with_plan  # the schema is slow to import
 
@@ -70,7 +71,7 @@ class ArenaGauge:
         try:
             original = source.read_bytes()
             models = [with_plan(original, offsets) for offsets in layouts]
-            results = child.try_models(models, self.schedule, runs=0, timeout=_TIMEOUT, watcher=watcher)
+            results = runtime.try_models(child, models, self.schedule, runs=0, timeout=_TIMEOUT, watcher=watcher)
         except (ExportError, OSError) as error:
             results = [str(error).rstrip(".")]
         if isinstance(results[0], str):

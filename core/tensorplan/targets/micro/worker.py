@@ -1,52 +1,44 @@
-"""The child process that runs models in the real TFLite Micro. It is run as a script, and needs none of tensorplan.
-
-It reads one line of JSON: the models' files, an arena size that is ample, and how many random inputs to try. It
-answers with one line for each model, in order, so that a crash loses only the models from that one on.
-"""
+"""The child process that runs models in the real TFLite Micro."""
 
 import hashlib
-import json
 import os
 import re
-import sys
 import time
-from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
 
 import numpy as np
 from tflite_micro import runtime
 
+from tensorplan.child import serve
+from tensorplan.progress import ProgressCallback
+from tensorplan.targets.micro.runtime import Job, Trial
+
 _STEP = 16
 _SECONDS_OF_INPUTS = 1.0  # a slow model gets fewer inputs
 
 
-def main() -> None:
-    answers = os.fdopen(os.dup(1), "w")
-    job = json.loads(sys.stdin.readline() or "null")
-    for path in job["models"] if job else ():
-        with TemporaryFile() as log:
-            os.dup2(log.fileno(), 2)  # where the runtime prints its figures and its complaints
-            try:
-                answer = _try(Path(path).read_bytes(), job, log)
-            except (RuntimeError, ValueError, MemoryError) as error:
-                answer = {"error": (_printed(log).strip() or str(error)).splitlines()[0]}
-        answers.write(json.dumps(answer) + "\n")
-        answers.flush()
+def _answer(job: Job, _report: ProgressCallback) -> Trial | str:
+    with TemporaryFile() as log:
+        os.dup2(log.fileno(), 2)  # where the runtime prints its figures and its complaints
+        try:
+            return _try(job, log)
+        except (RuntimeError, ValueError, MemoryError) as error:
+            return (_printed(log).strip() or repr(error)).splitlines()[0].rstrip(".")
 
 
-def _try(model: bytes, job: dict[str, Any], log: IO[bytes]) -> dict[str, object]:
-    interpreter = runtime.Interpreter.from_bytes(model, arena_size=job["arena"])
+def _try(job: Job, log: IO[bytes]) -> Trial:
+    interpreter = runtime.Interpreter.from_bytes(job.model, arena_size=job.ample_arena)
     interpreter.print_allocations()
     sizes = {part: int(size) for part, size in re.findall(r"Arena allocation (\w+) (\d+) bytes", _printed(log))}
     outputs: list[str] = []
     started = time.monotonic()
-    while len(outputs) < job["runs"]:
+    while len(outputs) < job.runs:
         outputs.append(_run(interpreter, job, seed=len(outputs)))
         if time.monotonic() - started > _SECONDS_OF_INPUTS:
             break
-    arena = _least_arena(model, sizes["head"] + sizes["tail"], job["arena"])
-    return {"head": sizes["head"], "tail": sizes["tail"], "arena": arena, "outputs": outputs}
+    arena = _least_arena(job.model, sizes["head"] + sizes["tail"], job.ample_arena)
+    return Trial(sizes["head"], sizes["tail"], arena, outputs)
 
 
 def _printed(log: IO[bytes]) -> str:
@@ -54,10 +46,10 @@ def _printed(log: IO[bytes]) -> str:
     return log.read().decode(errors="replace")
 
 
-def _run(interpreter: Any, job: dict[str, Any], seed: int) -> str:
+def _run(interpreter: Any, job: Job, seed: int) -> str:
     """A digest of the outputs for one random input."""
     random = np.random.default_rng(seed)
-    for index in range(job["inputs"]):
+    for index in range(job.inputs):
         details = interpreter.get_input_details(index)
         dtype, shape = np.dtype(details["dtype"]), tuple(details["shape"])
         values: Any
@@ -69,7 +61,7 @@ def _run(interpreter: Any, job: dict[str, Any], seed: int) -> str:
             values = random.integers(0, 2, shape)  # wider numbers tend to be indices and counts
         interpreter.set_input(np.asarray(values, dtype), index)
     interpreter.invoke()
-    outputs = (np.asarray(interpreter.get_output(index)).tobytes() for index in range(job["outputs"]))
+    outputs = (np.asarray(interpreter.get_output(index)).tobytes() for index in range(job.outputs))
     return hashlib.sha256(b"".join(outputs)).hexdigest()
 
 
@@ -102,4 +94,4 @@ def _starts(model: bytes, arena: int) -> bool:
 
 
 if __name__ == "__main__":
-    main()
+    serve(_answer)

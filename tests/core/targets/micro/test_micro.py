@@ -8,6 +8,7 @@ from ai_edge_litert import schema_py_generated as schema
 import tensorplan as tp
 from micro_models import Net, branching, needs_runtime, real_head, small_cnn
 from shared_data import SHARED, read_json
+from tensorplan import child
 from tensorplan.readers.tflite import read_tflite
 from tensorplan.targets import TARGETS
 from tensorplan.targets.micro import gauge, runtime
@@ -104,11 +105,11 @@ def test_the_measured_arena_is_the_least_that_starts(tmp_path):
 
 @pytest.mark.parametrize(
     ("program", "cause"),
-    [("import os; os._exit(9)", "crashed: exit status 9"), ("import time; time.sleep(60)", "no answer in 0.5 s")],
+    [("import os; os._exit(9)", "crashed (exit status 9)"), ("import time; time.sleep(60)", "silent for 0.5 s")],
 )
 def test_a_failing_runtime_leaves_an_estimate(tmp_path, monkeypatch, program, cause):
     monkeypatch.setattr(runtime, "is_installed", lambda: True)
-    monkeypatch.setattr(runtime, "_WORKER", [sys.executable, "-S", "-c", program])
+    monkeypatch.setattr(child, "_COMMAND", [sys.executable, "-S", "-c", program])
     monkeypatch.setattr(gauge, "_TIMEOUT", 0.5 if "sleep" in program else 30)
     problem = tp.load(chain(tmp_path / "model.tflite"), target="micro")
     judged = tp.compare(problem, strategies=STOCK).problem

@@ -1,0 +1,40 @@
+"""Whether a comparison's deployable plans fit, by arithmetic."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from tensorplan.check import check
+from tensorplan.comparison import BudgetAnswer, Comparison, Finding
+from tensorplan.device.limits import broken_limits
+from tensorplan.profile import Device
+from tensorplan.units import exact_bytes
+
+
+def judged(comparison: Comparison, device: Device | None, budget: int | None) -> Comparison:
+    if (budget is None and device is None) or not comparison.pools:
+        return comparison
+    findings = [*_unsafe(comparison), *broken_limits(comparison.deployable, comparison.problem.beside, device, budget)]
+    answer = None
+    if budget is not None:
+        answer, reason = _budget_answer(comparison, budget - comparison.problem.held_bytes)
+        if (
+            reason
+            and sum(plan.total for plan in comparison.deployable.values()) + comparison.problem.held_bytes > budget
+        ):
+            findings[-1] = Finding(f"{findings[-1].message} {reason}")  # the budget comes last among the limits
+    return replace(comparison, fits=not findings, findings=tuple(findings), budget_answer=answer)
+
+
+def _budget_answer(comparison: Comparison, room: int) -> tuple[BudgetAnswer, str]:
+    if comparison.total <= room:
+        return "fits", "The best plan would fit, in a runtime changed to take it."
+    if comparison.lower_bound > room:
+        return "cannot-fit", f"No plan can fit: the lower bound is {exact_bytes(comparison.lower_bound)}."
+    return "not-found", "No plan that fits was found in time, but one may exist: search longer."
+
+
+def _unsafe(comparison: Comparison) -> Iterator[Finding]:
+    """A runtime that overwrites live data does not fit in any budget."""
+    for each in comparison.pools:
+        for fault in check(each.deployable)[:1] if each.deployable is each.runtime else ():
+            yield Finding(f"The runtime's own plan is unsafe: {fault.message}", each.pool.name, fault.records[0])
