@@ -9,7 +9,11 @@ from shared_data import SHARED
 from tensorplan_app.gui.system import missing_libraries
 
 # Kernels are tested with bounds checks on. numba's cache ignores that setting, so it gets a folder of its own.
-_KERNEL_CACHE = os.environ.get("TENSORPLAN_TEST_CACHE") or tempfile.mkdtemp(prefix="tensorplan-kernels-")
+# Parallel workers inherit it, and a developer can name one to keep.
+_OWNS_CACHE = "TENSORPLAN_TEST_CACHE" not in os.environ
+if _OWNS_CACHE:
+    os.environ["TENSORPLAN_TEST_CACHE"] = tempfile.mkdtemp(prefix="tensorplan-kernels-")
+_KERNEL_CACHE = os.environ["TENSORPLAN_TEST_CACHE"]
 os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=_KERNEL_CACHE, QT_QPA_PLATFORM="offscreen")
 
 settings.register_profile(
@@ -38,7 +42,7 @@ def pytest_terminal_summary(terminalreporter):
 
 
 def pytest_unconfigure(config):
-    if "TENSORPLAN_TEST_CACHE" not in os.environ:  # a folder that a developer keeps, to skip compiling
+    if _OWNS_CACHE:
         shutil.rmtree(_KERNEL_CACHE, ignore_errors=True)
 
 

@@ -56,7 +56,7 @@ class Contest:
         """So far. Raises if there is no valid plan."""
         if not self.has_plan:
             raise self._failure
-        outcomes = tuple(map(self._with_best_bound, self._outcomes.values()))
+        outcomes = tuple(self._with_best_bound(self._outcomes[name]) for name in sorted(self._outcomes, key=_place))
         runtime = next((each.plan for each in outcomes if each.is_runtime), self._runtime_plan)
         return PoolComparison(self._pool, outcomes, self._peak, runtime)
 
@@ -175,3 +175,8 @@ class Contest:
             return None
         plan = self._pool.runtime(self._pool.records, lambda name: self._planner(name).run(name, must_finish=True).plan)
         return (self._for_objects if isinstance(plan, ObjectPlan) else self._for_offsets).bounded(plan)
+
+
+def _place(strategy: str) -> int:
+    """Results stand in the table's order, whichever came first, and ready-made plans after them."""
+    return [*STRATEGIES, strategy].index(strategy)

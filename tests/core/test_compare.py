@@ -8,6 +8,7 @@ import pytest
 import tensorplan as tp
 from generators import from_rows, many_records
 from tensorplan.strategies.table import STRATEGIES
+from tensorplan_resources import EXAMPLES
 
 RECORDS = tp.Records(sizes=[32, 8, 16], first=[0, 1, 2], last=[1, 2, 3])
 
@@ -20,10 +21,10 @@ def test_every_strategy_has_its_turn_and_is_reported_at_once():
     heard = []
     comparison = tp.compare(RECORDS, on_outcome=heard.append, time_limit=None)
     (pool,) = comparison.pools
-    assert [outcome.strategy for outcome in heard] == tp.strategy_names()
+    assert sorted(outcome.strategy for outcome in heard) == sorted(tp.strategy_names())
     assert {outcome.status for outcome in pool.outcomes} == {"ok"}
     assert (pool.naive_total, pool.peak_live, comparison.total, comparison.fits) == (56, 40, 40, None)
-    assert (pool.best.strategy, pool.best.optimal) == ("offsets/skyline", True)
+    assert (pool.best.strategy, pool.best.optimal) == ("offsets/search", True)
 
 
 def test_the_best_plan_is_one_block_whatever_the_alignment():
@@ -49,8 +50,8 @@ def test_without_time_the_first_plan_is_still_finished():
     outcomes = outcomes_of(tp.compare(replace(RECORDS, pinned=[8, -1, -1]), time_limit=0))
     assert outcomes["offsets/skyline"].plan.offsets[0] == 8
     outcomes = outcomes_of(tp.compare(many_records(10_001), time_limit=0))
-    assert outcomes.pop("offsets/skyline").status == "ok"
-    assert {outcome.status for outcome in outcomes.values()} == {"skipped"}
+    finished = {name for name, outcome in outcomes.items() if outcome.status == "ok"}
+    assert finished == {"offsets/skyline", "offsets/search", "objects/search"}
     assert "time limit" in outcomes["objects/naive"].reason
     assert "10,000 at most" in outcomes["objects/min-cost-flow"].reason
 
@@ -115,3 +116,20 @@ def test_bad_arguments(arguments):
 def test_importing_the_library_loads_nothing_heavy():
     program = "import sys, tensorplan; print({'numba', 'pyopencl', 'PySide6', 'ai_edge_litert'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
+
+
+def test_searches_report_whole_comparisons_and_go_on_from_an_earlier_one():
+    heard, records = [], tp.load(EXAMPLES[2]).pools[0].records
+    hurried = tp.compare(records, time_limit=0, budget=1)
+    longer = tp.compare(hurried, time_limit=60, strategies=["offsets/search"], budget=1, on_improvement=heard.append)
+    totals = [hurried.total, *(each.total for each in heard)]
+    assert totals == sorted(totals, reverse=True)
+    assert (longer.total, longer.fits, heard[-1].fits) == (totals[-1], False, False)
+    assert longer.total == longer.lower_bound < hurried.total
+
+
+def test_a_searchs_proof_holds_for_the_other_plans():
+    (pool,) = tp.compare(from_rows([(3, 0, 0), (2, 0, 1), (2, 1, 2), (3, 2, 2)])).pools
+    plans = {outcome.strategy: outcome.plan for outcome in pool.outcomes}
+    assert tp.positional_maxima(pool.pool.records).sum() == 5
+    assert (plans["objects/search"].total, plans["objects/greedy-best"].lower_bound) == (6, 6)

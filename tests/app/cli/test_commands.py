@@ -7,6 +7,7 @@ import pytest
 
 import tensorplan as tp
 from shared_data import SHARED
+from tensorplan import child
 from tensorplan_resources import EXAMPLES
 
 RECORDS = "id,lower,upper,size\na,0,2,32\nb,1,3,8\nc,2,4,16\n"
@@ -27,7 +28,7 @@ def test_compare_json(run, write):
     top = {"schema": 1, "target": "arena", "total": 40, "runtime_total": None, "fits": None, "warnings": []}
     assert document.items() >= top.items()
     (pool,) = document["pools"]
-    facts = {"name": "arena", "records": 3, "naive_total": 56, "peak_live": 40, "best": "offsets/skyline"}
+    facts = {"name": "arena", "records": 3, "naive_total": 56, "peak_live": 40, "best": "offsets/search"}
     assert pool.items() >= facts.items()
     assert [each["strategy"] for each in pool["plans"]] == tp.strategy_names()
     assert pool["plans"][0].items() >= {"status": "ok", "total": 40, "lower_bound": 40, "optimal": True}.items()
@@ -92,9 +93,7 @@ def test_an_invalid_plan_fails_check_and_verify(run, write):
 def test_could_not_tell(run, write, monkeypatch, tmp_path):
     slow = run("plan", write(RECORDS), "-o", tmp_path / "x.csv", "--strategy", "objects/equality", "--time-limit", 0)
     assert (slow.status, "time limit" in slow.err) == (3, True)
-    crashing = write("#!/bin/sh\nkill -SEGV $$\n", "crashing")
-    crashing.chmod(0o755)
-    monkeypatch.setattr(sys, "executable", str(crashing))
+    monkeypatch.setattr(child, "_COMMAND", (sys.executable, "-c", "import os; os.abort()"))
     result = run("verify", write(RECORDS), "--json")
     assert (result.status, result.json["verdict"]) == (3, "unknown")
     assert run("devices").status == 3

@@ -36,7 +36,7 @@ def open_model(tmp_path):
 
 def test_a_device_means_the_gpu_target(run, partly_delegated):
     document = run("compare", partly_delegated, "--device", "adreno-650", "--precision", "fp16", "--json").json
-    assert (document["target"], document["runtime_total"], document["fits"]) == ("gpu", 1792, True)
+    assert (document["target"], document["runtime_total"], document["fits"]) == ("gpu", 1408 + 512, True)
     delegation = document["delegation"]
     assert (delegation["delegated"], delegation["operators"], delegation["on_cpu"][0]["kind"]) == (
         "part",

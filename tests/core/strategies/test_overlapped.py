@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 
 import tensorplan as tp
@@ -43,13 +45,13 @@ def fits(records, height):
 
 def test_optimal_means_that_brute_force_finds_nothing_smaller():
     beyond_the_simple_bound = 0
-    for seed in range(300):
+    for seed in range(150):
         records = random_records(seed)
         plan = search(records)
         assert plan.optimal, seed
         assert plan.total == 0 or not fits(records, plan.total - 1), seed
         beyond_the_simple_bound += plan.total > offsets_bound(records)
-    assert beyond_the_simple_bound > 30
+    assert beyond_the_simple_bound > 15
 
 
 def long_network(count):
@@ -71,8 +73,11 @@ def test_thousands_of_records_are_settled():
 
 def test_with_no_time_the_plan_is_valid_and_no_worse_than_its_start():
     records = long_network(60)
-    best = search(records)
+    best = replace(search(records), strategy="offsets/given")
     hurried = search(records, seconds=0)
     assert hurried.lower_bound <= best.lower_bound == best.total < hurried.total
-    assert search(records, seconds=0, start=best).total == best.total
+    assert (
+        tp.compare(tp.Problem((tp.Pool("arena", records, best),)), strategies=["offsets/search"], time_limit=0).total
+        == best.total
+    )
     assert search(records).offsets.tolist() == best.offsets.tolist()

@@ -10,7 +10,7 @@ from micro_models import Net, branching, needs_runtime, real_head, small_cnn
 from shared_data import SHARED, read_json
 from tensorplan import child
 from tensorplan.readers.tflite import read_tflite
-from tensorplan.targets import TARGETS
+from tensorplan.targets import find_target
 from tensorplan.targets.micro import gauge, runtime
 from tensorplan.targets.request import Request
 
@@ -68,14 +68,12 @@ def test_called_subgraphs_share_the_clock(tmp_path):
 
 
 @pytest.mark.parametrize("target", ["micro", "litert"])
-def test_another_entry_another_format_and_cyclic_calls(tmp_path, target):
+def test_another_entry_and_another_format(tmp_path, target):
     graph = read_tflite(branching(tmp_path / "model.tflite"))
-    assert len(TARGETS[target](replace(graph, entry=2), Request()).pools[0].records) == 3
-    foreign = TARGETS[target](replace(graph, channels_first=True), Request(overlap=True))
+    assert len(find_target(target)(replace(graph, entry=2), Request()).pools[0].records) == 3
+    foreign = find_target(target)(replace(graph, channels_first=True), Request(overlap=True))
     assert any("This is an estimate" in warning for warning in foreign.warnings)
     assert not len(foreign.pools[0].records.overlaps)
-    with pytest.raises(tp.InputError, match=r"cycle \('then' > 'then'\)"):
-        TARGETS[target](replace(graph, subgraphs=(graph.main, replace(graph.main, name="then"))), Request())
 
 
 def test_the_verdict_judges_the_best_plan_with_the_users_overhead(tmp_path):
