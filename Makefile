@@ -4,13 +4,13 @@ BIN := $(VENV)/bin
 PINS := packaging/constraints.txt
 REQUIRE_PYTHON_3_11 := import sys; sys.exit(sys.version_info < (3, 11))
 
-.PHONY: run test lint bench pins
+.PHONY: run test lint bench wheel bundle pins
 
 run: $(VENV)/.has-base  ## open the window on an example, or print it if there is no screen
 	$(BIN)/tensorplan demo
 
 test: $(VENV)/.has-dev
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 lint: $(VENV)/.has-dev $(VENV)/.has-bench
 	$(BIN)/ruff check
@@ -20,6 +20,14 @@ lint: $(VENV)/.has-dev $(VENV)/.has-bench
 
 bench: $(VENV)/.has-bench
 	$(BIN)/python benchmarks/run.py
+
+wheel: $(VENV)/.has-dev  ## build it, install it outside the checkout, and use it
+	$(BIN)/uv build --quiet --wheel --out-dir dist
+	packaging/try_wheel.sh $(BIN)/python dist/tensorplan-*.whl
+
+bundle: $(VENV)/.has-bundle  ## the self-contained Linux bundle, in dist/
+	$(BIN)/python packaging/bundle.py
+	packaging/smoke.sh dist/tensorplan/tensorplan
 
 # uv ignores the upper limit on Python of the newest backports-strenum. pip does not, so it is left to choose.
 pins: $(VENV)/.has-dev  ## move every tested version to the newest release

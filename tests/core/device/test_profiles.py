@@ -10,45 +10,7 @@ from shared_data import read_json
 SAMPLE = Path(__file__).with_name("profile_v1.json")
 
 # The device of the sample profile, behind a processor.
-CLINFO = """\
-Number of platforms                               1
-  Platform Name                                   Sample Platform
-Number of devices                                 2
-  Device Name                                     Sample CPU
-  Device OpenCL C Version                         OpenCL C 1.2
-  Device Type                                     CPU
-  Global memory size                              8000000000 (7.451GiB)
-  Max memory allocation                           2000000000 (1.863GiB)
-  Alignment of base address                       1024 bits (128 bytes)
-  Image support                                   No
-  Device Extensions                               cl_khr_icd
-
-  Device Name                                     Sample GPU
-  Device Vendor                                   ARM
-  Device Vendor ID                                0x13b5
-  Driver Version                                  3.0
-  Device OpenCL C Version                         OpenCL C 3.0
-  Device Type                                     GPU
-  Max compute units                               2
-  Global memory size                              2000000000 (1.863GiB)
-  Max memory allocation                           500000000 (476.8MiB)
-  Unified memory for Host and Device              Yes
-  Alignment of base address                       1024 bits (128 bytes)
-  Image support                                   Yes
-    Max size for 1D images from buffer            65536 pixels
-    Max 1D or 2D image array size                 256 images
-    Base address alignment for 2D image buffers   32 bytes
-    Pitch alignment for 2D image buffers          64 pixels
-    Max 2D image size                             8192x4096 pixels
-    Max 3D image size                             2048x1024x512 pixels
-  Device Extensions                               cl_khr_fp16 cl_khr_image2d_from_buffer
-  Device Extensions with Version                  cl_khr_fp16          0x400000 (1.0.0)
-
-NULL platform behavior
-  clCreateContextFromType(NULL, CL_DEVICE_TYPE_GPU)  Success (1)
-    Platform Name                                 Sample Platform
-    Device Name                                   Sample GPU
-"""
+CLINFO = SAMPLE.with_name("clinfo.txt").read_text()
 RAW = """\
 [S/*]   CL_PLATFORM_NAME                Sample Platform
 [S/0]   CL_DEVICE_NAME                  Sample GPU

@@ -1,0 +1,63 @@
+"""Build the self-contained Linux bundle: dist/tensorplan, and an archive of it.
+
+Usage: make bundle
+"""
+
+import platform
+import shutil
+from importlib.metadata import version
+from importlib.util import find_spec
+from pathlib import Path
+
+import PyInstaller.__main__
+import pyopencl
+
+from tensorplan_resources import ICON
+
+HERE = Path(__file__).parent
+ROOT = HERE.parent
+DIST = ROOT / "dist"
+
+# Targets and child processes are imported by name, and these libraries find their own parts that way too.
+_BY_NAME = ("tensorplan", "tensorplan_app", "onnx.reference", "onnx_shape_inference", "rich", "shellingham")
+_UNUSED = ("IPython", "hypothesis", "matplotlib", "mypy", "onnxruntime", "pandas", "pytest", "scipy", "tkinter")
+
+
+def arguments() -> list[str]:
+    optional = ["tflite_micro"] if find_spec("tflite_micro") else []
+    return [
+        str(HERE / "entry.py"),
+        "--name=tensorplan",
+        "--noconfirm",
+        "--log-level=WARN",
+        *(f"--{option}={DIST / 'work'}" for option in ("workpath", "specpath")),
+        f"--distpath={DIST}",
+        *(f"--paths={ROOT / folder}" for folder in ("core", "app", "resources")),
+        *(f"--collect-submodules={package}" for package in _BY_NAME),
+        *(f"--collect-all={package}" for package in ("tensorplan_resources", *optional)),
+        *(f"--copy-metadata={package}" for package in ("tensorplan", "pyopencl")),
+        "--hidden-import=ai_edge_litert._pywrap_tensorflow_interpreter_wrapper",
+        *(f"--exclude-module={package}" for package in _UNUSED),
+    ]
+
+
+def main() -> None:
+    PyInstaller.__main__.run(arguments())
+    bundle = DIST / "tensorplan"
+    # PoCL's driver, its headers and its entry for the loader lie in a hidden folder that nothing imports.
+    drivers = Path(pyopencl.__file__).with_name(".libs")
+    shutil.copytree(
+        drivers, bundle / "_internal/pyopencl/.libs", dirs_exist_ok=True, ignore=shutil.ignore_patterns("*oclgrind*")
+    )
+    for path in (
+        ICON,
+        ROOT / "LICENSE",
+        *(HERE / name for name in ("install.sh", "tensorplan.desktop", "tensorplan-mime.xml")),
+    ):
+        shutil.copy(path, bundle)
+    name = f"tensorplan-{version('tensorplan')}-linux-{platform.machine()}"
+    print(shutil.make_archive(str(DIST / name), "gztar", DIST, bundle.name))
+
+
+if __name__ == "__main__":
+    main()
