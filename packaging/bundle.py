@@ -20,7 +20,7 @@ DIST = ROOT / "dist"
 
 # Targets and child processes are imported by name, and these libraries find their own parts that way too.
 _BY_NAME = ("tensorplan", "tensorplan_app", "onnx.reference", "onnx_shape_inference", "rich", "shellingham")
-_UNUSED = ("IPython", "hypothesis", "matplotlib", "mypy", "onnxruntime", "pandas", "pytest", "scipy", "tkinter")
+_UNUSED = ("IPython", "hypothesis", "matplotlib", "mypy", "onnxruntime", "pandas", "PIL", "pytest", "scipy", "tkinter")
 
 
 def arguments() -> list[str]:
@@ -36,7 +36,6 @@ def arguments() -> list[str]:
         *(f"--collect-submodules={package}" for package in _BY_NAME),
         *(f"--collect-all={package}" for package in ("tensorplan_resources", *optional)),
         *(f"--copy-metadata={package}" for package in ("tensorplan", "pyopencl")),
-        "--hidden-import=ai_edge_litert._pywrap_tensorflow_interpreter_wrapper",
         *(f"--exclude-module={package}" for package in _UNUSED),
     ]
 
@@ -44,11 +43,11 @@ def arguments() -> list[str]:
 def main() -> None:
     PyInstaller.__main__.run(arguments())
     bundle = DIST / "tensorplan"
-    # PoCL's driver, its headers and its entry for the loader lie in a hidden folder that nothing imports.
-    drivers = Path(pyopencl.__file__).with_name(".libs")
-    shutil.copytree(
-        drivers, bundle / "_internal/pyopencl/.libs", dirs_exist_ok=True, ignore=shutil.ignore_patterns("*oclgrind*")
-    )
+    # PoCL's driver, its entry for the loader and the library it needs lie in hidden folders that nothing imports.
+    packages = Path(pyopencl.__file__).parents[1]
+    for folder in ("pyopencl/.libs", "pocl_binary_distribution/.libs"):
+        others = shutil.ignore_patterns("*oclgrind*")
+        shutil.copytree(packages / folder, bundle / "_internal" / folder, dirs_exist_ok=True, ignore=others)
     for path in (
         ICON,
         ROOT / "LICENSE",

@@ -1,11 +1,13 @@
 """How hot loops are compiled. Importing this module imports numba, which takes half a second."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.core.types import unliteral
 
 _Arguments = ParamSpec("_Arguments")
@@ -19,7 +21,12 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "_nrt": False, "no_cfunc_wrapper": Tr
 
 def kernel(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
     """Compile a function that Python calls, and keep the machine code on disk."""
-    return cast("Callable[_Arguments, _Result]", numba.njit(cache=True, **_OPTIONS)(function))
+    # A bundle's code has relative file names, which would give each working directory a cache of its own.
+    function.__code__ = function.__code__.replace(co_filename=function.__globals__["__file__"])
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # numba found no folder that it may write to
+        compiled._cache = _Cache(function)
+    return cast("Callable[_Arguments, _Result]", compiled)
 
 
 def helper(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
@@ -30,6 +37,31 @@ def helper(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Res
     for_types = compiled.get_call_template
     compiled.get_call_template = lambda types, keywords: for_types(tuple(map(unliteral, types)), keywords)
     return cast("Callable[_Arguments, _Result]", compiled)
+
+
+class _Cache(FunctionCache):
+    """A cache only saves time, so none of its faults may stop a run."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # numba watches only the kernel's own file, but its helpers lie in the files beside it.
+        neighbours = Path(function.__code__.co_filename).parent.glob("*.py")
+        self._changed = max((path.stat().st_mtime_ns for path in neighbours), default=0)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # a damaged pickle can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(signature, compiled)
+
+    def _index_key(self, signature: Any, generator: Any) -> Any:
+        return super()._index_key(signature, generator), self._changed
 
 
 class _CompileListener(event.Listener):

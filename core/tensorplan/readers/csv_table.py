@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import islice
@@ -18,18 +18,23 @@ _SEPARATORS = ",;\t|"
 _HEADER_SEARCH_LINES = 100
 # "1.000" and "1,000" are refused: they mean 1 in one country and 1000 in the next.
 _NUMBER = re.compile(r"[+-]?\d{1,30}(?:[.,]0{1,2}|(?P<exponent>(?:[.,]\d{1,30})?e[+-]?\d{1,2}))?", re.IGNORECASE)
+_VECTOR_CLOCK = re.compile(r"\d+(:\d+)+")  # omnimalloc writes them for tasks on parallel streams
 
 
 @dataclass(frozen=True)
 class Table:
     titles: Mapping[str, str]  # each known column as the file spells it
     columns: Mapping[str, list[str]]
-    lines: Ints  # each row's line in the file
+    lines: Ints  # each row's number in the file
+    counted_in: str  # what that number counts: "line" or "record"
     doubts: dict[str, str] = field(default_factory=dict)  # by column, a warning that reading it gave
 
     def rows(self, chosen: Sequence[int]) -> "Table":
         columns = {column: [cells[row] for row in chosen] for column, cells in self.columns.items()}
         return replace(self, columns=columns, lines=self.lines[chosen])
+
+    def place(self, row: int) -> str:
+        return f"{self.counted_in} {self.lines[row]}"
 
     def numbers(self, column: str, blank: int | None = None) -> Ints:
         """A column of whole numbers. An empty cell is `blank`, or else an error."""
@@ -43,7 +48,9 @@ class Table:
         cell = self.columns[column][row].strip()
         if not cell and blank is not None:
             return blank
-        found = f"line {self.lines[row]}: {self.titles[column]!r} is {repr(cell[:40]) if cell else 'empty'}."
+        found = f"{self.place(row)}: {self.titles[column]!r} is {repr(cell[:40]) if cell else 'empty'}."
+        if _VECTOR_CLOCK.fullmatch(cell):
+            raise InputError(f"{found} Vector clocks cannot be planned. Number the tasks in one order of execution.")
         match = _NUMBER.fullmatch(cell)
         if match is None or (value := Fraction(cell.replace(",", "."))).denominator != 1:
             raise InputError(f"{found} Write a whole number, with no unit or thousands separator.")
@@ -58,22 +65,29 @@ def read_table(path: Path, known: Mapping[str, str]) -> Table:
     """`known` maps each column title that means something, in lower case, to the column's own name."""
     with path.open(encoding="utf-8-sig", newline="") as file:
         header_line, separator, titles = _find_header(file, known)
-        places: dict[str, int] = {}
-        for place, title in enumerate(titles):
-            column = known.get(_plain(title))
-            if column is not None and places.setdefault(column, place) != place:
-                twins = f"{titles[places[column]]!r} and {title!r}"
-                raise InputError(f"line {header_line}: the columns {twins} mean the same. Remove one.")
-        columns: dict[str, list[str]] = {column: [] for column in places}
-        collectors = [(columns[column].append, place) for column, place in places.items()]
-        lines = []
-        for line, row in islice(_rows(file, separator, titles, header_line), MAX_RECORDS + 1):
-            lines.append(line)
-            for collect, place in collectors:
-                collect(row[place])
+        return table_of(titles, _rows(file, separator, titles, header_line), known, "line")
+
+
+def table_of(
+    titles: list[str], rows: Iterable[tuple[int, list[str]]], known: Mapping[str, str], counted_in: str
+) -> Table:
+    """Keep the known columns of numbered rows."""
+    places: dict[str, int] = {}
+    for place, title in enumerate(titles):
+        column = known.get(_plain(title))
+        if column is not None and places.setdefault(column, place) != place:
+            raise InputError(f"the columns {titles[places[column]]!r} and {title!r} mean the same. Remove one.")
+    columns: dict[str, list[str]] = {column: [] for column in places}
+    collectors = [(columns[column].append, place) for column, place in places.items()]
+    lines = []
+    for line, row in islice(rows, MAX_RECORDS + 1):
+        lines.append(line)
+        for collect, place in collectors:
+            collect(row[place])
     if len(lines) > MAX_RECORDS:
-        raise InputError(f"line {lines[-1]}: the limit is {MAX_RECORDS:,} records. Split the file.")
-    return Table({column: titles[place].strip() for column, place in places.items()}, columns, np.array(lines))
+        raise InputError(f"{counted_in} {lines[-1]}: the limit is {MAX_RECORDS:,} records. Split the file.")
+    spellings = {column: titles[place].strip() for column, place in places.items()}
+    return Table(spellings, columns, np.array(lines), counted_in)
 
 
 def _plain(title: str) -> str:

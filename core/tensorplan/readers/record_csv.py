@@ -24,11 +24,14 @@ _ALIASES = {
     **dict.fromkeys(("upper", "alignment", "offset", "object", "pool", "precision", "gaps", *"xyzbhwc"), ()),
 }
 _TEXT_COLUMNS = ("id", "name", "pool", "precision", "gaps")
-_KNOWN = {title: column for column, aliases in _ALIASES.items() for title in (column, *aliases)}
+KNOWN_TITLES = {title: column for column, aliases in _ALIASES.items() for title in (column, *aliases)}
 
 
 def read_record_csv(path: Path, precision: str) -> Problem:
-    table = read_table(path, _KNOWN)
+    return problem_of(read_table(path, KNOWN_TITLES), precision)
+
+
+def problem_of(table: Table, precision: str) -> Problem:
     _require_lifetimes(table)
     kind = _size_kind(table)
     if not len(table.lines):
@@ -45,7 +48,7 @@ def read_record_csv(path: Path, precision: str) -> Problem:
 def _require_lifetimes(table: Table) -> None:
     if "first" not in table.columns or ("upper" in table.columns) == ("last" in table.columns):
         raise InputError(
-            f"the header has {', '.join(table.titles.values())}, but lifetimes need exactly one pair of "
+            f"the columns are {', '.join(table.titles.values())}, but lifetimes need exactly one pair of "
             "columns: lower and upper (upper is excluded), or first and last (both are included)."
         )
 
@@ -57,7 +60,7 @@ def _size_kind(table: Table) -> SizeKind:
     # Beside a size in bytes, a shape is only a remark.
     if SizeKind.BYTES not in kinds and len(kinds) != 1:
         raise InputError(
-            f"the header has {', '.join(table.titles.values())}, but sizes need exactly one of these sets of "
+            f"the columns are {', '.join(table.titles.values())}, but sizes need exactly one of these sets of "
             "columns: size (in bytes); x,y; x,y,z; b,h,w,c."
         )
     return kinds[0]
@@ -77,7 +80,7 @@ def _without_totals(table: Table) -> Table:
             *above, final = table.numbers(column, blank=0).tolist()
             if final != sum(above):
                 return table
-    table.doubts["id"] = f"Line {table.lines[-1]} holds the total of the rows above it, and is not planned."
+    table.doubts["id"] = f"{table.place(-1).capitalize()} holds the total of the rows above it, and is not planned."
     return table.rows(range(len(ids) - 1))
 
 
@@ -106,7 +109,7 @@ def _pool(name: str, table: Table, kind: SizeKind, precision: str) -> Pool:
         )
         return _with_placement(name, table, records)
     except RecordError as error:
-        raise InputError(f"line {table.lines[error.index]}: {error.cause} Correct that row.") from None
+        raise InputError(f"{table.place(error.index)}: {error.cause} Correct that row.") from None
 
 
 def _precision(table: Table, default: str) -> str:

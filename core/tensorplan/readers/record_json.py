@@ -1,15 +1,9 @@
 """Records as a JSON list of objects, whose keys are the columns of a CSV record file."""
 
-import csv
-import re
-from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
-
 from tensorplan.errors import InputError
 from tensorplan.problem import Problem
-from tensorplan.readers.record_csv import read_record_csv
+from tensorplan.readers.csv_table import table_of
+from tensorplan.readers.record_csv import KNOWN_TITLES, problem_of
 from tensorplan.records import MAX_RECORDS
 
 RECORDS_FORMAT = "tensorplan-records"
@@ -20,7 +14,6 @@ _EXAMPLE = '{"id": "input", "lower": 0, "upper": 2, "size": 32}'
 
 
 def read_record_json(entries: object, precision: str) -> Problem:
-    """The records go through the CSV reader, so that the two forms cannot come to mean different things."""
     if not isinstance(entries, list) or not entries:
         raise InputError(f'there are no records. Write a list under "records", such as [{_EXAMPLE}].')
     if len(entries) > MAX_RECORDS:
@@ -31,30 +24,13 @@ def read_record_json(entries: object, precision: str) -> Problem:
     keys = list(dict.fromkeys(key for entry in entries for key in entry))
     if len(keys) > _MOST_KEYS:
         raise InputError(f"the records have {len(keys):,} different keys; the limit is {_MOST_KEYS}. Remove some.")
-    with TemporaryDirectory() as folder:
-        table = Path(folder, "records.csv")
-        with table.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
-            writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-            writer.writerow(map(_cell, keys))
-            writer.writerows([_cell(entry.get(key)) for key in keys] for entry in entries)
-        try:
-            problem = read_record_csv(table, precision)
-        except InputError as error:
-            raise InputError(_reworded(str(error))) from None
-    return replace(problem, warnings=tuple(map(_reworded, problem.warnings)))
+    rows = ((number, [_cell(entry.get(key)) for key in keys]) for number, entry in enumerate(entries, start=1))
+    table = table_of(keys, rows, KNOWN_TITLES, "record")
+    if not table.columns:
+        raise InputError(f"the records lack the keys of a lifetime and a size. Write each like {_EXAMPLE}.")
+    return problem_of(table, precision)
 
 
-def _cell(value: Any) -> str:
-    """On one line, so that each record's line tells its number."""
-    return "" if value is None else " ".join(str(value).splitlines()).strip()
-
-
-def _reworded(message: str) -> str:
-    if message.startswith("no line names the columns"):
-        return f"the records lack the keys of a lifetime and a size. Write each like {_EXAMPLE}."
-    message = re.sub("^line 1: the columns", "the keys", message).replace("the header has", "the records have")
-    return re.sub(r"^(?:(On )l|l|(L))ine (\d+)", _record_of_line, message)
-
-
-def _record_of_line(match: re.Match[str]) -> str:
-    return f"{'In record' if match[1] else 'Record' if match[2] else 'record'} {int(match[3]) - 1}"
+def _cell(value: object) -> str:
+    """JSON can spell half of a surrogate pair, which no file or label can hold."""
+    return "" if value is None else str(value).encode(errors="backslashreplace").decode()

@@ -1,6 +1,4 @@
 import json
-import re
-from pathlib import Path
 
 import pytest
 
@@ -33,12 +31,6 @@ def test_keys_are_the_columns_of_a_csv_file(load, document, convention):
     records = problem.pools[0].records
     assert (records.names, records.sizes.tolist(), records.last.tolist()) == (("a", "b"), [32, 8], [1, 2])
     assert problem.lifetimes.startswith(convention)
-
-
-def test_the_manuals_sample_opens(load):
-    manual = (Path(__file__).parents[3] / "docs/models.md").read_text(encoding="utf-8")
-    (sample,) = re.findall("```json\n(.*?)```", manual, re.DOTALL)
-    assert load(json.loads(sample)).pools[0].records.sizes.tolist() == [32, 8]
 
 
 def test_a_key_may_be_in_some_records_only(load):

@@ -1,0 +1,107 @@
+"""The program, run as its user runs it, on a machine that lets it down."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+import tensorplan as tp
+from generators import many_records
+from tensorplan import child
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals and limits")
+
+RECORDS = "id,lower,upper,size\nin,0,2,32\nmid,1,3,8\nout,2,4,16\n"
+# One small kernel, so that compiling it several times is quick.
+KERNEL = """
+from tensorplan.kernel import kernel
+double = kernel(lambda number: 2 * number)
+print(double(21), sum(double.stats.cache_hits.values()))
+"""
+COMMAND = [sys.executable, "-m", "tensorplan_app"]
+
+
+def start(*command, **environment):
+    variables = os.environ | {name: str(value) for name, value in environment.items()}
+    return subprocess.Popen(command, env=variables, text=True, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+
+def test_no_opencl_platform(run, write, monkeypatch, tmp_path):
+    """The real loader looks for drivers in two folders, and both are empty."""
+    monkeypatch.setenv("OCL_ICD_VENDORS", str(tmp_path))
+    program = f"import os, pyopencl, runpy, sys; os.environ['PYOPENCL_HOME'] = '{tmp_path}'"
+    monkeypatch.setattr(
+        child, "_COMMAND", (sys.executable, "-c", f"{program}; runpy.run_module(sys.argv[1], run_name='__main__')")
+    )
+    result = run("verify", write(RECORDS))
+    assert (result.status, "There is no OpenCL device. Install" in result.out + result.err) == (3, True)
+
+
+def test_a_disk_that_fills_up_keeps_the_old_plan(run, write, tmp_path):
+    import resource
+
+    source, old = write(RECORDS), write("the old plan", "plan.json")
+    run("plan", source, "-o", tmp_path / "warm.json")
+    before, limits = set(tmp_path.iterdir()), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (64, limits[1]))
+    try:
+        result = run("plan", source, "-o", old)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (result.status, "cannot be written" in result.err) == (2, True)
+    assert (old.read_text(), set(tmp_path.iterdir())) == ("the old plan", before)
+
+
+@pytest.mark.parametrize("name", ["plan.json", "plan.csv", "plan.svg", "plan.png", "plan.html"])
+def test_a_folder_that_takes_no_file(run, write, name):
+    result = run("plan", write(RECORDS), "-o", Path("/proc", name))
+    assert (result.status, f"/proc/{name}: it cannot be written" in result.err) == (2, True)
+
+
+def test_ctrl_c_ends_a_search_and_writes_nothing(run, tmp_path):
+    def interrupt_the_search():
+        while not any(each.name.startswith("tensorplan-search") for each in set(threading.enumerate()) - earlier):
+            time.sleep(0.01)
+        os.kill(os.getpid(), signal.SIGINT)
+
+    source, earlier = tmp_path / "hard.csv", set(threading.enumerate())
+    tp.export(tp.plan(many_records(1500, seed=1, longest=600), "offsets/naive"), source)
+    threading.Thread(target=interrupt_the_search, daemon=True).start()
+    result = run("plan", source, "-o", tmp_path / "plan.csv", "--strategy", "offsets/search", "--time-limit", 600)
+    assert (result.status, "Traceback" in result.err, list(tmp_path.iterdir())) == (130, False, [source])
+
+
+def test_two_copies_share_a_cache_and_an_output(write, tmp_path):
+    command = [*COMMAND, "plan", write(RECORDS), "-o", tmp_path / "plan.json", "--strategy", "objects/naive"]
+    copies = [start(*command, NUMBA_CACHE_DIR=tmp_path / "cache") for _ in range(2)]
+    assert [("Traceback" in copy.communicate()[1], copy.returncode) for copy in copies] == [(False, 0)] * 2
+    assert tp.load(tmp_path / "plan.json").given["arena"].total == 56
+
+
+def test_a_damaged_or_outdated_kernel_cache_is_compiled_again(write, tmp_path):
+    def answer_and_hits():
+        return start(sys.executable, script, NUMBA_CACHE_DIR=tmp_path / "cache").communicate()
+
+    script = write(KERNEL, "double.py")
+    assert answer_and_hits() == ("42 0\n", "")
+    for pattern in ("*.nbi", "*.nbc"):
+        (path,) = tmp_path.rglob(pattern)
+        path.write_bytes(path.read_bytes()[:40])
+        assert answer_and_hits() == ("42 0\n", "")
+    assert answer_and_hits() == ("42 1\n", "")
+    write("", "helpers.py")
+    assert answer_and_hits() == ("42 0\n", "")
+
+
+def test_kernels_and_the_driver_work_with_nowhere_to_write(write):
+    """A file stands where each folder should be, which stops root too."""
+    script, blocked = write(KERNEL, "double.py"), write("", "__pycache__")
+    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "NUMBA_CACHE_DIR"), blocked)
+    assert start(sys.executable, script, **nowhere).communicate() == ("42 0\n", "")
+    del nowhere["NUMBA_CACHE_DIR"]
+    assert "Fits." in start(*COMMAND, "verify", write(RECORDS), **nowhere).communicate()[0]
