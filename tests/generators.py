@@ -87,13 +87,13 @@ def small_objects_problem(seed, most=8):
     return tp.Records(sizes, first, first + random.integers(0, 3, count), alignment=random.choice([1, 1, 3, 64]))
 
 
-def tiled(seed, tasks=16, height=24):
+def tiled(seed, tasks=16, height=24, lingering=0.85):
     """A rectangle tiled from the bottom, less some tiles, with alignment and pins that its own offsets satisfy."""
     random = np.random.default_rng(seed)
     floor, rows = np.zeros(tasks, int), []
     while (offset := floor.min()) < height:
         first = last = floor.argmin()
-        while last + 1 < tasks and floor[last + 1] == offset and random.random() < 0.85:
+        while last + 1 < tasks and floor[last + 1] == offset and random.random() < lingering:
             last += 1
         size = min(random.integers(1, height // 3), height - offset)
         floor[first : last + 1] += size

@@ -20,7 +20,8 @@ from tensorplan.strategies.table import STRATEGIES, Strategy, find_strategy
 
 __all__ = ["Allowance", "Planner", "TimedPlan"]
 
-_STARTING_SHARE = 0.15  # of a search's time may go to the strategies that it starts from
+# Of a search's time, this may go to the strategies that it starts from. For offsets the slow ones seldom help.
+_STARTING_SHARE = {OffsetPlan: 0.15, ObjectPlan: 0.6}
 _GIVENS = ("sizes", "nbytes", "first", "last", "alignment", "pinned", "overlaps")  # all that a bound depends on
 
 
@@ -112,7 +113,7 @@ class Planner:
             plans = [self._as_offsets(plan, effort) for plan in plans]
         plans = [plan for plan in plans if isinstance(plan, sort)]
         is_resumed = any(plan.strategy == search.name for plan in plans)
-        deadline = effort.started + _STARTING_SHARE * effort.seconds
+        deadline = effort.started + _STARTING_SHARE[sort] * effort.seconds
         for strategy in [STRATEGIES[name] for name in (*search.needs, *STRATEGIES)]:
             if strategy.is_search or strategy.gives_objects != search.gives_objects or self.refusal(strategy.name):
                 continue

@@ -10,6 +10,7 @@ from generators import least_block, least_objects, small_objects_problem, small_
 from tensorplan.bounds import objects_bound, offsets_bound
 from tensorplan.strategies.search.objects.boxes import Boxes
 from tensorplan.strategies.search.objects.growth import Growth
+from tensorplan.strategies.search.offsets import fitter, whole
 from tensorplan.strategies.search.offsets.whole import WholeSearch
 from tensorplan.strategies.search.race import Standing
 
@@ -17,17 +18,17 @@ CASES = int(os.environ.get("TENSORPLAN_PROOF_CASES", "2000"))
 _MOST_TURNS = 20
 
 
-def answer(lane, standing):
+def answer(lane, standing, turns):
     """The first news from one lane, if it has any soon, with no heuristic to hide its faults."""
-    for _ in range(_MOST_TURNS):
+    for _ in range(turns):
         if (news := lane(standing)) is not standing:
             return news
     return standing
 
 
-def ask_capacity(records, capacity, seed):
+def ask_capacity(records, capacity, seed, turns=_MOST_TURNS):
     standing = Standing(tp.OffsetPlan(records, np.full(len(records), 2**40)), 0)
-    return answer(WholeSearch(records, lambda *_: capacity, np.random.default_rng(seed)), standing)
+    return answer(WholeSearch(records, lambda *_: capacity, np.random.default_rng(seed)), standing, turns)
 
 
 def test_the_dives_fit_the_optimum_and_refute_a_byte_less():
@@ -43,15 +44,17 @@ def test_the_dives_fit_the_optimum_and_refute_a_byte_less():
     assert beyond_the_bound > CASES / 10
 
 
-def test_the_dives_never_refute_a_capacity_that_a_plan_is_known_to_fit():
-    """These are too large for brute force, and wide enough for the dives to jump back over unrelated moves."""
+def test_misguided_dives_never_refute_a_capacity_that_a_plan_is_known_to_fit(monkeypatch):
+    """With short records first and no restarts, they must jump back often and far. A wrong jump loses the plan."""
+    monkeypatch.setattr(fitter, "_WEIGHT_RANGES", ((-3, -1, 0), (0, 1, 0)))
+    monkeypatch.setattr(whole, "_DEAD_ENDS_PER_DIVE", 10**6)
     found = 0
     for seed in range(CASES // 2):
-        known = tiled(seed)
-        news = ask_capacity(known.records, known.total, seed)
+        known = tiled(seed, tasks=24, height=12, lingering=0.8)
+        news = ask_capacity(known.records, known.total, seed, turns=1)
         assert news.bound == 0, seed
         found += news.plan.total <= known.total and not tp.check(news.plan)
-    assert found > 0.99 * (CASES // 2)
+    assert found > 0.6 * (CASES // 2)
 
 
 def test_growth_alone_reaches_the_optimum_and_never_passes_it():

@@ -12,8 +12,8 @@ from tensorplan.strategies.search.objects.boxes import Boxes
 from tensorplan.strategies.search.objects.swaps import NO_TENANT, Clusters, Prices, Tenants, swap
 from tensorplan.strategies.search.race import STEPS_PER_TURN, Standing, luby
 
-_STEPS_PER_RECORD = 10_000  # in the shortest round
-_TOLERANCES = (0.003, 0.3)  # a round starts between these
+_STEPS_PER_RECORD = 30_000  # in the shortest round
+_TOLERANCES = (0.02, 0.6)  # a round starts between these, times the mean bytes of an object
 _MOST_RECORDS_AT_FULL_TOLERANCE = 500  # a larger problem has less time to cool down again
 _STAGES_PER_TURN = 8
 _SPARE_OBJECTS = 2
@@ -45,6 +45,7 @@ class Annealing:
         clusters = Clusters(members, of_member, np.empty((count, 2, 3)), turned)
         turns = next(self._lengths) * (1 + _STEPS_PER_RECORD * count // STEPS_PER_TURN)
         start = np.exp(random.uniform(*np.log(_TOLERANCES))) * min(1, _MOST_RECORDS_AT_FULL_TOLERANCE / count) ** 2
+        start *= plan.total / len(plan.object_bytes)
         for turn in range(turns):
             for stage in range(_STAGES_PER_TURN):
                 left = 1 - (turn + (stage + 1) / _STAGES_PER_TURN) / turns

@@ -17,8 +17,8 @@ from tensorplan.records import Ints
 NO_TENANT = -1
 
 _STEPS_PER_SWAP, _STEPS_PER_TENANT = 100, 40
-_KICK_SHARE = 0.3  # of the swaps turn one cluster over; the rest sort all of them by size
-_TIDY_SHARE = 0.8  # of the swaps put the larger side in the larger object even where both ways fit
+_KICK_SHARE = 0.7  # of the swaps turn one cluster over; the rest sort all of them by size
+_TIDY_SHARE = 0.3  # of the swaps put the larger side in the larger object even where both ways fit
 
 _Box = tuple[float, float, float]
 
@@ -47,7 +47,7 @@ class Clusters(NamedTuple):
 
 @kernel
 def swap(tenants: Tenants, prices: Prices, clusters: Clusters, tolerance: float, seed: int, steps: int) -> None:
-    """Swap between random pairs of objects. Their bytes may grow by about the fraction `tolerance`."""
+    """Swap between random pairs of objects. Their bytes may grow by about `tolerance`."""
     random.seed(seed)
     objects = len(tenants.earliest)
     while steps > 0:
@@ -57,7 +57,7 @@ def swap(tenants: Tenants, prices: Prices, clusters: Clusters, tolerance: float,
         members, count = _gather(tenants, clusters, one, other)
         steps -= _STEPS_PER_SWAP + _STEPS_PER_TENANT * members
         boxes = _covering(clusters, count)
-        allowed = _price(prices, boxes) * (1 - tolerance * math.log(1 - random.random()))
+        allowed = _price(prices, boxes) - tolerance * math.log(1 - random.random())
         _propose(clusters, count)
         proposed = _covering(clusters, count)
         _settle(clusters, count, proposed if _price(prices, proposed) <= allowed else boxes)
