@@ -1,12 +1,15 @@
 """The targets for the size of plans, and for proofs."""
 
+import json
 from collections.abc import Iterator
 from statistics import mean
+from typing import Any
 
 import tensorplan as tp
 from measure import Row, Run, median_of_ours, ours, peer, supermalloc
 from problems import SHARED, mirrored, record_files, shuffled, tilings
 
+_VIEWS: list[dict[str, Any]] = [{}, {"device": "adreno-650", "whole_graph": True}]
 _CAPACITY = 1_048_576
 _OPEN_PROBLEMS = ("D", "J")  # MiniMalloc's files whose optimum the peers do not find
 # Beside `omni`. greedy_by_all covers the other greedy ones; minimalloc and genetic need packages of their own.
@@ -22,13 +25,17 @@ _OTHER_ALLOCATORS = (
 
 
 def corpus() -> Iterator[Row]:
-    paths = [path for path in sorted(SHARED.glob("corpus/*/*")) if path.suffix in (".tflite", ".onnx")]
-    readable = [path for path in paths if path.suffix in tp.FILE_SUFFIXES]
-    pools = [pool.records for path in readable for pool in tp.load(path).pools]
-    runs = [ours(records, strategy) for records in pools for strategy in ("offsets/search", "objects/search")]
+    models = json.loads((SHARED / "corpus/truth.json").read_text(encoding="utf-8"))["models"]
+    shapes = {
+        SHARED / "corpus" / name: facts.get("onnxruntime", {}).get("input_shapes") for name, facts in models.items()
+    }
+    problems = [tp.load(path, inputs=inputs, **view) for path, inputs in shapes.items() for view in _VIEWS]
+    pools = [pool.records for problem in problems for pool in problem.pools]
+    runs = [ours(records, "objects/search") for records in pools]
+    runs += [ours(records, "offsets/search") for records in pools if records.kind == "bytes"]
     proven, slowest = sum(run.proven for run in runs), max(run.seconds for run in runs)
     yield Row(
-        f"{len(readable)} public models, offsets and objects",
+        f"{len(models)} public models, as an arena and on a GPU, offsets and objects",
         "proven optimal, each in under 0.5 s",
         f"{proven} of {len(runs)} proven; slowest {slowest:.2f} s",
         proven == len(runs) and slowest < 0.5,

@@ -45,6 +45,7 @@ class Settings:
             return replace(self, whole_graph=False, overlap=False, overhead=None)
         target = self.model_target
         suited = self if target == "gpu" else replace(self, storage=None, whole_graph=False)
+        suited = suited if target in ("arena", "gpu") else replace(suited, device=None)
         return suited if target == "micro" else replace(suited, overlap=False, overhead=None)
 
     def load(self, path: Path, cancel: Event | None = None) -> tp.Problem:

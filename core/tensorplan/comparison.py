@@ -29,15 +29,16 @@ class Outcome:
     status: Literal["ok", "skipped", "unsafe"]
     plan: Plan | None = None  # an unsafe plan is kept, to be looked at
     seconds: float | None = None
-    reason: str | None = None  # why it was skipped, or is unsafe
+    reason: str | None = None  # why it was skipped or is unsafe, or why a valid plan cannot be used
     is_runtime: bool = False  # the stock runtime's own plan
 
     @property
     def sort_key(self) -> tuple[int, ...]:
-        """Valid plans first, smallest first, and on a tie a block first, then a search, and the runtime last."""
+        """Usable plans first, smallest first, and on a tie a block first, then a search, and the runtime last."""
         total = 0 if self.plan is None else self.plan.total
         rank = ("ok", "unsafe", "skipped").index(self.status)
-        return rank, total, self.is_runtime, isinstance(self.plan, ObjectPlan), not self.strategy.endswith("/search")
+        ties = self.is_runtime, isinstance(self.plan, ObjectPlan), not self.strategy.endswith("/search")
+        return rank, self.reason is not None, total, *ties
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class PoolComparison:
 
     @property
     def best(self) -> Plan:
-        """The smallest valid plan. `compare` raises if there is none."""
+        """The smallest valid plan that can be allocated. `compare` raises if there is none."""
         plan = min(self.outcomes, key=lambda outcome: outcome.sort_key).plan
         assert plan is not None
         return plan

@@ -1,5 +1,6 @@
 """The strategies side by side on one pool, with the file's own plan and the stock runtime's."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -9,14 +10,17 @@ import numpy as np
 from tensorplan.bounds import peak_breadth
 from tensorplan.check import check
 from tensorplan.comparison import Outcome, PoolComparison
+from tensorplan.device.allocations import allocations
 from tensorplan.errors import InputError, InvalidPlanError, NoPlanError, TensorPlanError, TimeLimitError
 from tensorplan.planner import Allowance, Planner
-from tensorplan.plans import ObjectPlan, Plan
+from tensorplan.plans import ObjectPlan, OffsetPlan, Plan
 from tensorplan.problem import Pool
 from tensorplan.progress import Progress
+from tensorplan.records import Records, block_alignment
 from tensorplan.strategies.table import STRATEGIES, find_strategy
 
 _RUNTIME = "runtime"
+_GIVEN = ("offsets/given", "objects/given")  # the pools of one file can carry either
 _RESERVED_FOR_SEARCHING = 2 / 3  # of the time limit
 _SHARE_OF_OFFSETS = 0.9  # of a pool's time for searching
 
@@ -41,11 +45,10 @@ class Contest:
         self._allowance = replace(allowance, on_improvement=on_improvement and self._improve)
         self._failure: TensorPlanError = InputError(f"No strategy was named for the pool {pool.name!r}.")
         self._late: list[str] = []  # out of time in the first round
-        unpadded = (
-            pool.records if pool.pads_objects else replace(pool.records, alignment=np.ones_like(pool.records.first))
-        )
         self._for_offsets = Planner(pool.records, replace(self._allowance, earlier=self._starts("offsets/")))
-        self._for_objects = Planner(unpadded, replace(self._allowance, earlier=self._starts("objects/")))
+        self._for_objects = Planner(
+            self._padded(pool.records), replace(self._allowance, earlier=self._starts("objects/"))
+        )
 
     @property
     def has_plan(self) -> bool:
@@ -62,6 +65,7 @@ class Contest:
 
     def start(self) -> None:
         """The ready-made plans, and the strategies that are not searches."""
+        self._allowance.effort(must_finish=True).load_kernels(check, _rehearse_check)
         given, runtime, names = self._pool.given, self._runtime_plan, self._names
         if runtime and (names is None or _RUNTIME in names or runtime.strategy in names):
             self._add(replace(self._judged(runtime), is_runtime=True))
@@ -92,7 +96,7 @@ class Contest:
     @cached_property
     def _strategies(self) -> list[str]:
         given, runtime = self._pool.given, self._runtime_plan
-        ready_made = {*([given.strategy] if given else []), *([_RUNTIME, runtime.strategy] if runtime else [])}
+        ready_made = {*(_GIVEN if given else []), *([_RUNTIME, runtime.strategy] if runtime else [])}
         return [name for name in (STRATEGIES if self._names is None else self._names) if name not in ready_made]
 
     @cached_property
@@ -111,6 +115,10 @@ class Contest:
             return 1
         return max(1 - _RESERVED_FOR_SEARCHING * limit / left, 0)
 
+    def _padded(self, records: Records) -> Records:
+        """As objects see them."""
+        return records if self._pool.pads_objects else replace(records, alignment=np.ones_like(records.first))
+
     def _planner(self, name: str) -> Planner:
         return self._for_objects if name.startswith("objects/") else self._for_offsets
 
@@ -122,11 +130,26 @@ class Contest:
         return [plan for plan in plans if plan and plan.strategy.startswith(sort)]
 
     def _add(self, outcome: Outcome) -> None:
+        self._on_outcome(self._keep(outcome))
+
+    def _keep(self, outcome: Outcome) -> Outcome:
+        if outcome.status == "ok" and outcome.plan is not None:
+            outcome = replace(outcome, reason=self._obstacle(outcome.plan, outcome.is_runtime))
         self._outcomes[outcome.strategy] = outcome
-        self._on_outcome(outcome)
+        return outcome
+
+    def _obstacle(self, plan: Plan, is_runtime: bool) -> str | None:
+        """Why a valid plan must give way to larger ones."""
+        nbytes, _, offsets = allocations(plan)
+        if nbytes.max(initial=0) > (self._allowance.largest_allocation or math.inf):
+            return "it needs more than the device's largest allocation"
+        is_constrained = self._pool.records is not self._pool.own_records
+        if is_runtime and is_constrained and (offsets % block_alignment(self._pool.records)).any():
+            return "it keeps the runtime's own alignment"
+        return None
 
     def _improve(self, plan: Plan, seconds: float) -> None:
-        self._outcomes[plan.strategy] = Outcome(self._pool.name, plan.strategy, "ok", plan, seconds)
+        self._keep(Outcome(self._pool.name, plan.strategy, "ok", plan, seconds))
         if self._on_improvement is not None:
             self._on_improvement()
 
@@ -170,11 +193,22 @@ class Contest:
 
     @cached_property
     def _runtime_plan(self) -> Plan | None:
-        """The verdict rests on it, so it is finished whatever the time limit."""
+        """The verdict rests on it, so it is finished whatever the time limit, and ignores the caller's constraints."""
         if self._pool.runtime is None:
             return None
-        plan = self._pool.runtime(self._pool.records, lambda name: self._planner(name).run(name, must_finish=True).plan)
-        return (self._for_objects if isinstance(plan, ObjectPlan) else self._for_offsets).bounded(plan)
+        own, offsets, objects = self._pool.own_records, self._for_offsets, self._for_objects
+        if own is not self._pool.records:
+            offsets, objects = Planner(own, self._allowance), Planner(self._padded(own), self._allowance)
+
+        def run(name: str) -> Plan:
+            return (objects if name.startswith("objects/") else offsets).run(name, must_finish=True).plan
+
+        plan = self._pool.runtime(own, run)
+        return (objects if isinstance(plan, ObjectPlan) else offsets).bounded(plan)
+
+
+def _rehearse_check() -> None:
+    check(OffsetPlan(Records([1, 1], [0, 0], [0, 0]), [0, 1]))
 
 
 def _place(strategy: str) -> int:

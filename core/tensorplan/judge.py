@@ -16,11 +16,9 @@ def judged(comparison: Comparison, device: Device | None, budget: int | None) ->
     findings = [*_unsafe(comparison), *broken_limits(comparison.deployable, comparison.problem.beside, device, budget)]
     answer = None
     if budget is not None:
-        answer, reason = _budget_answer(comparison, budget - comparison.problem.held_bytes)
-        if (
-            reason
-            and sum(plan.total for plan in comparison.deployable.values()) + comparison.problem.held_bytes > budget
-        ):
+        room = budget - comparison.problem.held_bytes
+        answer, reason = _budget_answer(comparison, room)
+        if sum(plan.total for plan in comparison.deployable.values()) > room:
             findings[-1] = Finding(f"{findings[-1].message} {reason}")  # the budget comes last among the limits
     return replace(comparison, fits=not findings, findings=tuple(findings), budget_answer=answer)
 
@@ -29,8 +27,12 @@ def _budget_answer(comparison: Comparison, room: int) -> tuple[BudgetAnswer, str
     if comparison.total <= room:
         return "fits", "The best plan would fit, in a runtime changed to take it."
     if comparison.lower_bound > room:
-        return "cannot-fit", f"No plan can fit: the lower bound is {exact_bytes(comparison.lower_bound)}."
-    return "not-found", "No plan that fits was found in time, but one may exist: search longer."
+        beside = f", and {exact_bytes(held)} are held beside it" if (held := comparison.problem.held_bytes) else ""
+        return "cannot-fit", f"No plan can fit: the lower bound is {exact_bytes(comparison.lower_bound)}{beside}."
+    searches = (each for pool in comparison.pools for each in pool.outcomes if each.strategy.endswith("/search"))
+    if any(each.plan for each in searches):
+        return "not-found", "No plan that fits was found in time, but one may exist: search longer."
+    return "not-found", "A plan that fits may exist, but no search has run."
 
 
 def _unsafe(comparison: Comparison) -> Iterator[Finding]:

@@ -13,7 +13,7 @@ from tensorplan.files import reading
 from tensorplan.inputs import Shapes
 from tensorplan.layout import StorageType
 from tensorplan.plans import OffsetPlan
-from tensorplan.problem import DEFAULT_TARGET, Pool, Problem
+from tensorplan.problem import DEFAULT_TARGET, OtherMemory, Pool, Problem
 from tensorplan.profile import Device
 from tensorplan.progress import Watcher
 from tensorplan.readers.json_file import read_json
@@ -54,8 +54,8 @@ def load(
             for every record, with no fallback.
         whole_graph: for the gpu target, plan as if the delegate took every operator.
         overlap: for the micro target, let an operator's output overlap input that it has finished reading.
-        overhead: for the micro target, the bytes that the arena needs beside the planned tensors, if you know.
-        alignment: what every offset must be a multiple of; by default the target's or the device's.
+        overhead: for the micro target or a record file, the bytes needed beside the planned tensors, if you know.
+        alignment: what every offset must be a multiple of, beside the target's and the device's alignment.
         keep_offsets: pin the offsets of a plan in the file, instead of trying to beat it.
         inputs: the shapes of a model's inputs, by name.
         subgraph: the signature or subgraph to plan, by a name from `Problem.subgraphs` or by index.
@@ -86,11 +86,13 @@ def load(
         raise InputError(f"{source}: only a model has input shapes and subgraphs. Leave them out.")
     with reading(source):
         if graph is None:
-            problem = _in_storage(_read_records(source, precision), request.storage)
+            problem = _with_choices(_in_storage(_read_records(source, precision), request.storage), request)
         else:
             problem = replace(find_target(target)(graph, request), inputs=graph.inputs, subgraphs=graph.subgraph_names)
         pools = tuple(_constrained(pool, alignment, keep_offsets) for pool in problem.pools)
-        if alignment is None and device is not None:
+        if device is not None and graph is not None and target in ("micro", "litert"):
+            device = replace(device, base_alignment=1)  # their arenas are not cut into sub-buffers
+        if device is not None:
             pools = tuple(_aligned_for(device, pool) for pool in pools)
     return replace(problem, pools=pools, source=source, device=device)
 
@@ -112,6 +114,18 @@ def _in_storage(problem: Problem, storage: StorageType | None) -> Problem:
     return replace(problem, pools=tuple(pool.with_records(stored_as(pool.records, storage)) for pool in problem.pools))
 
 
+def _with_choices(problem: Problem, request: Request) -> Problem:
+    """Of the choices that are meant for models, a record file can honour only the overhead."""
+    if request.overlap or request.whole_graph:
+        remark = "A record file has no operators, so overlap and the whole graph do not apply to it."
+        problem = replace(problem, warnings=(*problem.warnings, remark))
+    if not request.overhead:
+        return problem
+    return replace(
+        problem, beside=(OtherMemory("overhead", request.overhead, "as stated", (("overhead", request.overhead),)),)
+    )
+
+
 def _constrained(pool: Pool, alignment: int | None, keep_offsets: bool) -> Pool:
     records = pool.records if alignment is None else aligned(pool.records, alignment)
     if keep_offsets and isinstance(pool.given, OffsetPlan):
@@ -125,4 +139,4 @@ def _aligned_for(device: Device, pool: Pool) -> Pool:
     """The file's own plan keeps its records: if it is misaligned it breaks a limit, and is not invalid."""
     if pool.records.kind is not SizeKind.BYTES:
         return pool
-    return replace(pool, records=aligned(pool.records, device.base_alignment))
+    return replace(pool, records=aligned(pool.records, device.base_alignment), as_read=pool.own_records)

@@ -50,9 +50,15 @@ class Pool:
     pads_objects: bool = True  # False where each object is an allocation of its own, so only offsets are aligned
     takes_any_plan: bool = False  # the runtime reads a plan from the model, so the best one can be deployed
     to_place: tuple[ModelTensor, ...] = field(default=(), repr=False)  # for such a runtime
+    as_read: Records | None = field(default=None, repr=False)  # if the caller's choices have changed `records`
+
+    @property
+    def own_records(self) -> Records:
+        """As the file or the target has them, without the caller's alignment, pins and storage."""
+        return self.records if self.as_read is None else self.as_read
 
     def with_records(self, records: Records) -> "Pool":
-        return replace(self, records=records, given=self.given_for(records))
+        return replace(self, records=records, given=self.given_for(records), as_read=self.own_records)
 
     def given_for(self, records: Records) -> Plan | None:
         """The file's plan, held to the constraints of these records."""

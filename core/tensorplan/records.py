@@ -149,7 +149,7 @@ def aligned(records: Records, alignment: int) -> Records:
     """The same records, with every offset also a multiple of `alignment`."""
     if not isinstance(alignment, int | np.integer) or not 1 <= alignment <= MAX_VALUE:
         raise InputError(f"The alignment must be a whole number from 1 to {MAX_VALUE:,}, not {alignment!r}.")
-    if alignment == 1:
+    if not (records.alignment % alignment).any():
         return records
     distinct, which = np.unique(records.alignment, return_inverse=True)
     combined = whole_numbers([math.lcm(own, alignment) for own in distinct.tolist()], "alignment")

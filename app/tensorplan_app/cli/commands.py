@@ -2,6 +2,8 @@
 
 import shlex
 import sys
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, replace
 from enum import IntEnum
 from pathlib import Path
@@ -92,16 +94,14 @@ def verify(
     settings: Settings, file: options.File, strategy: options.Strategy = None, as_json: options.Json = False
 ) -> Exit:
     """Allocate a plan on an OpenCL device and replay it: the file's own, the runtime's, or else the best."""
-    problem = _load(file, settings)
+    problem = _with_plan_inside(file, settings) or _load(file, settings)
     plans = problem.given
-    if not plans or any(strategy not in (None, each.strategy) for each in plans.values()):
-        # The delegate's plan takes no search.
-        comparison = _compare(
-            problem, settings, [strategy] if strategy else ["runtime"] if problem.delegation else None
-        )
-        problem, plans = comparison.problem, comparison.plans if strategy else comparison.deployable
-    with terminal.progress() as progress:
-        verdict = tp.verify(plans, problem=problem, budget=settings.budget, progress=progress)
+    if problem.faults and not strategy:
+        verdict = tp.Verdict("invalid-plan", tuple(map(tp.Finding, problem.faults)))
+    else:
+        problem, plans = _to_verify(problem, settings, strategy)
+        with terminal.progress() as progress:
+            verdict = tp.verify(plans, problem=problem, budget=settings.budget, progress=progress)
     if as_json:
         json_output.emit(json_output.of_verdict(verdict) | json_output.of_plans(problem, plans))
     else:
@@ -196,6 +196,29 @@ def _load(file: Path, settings: Settings) -> tp.Problem:
     problem = settings.load(file)
     terminal.warn(problem.warnings)
     return problem
+
+
+def _with_plan_inside(file: Path, settings: Settings) -> tp.Problem | None:
+    """A .tflite that carries a plan is meant for TFLite Micro, unless the user says otherwise."""
+    if file.suffix.lower() == ".tflite" and settings.target is None and settings.device is None:
+        with suppress(tp.InputError):  # the default target may take it, or else says why not
+            problem = replace(settings, target="micro").load(file)
+            if problem.given or problem.faults:
+                terminal.warn(warning for warning in problem.warnings if warning not in problem.faults)
+                return problem
+    return None
+
+
+def _to_verify(
+    problem: tp.Problem, settings: Settings, strategy: str | None
+) -> tuple[tp.Problem, Mapping[str, tp.Plan]]:
+    own = [each.strategy for each in problem.given.values()]
+    if own and strategy in (None, *own):
+        is_measurable = problem.gauge is not None and not any(map(tp.check, problem.given.values()))
+        return _compare(problem, settings, own).problem if is_measurable else problem, problem.given
+    # The delegate's plan takes no search.
+    comparison = _compare(problem, settings, [strategy] if strategy else ["runtime"] if problem.delegation else None)
+    return comparison.problem, comparison.plans if strategy else comparison.deployable
 
 
 def _compare(problem: tp.Problem, settings: Settings, strategies: list[str] | None = None) -> tp.Comparison:

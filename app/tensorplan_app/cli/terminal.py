@@ -115,7 +115,7 @@ def _reasons(outcomes: Iterable[tp.Outcome]) -> Iterator[str]:
         if outcome.reason is not None:
             strategies[outcome.status, outcome.reason.removesuffix(".")].append(outcome.strategy)
     for (status, reason), names in strategies.items():
-        yield f"{status.capitalize()} {', '.join(names)}: {reason}."
+        yield f"{'Passed over' if status == 'ok' else status.capitalize()} {', '.join(names)}: {reason}."
 
 
 def show_choice(comparison: tp.Comparison, label: str) -> None:

@@ -51,7 +51,7 @@ class Files(QObject):
                 self._session.settings if self._session.current is None else self._session.settings.for_any_file()
             )
             remembered = None if self._has_options else self._preferences.recent().get(path.absolute())
-            self._session.open(path, remembered or settings)
+            self._session.open(path, remembered or settings, otherwise=settings if remembered else None)
 
     def reload(self) -> None:
         current = self._session.current

@@ -42,10 +42,11 @@ def textures_of(plan: Plan) -> dict[int, Layout]:
 
 
 def stored_as(records: Records, storage: StorageType) -> Records:
-    """Extents or shapes in this storage type, whatever its limits. Plain bytes stay as they are."""
+    """Extents or shapes in this storage type, whatever its limits. In a buffer, they count as bytes."""
     if records.kind is SizeKind.BYTES:
         return records
-    return replace(records, layouts=_layouts(records, storage))
+    stored = replace(records, layouts=_layouts(records, storage))
+    return replace(stored, sizes=stored.nbytes) if storage in (StorageType.BUFFER, StorageType.IMAGE_BUFFER) else stored
 
 
 def _layouts(records: Records, storage: StorageType) -> tuple[Layout, ...]:

@@ -8,7 +8,7 @@ from typing import TextIO
 
 from tensorplan.check import check
 from tensorplan.errors import ExportError, InvalidPlanError
-from tensorplan.export.plan_csv import write_csv
+from tensorplan.export.plan_csv import losses, write_csv
 from tensorplan.export.plan_header import header
 from tensorplan.export.plan_json import write_json
 from tensorplan.files import replacing, replacing_bytes
@@ -21,7 +21,6 @@ _WRITERS: dict[str, Callable[[TextIO, Mapping[str, Plan], str], None]] = {
     ".json": write_json,
 }
 _FOR_MICRO = (".tflite", ".h")
-_NO_OVERLAP_COLUMN = "CSV cannot say which tensors may overlap, so a check of this file can fail. JSON keeps that."
 
 
 def export(
@@ -50,8 +49,7 @@ def export(
     if suffix in _WRITERS:
         with replacing(path, source=source) as file:
             _WRITERS[suffix](file, plans, problem.target if problem else DEFAULT_TARGET)
-        loses_overlaps = suffix == ".csv" and any(len(plan.records.overlaps) for plan in plans.values())
-        return (_NO_OVERLAP_COLUMN,) if loses_overlaps else ()
+        return tuple(losses(plans)) if suffix == ".csv" else ()
     if problem is None or len(plans) != 1 or not any(pool.takes_any_plan for pool in problem.pools):
         raise ExportError(f"{path}: a {suffix} file is for TFLite Micro. Plan a model with --target micro.")
     with replacing_bytes(path, source=source) as binary:

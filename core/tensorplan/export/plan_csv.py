@@ -1,7 +1,7 @@
 """Plans as CSV: half-open lifetimes, the input's order, and plain line feeds for MiniMalloc."""
 
 import csv
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TextIO
 
@@ -25,6 +25,14 @@ def write_csv(file: TextIO, plans: Mapping[str, Plan], target: str) -> None:
     for table in tables:
         blank = [""] * len(table["id"])
         writer.writerows(zip(*(table.get(title, blank) for title in header), strict=True))
+
+
+def losses(plans: Mapping[str, Plan]) -> Iterator[str]:
+    """What the table cannot say."""
+    if any(len(plan.records.overlaps) for plan in plans.values()):
+        yield "CSV cannot say which tensors may overlap, so a check of this file can fail. JSON keeps that."
+    if any(layout.is_image for plan in plans.values() for layout in plan.records.layouts or ()):
+        yield "CSV cannot say in which kind of image a tensor is stored. JSON keeps that."
 
 
 def _in_bytes(plan: Plan) -> Plan:

@@ -152,4 +152,4 @@ def test_a_large_file_gets_the_peak_and_reasons_for_the_rest(run):
     (pool,) = run("compare", SHARED / "records/idealloc/iopddl_Y_1.csv", "--json", "--time-limit", 1).json["pools"]
     assert pool["plans"][0].items() >= {"strategy": "offsets/skyline", "total": 497_261_190_115}.items()
     assert all(each["status"] == "ok" or each["reason"] for each in pool["plans"])
-    assert pool["plans"][-1]["status"] == "skipped"
+    assert any(each["status"] == "skipped" for each in pool["plans"])

@@ -96,7 +96,7 @@ def test_a_budget_is_answered(run, budget, answer, words):
 def test_a_budget_in_reach_is_not_called_impossible(run):
     bound = run("compare", EXAMPLES[2], "--time-limit", "0", "--json").json["lower_bound"]
     comparison = tp.compare(tp.load(EXAMPLES[2]), strategies=["objects/naive"], budget=bound)
-    assert (comparison.budget_answer, "search longer" in comparison.problems[0]) == ("not-found", True)
+    assert (comparison.budget_answer, "may exist" in comparison.problems[0]) == ("not-found", True)
 
 
 def test_a_model_is_planned_checked_and_smaller_with_overlap(run, tmp_path):
@@ -114,8 +114,9 @@ def test_a_wrong_plan_in_a_model_exits_1(run, tmp_path):
     model = Net(tmp_path, x=[1, 8]).op("SOFTMAX", ["x"], "y").write()
     for offsets, cause in (([0, 0], "both alive"), ([0, 40], "multiple of 16"), ([0], "model has 2")):
         (tmp_path / "bad.tflite").write_bytes(with_plan(model.read_bytes(), offsets))
-        result = run("check", tmp_path / "bad.tflite")
-        assert (result.status, cause in result.out) == (1, True)
+        for command in ("check", "verify"):
+            result = run(command, tmp_path / "bad.tflite")
+            assert (result.status, cause in result.out) == (1, True)
 
 
 @pytest.mark.parametrize(

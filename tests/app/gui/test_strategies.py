@@ -2,10 +2,10 @@
 
 import threading
 
-import numpy as np
 from PySide6.QtCore import QPoint
 
 import tensorplan as tp
+from generators import many_records
 from gui_user import LEFT, PATIENCE, RECORDS
 from tensorplan_app.gui.state.job import wait_for_jobs
 from tensorplan_app.pictures.geometry import TENSOR_COLOURS
@@ -79,9 +79,9 @@ def test_textures_are_lanes_named_by_their_extents(user, write):
 
 
 def test_a_search_is_watched_stopped_and_taken_up_again(start, write):
-    random = np.random.default_rng(0)
+    records = many_records(1500, seed=1, longest=600)  # no search settles these
     rows = (
-        f"{first},{first + random.integers(60)},{random.integers(1, 999)}\n" for first in random.integers(0, 300, 600)
+        f"{first},{last},{size}\n" for first, last, size in zip(records.first, records.last, records.sizes, strict=True)
     )
     user = start(time_limit=600)
     strip = user.space.strategies.search

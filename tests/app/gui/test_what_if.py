@@ -124,6 +124,52 @@ def test_rows_are_added_pasted_and_deleted(user, editor):
     assert total(user) == 27
 
 
+def test_the_last_record_can_be_deleted_and_another_added(user, editor):
+    editor.selectAll()
+    user.click(user.space.records.delete_button)
+    user.click(user.space.records.add_button)
+    user.wait()
+    assert (list(user.rows(editor)), total(user)) == (["tensor"], 1)
+
+
+def test_a_what_if_is_not_written_into_the_records(user, editor):
+    user.type(user.window.controls.fields["alignment"], "64")
+    edit(user, editor, 0, 0, "renamed")
+    user.session.change(alignment=None)
+    user.wait()
+    assert total(user) == 40
+
+
+def test_the_editor_follows_a_file_that_was_read_again(user, editor, write):
+    write("id,first,last,x,y,precision\nother,0,0,4,4,fp16\n")
+    user.type(user.window.controls.fields["budget"], "1000")
+    edit(user, editor, 0, 0, "renamed")
+    assert total(user) == 128
+
+
+def test_records_that_a_table_cannot_hold_are_not_editable(user, tmp_path):
+    tp.export(tp.plan(tp.Records([8, 8], [0, 1], [1, 2], overlaps=[(1, 0, 0)]), "offsets/search"), tmp_path / "a.json")
+    user.open(tmp_path / "a.json")
+    assert not user.window.edits.is_editable
+
+
+def test_a_change_while_a_file_loads_applies_to_that_file(user, write):
+    user.open(write(RECORDS))
+    user.window.files.open(write(RECORDS, "second.csv"))
+    user.session.change(budget=50)
+    user.wait()
+    assert user.headline() == "second.csv fits in 50 B"
+
+
+def test_remembered_settings_that_no_longer_work_are_dropped(start, write):
+    path, profile = write(RECORDS), write((EXAMPLES[0].parents[1] / "devices/generic.json").read_text(), "mine.json")
+    start(device=str(profile)).open(path)
+    profile.unlink()
+    user = start()
+    user.open(path)
+    assert (total(user), user.session.problem.warnings[0][:25]) == (40, "The settings of last time")
+
+
 def test_edits_are_saved_beside_the_input_and_never_over_it(user, editor, tmp_path):
     edit(user, editor, 0, 0, "=SUM(A1)")
     user.command("Save Records", tmp_path / "records.csv")

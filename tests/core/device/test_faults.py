@@ -63,7 +63,7 @@ def test_cancel():
 def test_running_out_of_memory_is_does_not_fit(pocl):
     def starve(child):
         limit = child.memory_info().vms + 300 * 2**20
-        child.rlimit(psutil.RLIMIT_AS, (limit, limit))
+        child.rlimit(psutil.RLIMIT_AS, (limit, psutil.RLIM_INFINITY))
 
     plan = tp.plan(from_rows([(2**27, 0, 0)] * 12), "objects/naive")
     verdict = tp.verify(plan, device=pocl, progress=when("Allocating object 0 ", starve))

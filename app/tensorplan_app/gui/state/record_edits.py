@@ -18,6 +18,7 @@ from tensorplan_app.pictures.saving import save_text
 _Index = QModelIndex | QPersistentModelIndex
 _ROOT = QModelIndex()
 _SIZE_COLUMNS = {"bytes": ["size"], "2d": list("xy"), "3d": list("xyz"), "bhwc": list("bhwc")}
+_FIRST_RECORD = {"id": "tensor", "first": "0", "last": "0", "offset": "", "object": "0", "pool": "", "precision": ""}
 
 
 class RecordEdits(QAbstractTableModel):
@@ -38,7 +39,7 @@ class RecordEdits(QAbstractTableModel):
         """Not before it is needed, since most files are never edited."""
         if self._problem and not self.grid[0]:
             self.beginResetModel()
-            self.grid = _grid_of(self._problem)
+            self.grid = _grid_of(self._problem, self._session.settings.precision)
             self.endResetModel()
 
     @property
@@ -68,8 +69,10 @@ class RecordEdits(QAbstractTableModel):
 
     def duplicate_row(self, row: int) -> None:
         """A copy is a valid record at once, which an empty row would not be."""
-        name, *rest = self.grid[row + 1]
-        self._push("Add Record", [*self.grid[: row + 2], [f"{name} copy", *rest], *self.grid[row + 2 :]])
+        name, *rest = self.grid[row + 1] if row >= 0 else [_FIRST_RECORD.get(title, "1") for title in self.grid[0]]
+        self._push(
+            "Add Record", [*self.grid[: row + 2], [f"{name} copy" if row >= 0 else name, *rest], *self.grid[row + 2 :]]
+        )
 
     def remove_rows(self, rows: Iterable[int]) -> None:
         doomed = {row + 1 for row in rows}
@@ -120,11 +123,11 @@ class RecordEdits(QAbstractTableModel):
         current = self._session.current
         if current is None or (is_same and not isinstance(current.document.draft, str | None)):
             return  # it is one of our own edits
-        if is_same and current.document is self._document:
-            return  # only the settings changed
+        if is_same and current.document is self._document and current.document.draft is not None:
+            return  # only the settings changed; a file, though, has been read again
         self.beginResetModel()
         self._document = current.document
-        self._problem = current.problem if current.problem.lifetimes else None
+        self._problem = current.problem if _suits_a_grid(current.problem) else None
         self.grid = [[]]
         self.endResetModel()
         self.saved_as = None
@@ -146,16 +149,23 @@ class _Edit(QUndoCommand):
         self._edits.show_grid(self._before)
 
 
-def _grid_of(problem: tp.Problem) -> Grid:
+def _suits_a_grid(problem: tp.Problem) -> bool:
+    """An edit must not lose what the columns cannot say."""
+    pools = [pool.own_records for pool in problem.pools]
+    is_plain = not any(len(each.overlaps) or each.layouts or each.dependents for each in pools)
+    return problem.lifetimes is not None and is_plain and len({each.kind for each in pools}) == 1
+
+
+def _grid_of(problem: tp.Problem, precision: str) -> Grid:
     """Only the columns that some pool needs."""
-    tables = [_columns(pool, has_others=len(problem.pools) > 1) for pool in problem.pools]
+    tables = [_columns(pool, precision, has_others=len(problem.pools) > 1) for pool in problem.pools]
     header = list(dict.fromkeys(title for table in tables for title in table))
     rows = (zip(*(table.get(title, [""] * len(table["id"])) for title in header), strict=True) for table in tables)
     return [header, *(row for table in rows for row in table)]
 
 
-def _columns(pool: tp.Pool, has_others: bool) -> dict[str, list[str]]:
-    records, given = pool.given.records if pool.given else pool.records, pool.given
+def _columns(pool: tp.Pool, precision: str, has_others: bool) -> dict[str, list[str]]:
+    records, given = pool.own_records, pool.given
     numbers = {"first": records.first, "last": records.last}
     numbers |= zip(_SIZE_COLUMNS[records.kind], records.sizes.reshape(len(records), -1).T, strict=True)
     if (records.alignment != 1).any():
@@ -166,4 +176,6 @@ def _columns(pool: tp.Pool, has_others: bool) -> dict[str, list[str]]:
         numbers["offset"] = given.offsets if given else records.pinned
     columns = {"id": list(map(records.name, range(len(records))))}
     columns |= {title: ["" if each < 0 else str(each) for each in cells.tolist()] for title, cells in numbers.items()}
+    if records.kind != "bytes" and {records.precision, precision} != {"fp32"}:
+        columns["precision"] = [records.precision] * len(records)
     return columns | ({"pool": [pool.name] * len(records)} if has_others else {})

@@ -52,6 +52,7 @@ class Session(QObject):
         self._outcomes: dict[tuple[str, str], tp.Outcome] = {}
         self._verdicts: dict[tuple[tp.Plan, ...], tp.Verdict] = {}
         self._wanted: Document | None = None  # the open one, or a later draft of it
+        self._loading: Document | None = None  # the last one asked for
         self.selection.plan_changed.connect(self._stop_verifying)
 
     @property
@@ -105,20 +106,24 @@ class Session(QObject):
         plans = self.plans or self.comparison.plans
         return Takeaway(self.comparison, plans, self.current.studies, self.current.settings.budget, verdict)
 
-    def open(self, document: Document | Path, settings: Settings | None = None) -> None:
-        """What is open stays until the new one has been read."""
+    def open(
+        self, document: Document | Path, settings: Settings | None = None, otherwise: Settings | None = None
+    ) -> None:
+        """What is open stays until the new one has been read. `otherwise` is for a file that refuses `settings`."""
         document = Document(document) if isinstance(document, Path) else document
         self.settings = (settings or self.settings).suiting(document.path)
         if self.current and document.path == self.current.document.path:
             self._wanted = document
+        self._loading = document
         self.settings_changed.emit()
-        read, failed = partial(_read, document, self.settings), partial(self._refuse, document)
+        read, failed = partial(_read, document, self.settings, otherwise), partial(self._refuse, document)
         self.activities.start(Activity.LOADING, f"Reading {document.path.name}", read, self._show, failed)
 
     def change(self, **changes: Any) -> None:
         """Plan again with other settings."""
-        if self._wanted and (settings := replace(self.settings, **changes)) != self.settings:
-            self.open(self._wanted, settings)
+        document = self._loading if Activity.LOADING in self.activities.progress else self._wanted
+        if document and (settings := replace(self.settings, **changes)) != self.settings:
+            self.open(document, settings)
 
     def select_pool(self, pool: str, tensor: int | None = None) -> None:
         if self.current and pool != self.selection.now.pool:
@@ -170,6 +175,7 @@ class Session(QObject):
             self.totals_before = (before.total, before.runtime_total) if before else None
         choice = self._carried_over(opened) if is_same else None
         self.current, self._wanted, self.comparison = opened, opened.document, None
+        self.settings = opened.settings
         self._outcomes, self._verdicts, self.advice, self.history = {}, {}, [], []
         first = next(iter(opened.studies.values()), None)
         self.selection.reset(choice or (Choice(first.pool.name, task=first.peak_task) if first else Choice()))
@@ -233,7 +239,14 @@ class Session(QObject):
         self.activities.stop(Activity.VERIFYING)
 
 
-def _read(document: Document, settings: Settings, job: Job) -> Opened:
-    problem = document.load(settings, job.cancel)
+def _read(document: Document, settings: Settings, otherwise: Settings | None, job: Job) -> Opened:
+    try:
+        problem = document.load(settings, job.cancel)
+    except tp.InputError as error:
+        if otherwise is None or isinstance(error, tp.MissingShapeError):
+            raise
+        settings = otherwise.suiting(document.path)
+        problem = document.load(settings, job.cancel)
+        problem = replace(problem, warnings=(f"The settings of last time were dropped. {error}", *problem.warnings))
     studies = studies_of(problem)
     return Opened(document, settings, problem, studies, {pool: sheets.records(each) for pool, each in studies.items()})

@@ -24,6 +24,7 @@ OUT_OF_MEMORY = (
 class Memory:
     def __init__(self, context: cl.Context, device: Device, script: Script) -> None:
         self._context, self._device, self._script = context, device, script
+        self._alignment = context.devices[0].mem_base_addr_align // 8 or 1  # the query counts bits
         # With this flag a CPU driver fails cleanly when memory runs out. On a GPU it could pick host memory.
         self._flags = cast(
             "cl.mem_flags", cl.mem_flags.READ_WRITE | (cl.mem_flags.ALLOC_HOST_PTR * (device.type == "cpu"))
@@ -81,7 +82,7 @@ class Memory:
     def _view_obstacle(self, tenant: Tenant, layout: Layout) -> str | None:
         if layout.is_image and (obstacle := self._obstacle(layout)):
             return obstacle
-        return "sub-buffers are aligned differently" if tenant.start % self._device.base_alignment else None
+        return "sub-buffers are aligned differently" if tenant.start % self._alignment else None
 
     def _view(self, whole: Surface, tenant: Tenant, layout: Layout, is_divided: bool) -> Surface:
         assert isinstance(whole.memory, cl.Buffer)

@@ -50,7 +50,7 @@ def test_partitions_and_totals(model):
             assert list(delegation.operators) == golden["operators"]
         if share != "none":
             (pool,) = comparison.pools
-            objects, offsets = (outcome.plan.total for outcome in pool.outcomes)
+            offsets, objects = (outcome.plan.total for outcome in pool.outcomes)
             assert pool.runtime.strategy == f"delegate/{golden['mode']}"
             assert (objects, offsets) == (golden["objects_total"], golden["offsets_total"] or offsets)
             assert (pool.peak_live, comparison.fits) == (golden["peak_live_bytes"], True)
