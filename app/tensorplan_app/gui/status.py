@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QFrame, QLabel, QProgressBar, QPushButton, QStatusBar
 
 from tensorplan_app.gui.layouts import named, row
 from tensorplan_app.gui.state.session import Session
 from tensorplan_app.gui.theme import Label, Tone
 
+_BAR_MILLISECONDS = 50
 _HINT = "Click to select, scroll to zoom, drag to pan, and double-click to see the whole plan. ? lists the keys."
 
 
@@ -16,6 +17,7 @@ class StatusBar(QStatusBar):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session, self._news = session, ""
+        self._fraction: float | None = None
         self.message, self.stop_button = QLabel(), QPushButton("Stop")
         self._bar = named(QProgressBar(textVisible=False), "Progress")
         self.message.setTextFormat(Qt.TextFormat.PlainText)
@@ -26,6 +28,9 @@ class StatusBar(QStatusBar):
         self.addPermanentWidget(self._bar)
         self.addPermanentWidget(self.stop_button)
         self.setMinimumHeight(self.sizeHint().height())  # the plots must not jump when the button goes
+        # A bar paints itself at once whenever it is set, which adds up when reports come in a burst.
+        self._bar_is_due = QTimer(self, singleShot=True, interval=_BAR_MILLISECONDS)
+        self._bar_is_due.timeout.connect(self._move_bar)
         self.stop_button.clicked.connect(self._stop)
         session.activities.changed.connect(self._show)
         self._show()
@@ -47,8 +52,13 @@ class StatusBar(QStatusBar):
             return
         self._news = ""
         self.message.setText(progress.message)
-        self._bar.setRange(0, 0 if progress.fraction is None else 100)
-        self._bar.setValue(round(100 * (progress.fraction or 0)))
+        self._fraction = progress.fraction
+        if not self._bar_is_due.isActive():
+            self._bar_is_due.start()
+
+    def _move_bar(self) -> None:
+        self._bar.setRange(0, 0 if self._fraction is None else 100)
+        self._bar.setValue(round(100 * (self._fraction or 0)))
 
 
 class Banner(QFrame):

@@ -1,8 +1,11 @@
 """What the child process is asked, and what it answers. Before answering it may send `Progress`."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from tensorplan.device.script import Script
+from tensorplan.device.script import Tenant
+from tensorplan.plans import Plan
+from tensorplan.problem import OtherMemory
 from tensorplan.profile import Device
 
 
@@ -16,12 +19,13 @@ class Replay:
     """Answered with Replayed."""
 
     device: Device
-    script: Script
+    plans: Mapping[str, Plan]  # not their script, whose many objects would hold up the caller's other threads
+    beside: Sequence[OtherMemory] = ()
 
 
 @dataclass(frozen=True)
 class Replayed:
     bytes_written: int
-    damaged: list[int] = field(default_factory=list)  # places in `Script.tensors`
+    damaged: list[Tenant] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # on what was an image, and what could not be
     out_of_memory: str | None = None

@@ -12,7 +12,6 @@ from tensorplan.device.discovery import find_device
 from tensorplan.device.driver import ask_driver
 from tensorplan.device.limits import broken_limits, lack_of_memory
 from tensorplan.device.messages import Replay, Replayed
-from tensorplan.device.script import write_script
 from tensorplan.errors import DeviceError
 from tensorplan.plans import Plan, Plans, by_pool
 from tensorplan.problem import OtherMemory, Problem
@@ -119,9 +118,8 @@ class _Trial:
         return replace(verdict, emulated=True)
 
     def _replay(self, device: Device) -> Verdict:
-        script = write_script(self.plans, self.beside)
         try:
-            result: Replayed = ask_driver(Replay(device, script), self.timeout, self.watcher)
+            result: Replayed = ask_driver(Replay(device, dict(self.plans), self.beside), self.timeout, self.watcher)
         except DeviceError as error:
             return Verdict("unknown", (Finding(str(error)),), ran_on=device.name)
         ran = Verdict("fits", stage="replay", ran_on=device.name, bytes_written=result.bytes_written)
@@ -129,9 +127,8 @@ class _Trial:
             return replace(ran, verdict="does-not-fit", stage="commit", findings=(Finding(result.out_of_memory),))
         held = [f"{format_bytes(each.nbytes or 0)} of {each.name}" for each in self.beside if each.held]
         ran = replace(ran, notes=(*result.notes, *(f"Held beside the plan: {each}." for each in held)))
-        victims = (script.tensors[tensor] for tensor in result.damaged[:MAX_FAULTS])
         findings = tuple(
             Finding(f"On the device, {victim.name!r} was overwritten while it was alive.", victim.pool, victim.record)
-            for victim in victims
+            for victim in result.damaged[:MAX_FAULTS]
         )
         return replace(ran, verdict="invalid-plan", findings=findings) if findings else ran

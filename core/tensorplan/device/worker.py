@@ -2,6 +2,7 @@
 
 from tensorplan.child import serve
 from tensorplan.device.messages import ListDevices, Replay
+from tensorplan.device.script import write_script
 from tensorplan.errors import DeviceError
 from tensorplan.progress import ProgressCallback
 
@@ -12,9 +13,9 @@ def _answer(request: ListDevices | Replay, report: ProgressCallback) -> object:
     except ImportError as error:
         advice = "If a system library is named there, install its package (libstdc++6 on Debian and Ubuntu)."
         raise DeviceError(f"PyOpenCL cannot be loaded: {error}. {advice}") from None
-    return (
-        replay.replay(request.device, request.script, report) if isinstance(request, Replay) else listing.live_devices()
-    )
+    if isinstance(request, ListDevices):
+        return listing.live_devices()
+    return replay.replay(request.device, write_script(request.plans, request.beside), report)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@ from shared_data import SHARED
 from tensorplan.device.allocations import stored_as
 from tensorplan.device.driver import ask_driver
 from tensorplan.device.messages import Replay
-from tensorplan.device.script import write_script
 from tensorplan.progress import Watcher
 
 BANNER = "id,first,last,b,h,w,c\nbanner,0,0,1,16,18560,4\n"
@@ -27,9 +26,8 @@ def driver(live, platform):
 
 def replay(device, plans):
     """The names of the plans that the device finds damaged, and its notes. All share one run."""
-    script = write_script(plans)
-    result = ask_driver(Replay(device, script), 60, Watcher())
-    return {script.tensors[tensor].pool for tensor in result.damaged}, " ".join(result.notes)
+    result = ask_driver(Replay(device, plans), 60, Watcher())
+    return {tensor.pool for tensor in result.damaged}, " ".join(result.notes)
 
 
 def good_and_bad(storage, channels=8):

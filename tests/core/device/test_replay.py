@@ -9,7 +9,6 @@ import tensorplan as tp
 from generators import colliding_pairs, from_rows
 from tensorplan.device.driver import ask_driver
 from tensorplan.device.messages import Replay
-from tensorplan.device.script import write_script
 from tensorplan.progress import Watcher
 
 CHAIN = from_rows([(1024, 0, 1), (1024, 1, 2), (1024, 2, 3)], names=["a", "b", "c"])
@@ -22,9 +21,8 @@ def device():
 
 def damaged_pools(device, plans):
     """Which plans the device alone finds damaged, without the checker. All share one run."""
-    script = write_script({str(number): plan for number, plan in enumerate(plans)})
-    pool_of_tensor = [number for number, plan in enumerate(plans) for _ in range(len(plan.records))]
-    return {pool_of_tensor[tensor] for tensor in ask_driver(Replay(device, script), 60, Watcher()).damaged}
+    request = Replay(device, {str(number): plan for number, plan in enumerate(plans)})
+    return {int(tensor.pool) for tensor in ask_driver(request, 60, Watcher()).damaged}
 
 
 @pytest.mark.parametrize("plan", [tp.OffsetPlan(CHAIN, [0, 1024, 0]), tp.ObjectPlan(CHAIN, [0, 2, 0])])

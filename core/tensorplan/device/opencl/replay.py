@@ -35,7 +35,7 @@ def replay(device: Device, script: Script, report: Callable[[Progress], None]) -
         if run.has_built and getattr(error, "code", None) in OUT_OF_MEMORY:
             return Replayed(run.bytes_written, out_of_memory=f"Out of memory: {failure}")
         raise DeviceError(failure) from None
-    return Replayed(run.bytes_written, damaged, list(run.memory.notes()))
+    return Replayed(run.bytes_written, [script.tensors[place] for place in damaged], list(run.memory.notes()))
 
 
 def _require_host_support(device: Device, total: int) -> None:
