@@ -2,17 +2,20 @@
 
 import logging
 import threading
+import time
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QObject, Qt, QTimer, Signal
 
 import tensorplan as tp
 
 _Value = TypeVar("_Value")
 _Failure = Callable[[tp.TensorPlanError], None]
 _THREAD_NAME = "tensorplan job"
+_BATCH_SECONDS = 0.01
 
 
 def wait_for_jobs() -> None:
@@ -31,7 +34,10 @@ class Job(QObject):
         super().__init__()
         self.cancel = threading.Event()
         self._on_progress = on_progress
-        self._posted.connect(self._deliver, Qt.ConnectionType.QueuedConnection)
+        self._calls: deque[Callable[[], None]] = deque()
+        self._turn = QTimer(self, interval=0)
+        self._turn.timeout.connect(self._deliver)
+        self._posted.connect(self._queue, Qt.ConnectionType.QueuedConnection)
 
     def start(self, work: Callable[["Job"], _Value], done: Callable[[_Value], None], failed: _Failure) -> None:
         threading.Thread(target=self._run, args=(work, self.relay(done), self.relay(failed)), name=_THREAD_NAME).start()
@@ -41,6 +47,8 @@ class Job(QObject):
 
     def stop(self) -> None:
         self.cancel.set()
+        self._turn.stop()
+        self._calls.clear()
 
     def relay(self, callback: Callable[[_Value], None]) -> Callable[[_Value], None]:
         """The callback, safe to call from any thread."""
@@ -51,9 +59,18 @@ class Job(QObject):
 
         return post
 
-    def _deliver(self, call: Callable[[], None]) -> None:
+    def _queue(self, call: Callable[[], None]) -> None:
         if not self.cancel.is_set():
-            call()
+            self._calls.append(call)
+            self._turn.start()
+
+    def _deliver(self) -> None:
+        """A few at a time, so that a burst of results does not hold up the mouse and the keys."""
+        deadline = time.monotonic() + _BATCH_SECONDS
+        while self._calls and time.monotonic() < deadline:
+            self._calls.popleft()()
+        if not self._calls:
+            self._turn.stop()
 
     def _run(self, work: Callable[["Job"], _Value], done: Callable[[_Value], None], failed: _Failure) -> None:
         try:
