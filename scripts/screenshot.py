@@ -30,11 +30,11 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("out", nargs="?", default=Path(__file__).parents[1] / "docs" / "window.png")
     parser.add_argument("--dark", action="store_true")
-    parser.add_argument("--file", type=Path, default=EXAMPLES[1])
+    parser.add_argument("--file", type=Path, default=EXAMPLES[0])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as os.environ["XDG_CONFIG_HOME"]:  # not the user's own layout
         QApplication([])
-        window = make_window(Settings(device="adreno-650", budget=3 * 2**20))
+        window = make_window(Settings(device="adreno-650", budget=1536 * 2**10))
         window.set_appearance("Dark" if arguments.dark else "Light")
         window.resize(1280, 720)
         window.show()

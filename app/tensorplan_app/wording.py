@@ -59,7 +59,7 @@ def _gap(plan: tp.Plan) -> str:
 def _duration(seconds: float | None) -> str:
     if seconds is None:
         return ""
-    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.1f} ms" if seconds >= 1e-4 else "<0.1 ms"
+    return f"{seconds:.2f} s" if seconds >= 0.1 else f"{seconds * 1000:.1f} ms" if seconds >= 1e-4 else "<0.1 ms"
 
 
 def size(nbytes: int) -> str:

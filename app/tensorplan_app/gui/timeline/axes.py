@@ -10,6 +10,8 @@ from PySide6.QtWidgets import QApplication
 
 from tensorplan_app.gui import theme
 
+RIGHT_MARGIN = 22  # of the plots, in pixels; the last label reaches into it
+
 _LEAST_PITCH = {"left": 34, "bottom": 84}  # pixels between ticks
 _LANE_PITCH = 18
 
@@ -45,6 +47,8 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
         names = [self._name(round(value)) if self._name else "" for value in values]
         if self.orientation == "left":
             return [name or number for name, number in zip(names, numbers, strict=True)]
-        metrics, room = QFontMetrics(self.style["tickFont"]), int(self._pitch) - 8
-        names = [metrics.elidedText(name, Qt.TextElideMode.ElideRight, room) for name in names]
+        metrics, right = QFontMetrics(self.style["tickFont"]), Qt.TextElideMode.ElideRight
+        to_edge = ((self.range[1] - value) * self._pitch / spacing + RIGHT_MARGIN for value in values)
+        rooms = (int(min(self._pitch - 8, 2 * each)) for each in to_edge)
+        names = [metrics.elidedText(name, right, room) for name, room in zip(names, rooms, strict=True)]
         return [f"{number}\n{name}".strip() for name, number in zip(names, numbers, strict=True)]

@@ -6,6 +6,7 @@ from PySide6.QtCore import QEvent, QPointF, Qt
 import tensorplan as tp
 from tensorplan_app import answer, tensor_facts
 from tensorplan_app.gui.state.session import Session
+from tensorplan_app.gui.timeline.axes import RIGHT_MARGIN
 from tensorplan_app.gui.timeline.card import TensorCard, describe
 from tensorplan_app.gui.timeline.plots import CurvePlot, PlanPlot
 from tensorplan_app.pictures.geometry import HEADROOM, Unit, origin
@@ -24,7 +25,7 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self.setFrameShape(self.Shape.StyledPanel)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setAcceptDrops(False)  # or it would keep drops from the window
-        self.ci.setContentsMargins(2, 10, 14, 2)
+        self.ci.setContentsMargins(2, 10, RIGHT_MARGIN, 2)
         self.main, self.rival, self.live, self.card = PlanPlot(), PlanPlot(), CurvePlot(), TensorCard(self)
         self.plots = (self.main, self.rival, self.live)
         for plot in self.plots[1:]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 
 from tensorplan.bounds import peak_breadth
@@ -62,9 +63,10 @@ def is_as_in_file(schedule: Schedule, source: Path) -> bool:
         return False
     from ai_edge_litert import schema_py_generated as schema  # slow to import, unless the reader already has
 
-    stored, main = schema.Model.GetRootAs(source.read_bytes()).Subgraphs(0), schedule.graph.main
-    inputs = ((stored.Tensors(index), main.tensors[index].shape) for index in main.inputs)
-    return all(tuple(map(tensor.Shape, range(tensor.ShapeLength()))) == shape for tensor, shape in inputs)
+    with source.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+        stored, main = schema.Model.GetRootAs(content).Subgraphs(0), schedule.graph.main
+        inputs = ((stored.Tensors(index), main.tensors[index].shape) for index in main.inputs)
+        return all(tuple(map(tensor.Shape, range(tensor.ShapeLength()))) == shape for tensor, shape in inputs)
 
 
 def _plan_warnings(schedule: Schedule, head: HeadPool) -> Iterator[str]:
