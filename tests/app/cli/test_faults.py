@@ -63,7 +63,7 @@ def test_a_folder_that_takes_no_file(run, write, name):
     assert (result.status, f"/proc/{name}: it cannot be written" in result.err) == (2, True)
 
 
-def test_ctrl_c_ends_a_search_and_writes_nothing(run, tmp_path):
+def test_ctrl_c_ends_a_search_and_writes_nothing(run, tmp_path, request):
     def interrupt_the_search():
         while not any(each.name.startswith("tensorplan-search") for each in set(threading.enumerate()) - earlier):
             time.sleep(0.01)
@@ -71,6 +71,8 @@ def test_ctrl_c_ends_a_search_and_writes_nothing(run, tmp_path):
 
     source, earlier = tmp_path / "hard.csv", set(threading.enumerate())
     tp.export(tp.plan(many_records(1500, seed=1, longest=600), "offsets/naive"), source)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     threading.Thread(target=interrupt_the_search, daemon=True).start()
     result = run("plan", source, "-o", tmp_path / "plan.csv", "--strategy", "offsets/search", "--time-limit", 600)
     assert (result.status, "Traceback" in result.err, list(tmp_path.iterdir())) == (130, False, [source])

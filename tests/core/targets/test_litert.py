@@ -37,7 +37,7 @@ def golden_graph(case):
 def test_against_litert_own_planner():
     for case in read_json("golden/arena.json")["cases"]:
         problem, expected = litert(golden_graph(case["graph"]), Request()), case["expect"]["arena"]
-        stock, _ = tp.compare(problem, strategies=["runtime", "offsets/micro"]).pools[0].outcomes
+        _, stock = tp.compare(problem, strategies=["runtime", "offsets/micro"]).pools[0].outcomes
         found = stock.plan.total, persistent_bytes(problem), stock.status == "unsafe"
         assert found == (expected["total"], expected["persistent_total"], case["unsafe"]), case["name"]
         if expected["match"] == "exact":
@@ -72,9 +72,8 @@ def test_a_plan_is_unsafe_exactly_when_litert_computes_a_wrong_value(tmp_path, v
     is_wrong = real.get_tensor(real.get_output_details()[0]["index"])[0] != 18
 
     comparison = tp.compare(tp.load(path, target="litert"), budget=10**6)
-    stock = comparison.pools[0].outcomes[0]
-    assert [each.strategy for each in comparison.pools[0].outcomes].count("offsets/litert") == 1
-    assert (stock.strategy, stock.is_runtime) == ("offsets/litert", True)
+    (stock,) = (each for each in comparison.pools[0].outcomes if each.strategy == "offsets/litert")
+    assert stock.is_runtime
     assert (stock.status == "unsafe") == is_wrong == (views == 2) != comparison.fits
     if is_wrong:
         assert "'a' and 'd' are both alive" in stock.reason
