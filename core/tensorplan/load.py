@@ -13,7 +13,7 @@ from tensorplan.files import reading
 from tensorplan.inputs import Shapes
 from tensorplan.layout import StorageType
 from tensorplan.plans import OffsetPlan
-from tensorplan.problem import DEFAULT_TARGET, OtherMemory, Pool, Problem
+from tensorplan.problem import DEFAULT_TARGET, Pool, Problem, counted_part
 from tensorplan.profile import Device
 from tensorplan.progress import Watcher
 from tensorplan.readers.json_file import read_json
@@ -68,33 +68,37 @@ def load(
     if target not in TARGETS:
         raise InputError(f"There is no target {target!r}. Choose from: {', '.join(TARGETS)}.")
     require_precision(precision)
+    if overhead is not None and overhead < 0:
+        raise InputError(f"The overhead must be 0 bytes or more, not {overhead:,}.")
     device = find_device(device) if isinstance(device, str) else device
     request = Request(
         device, precision, StorageType(storage) if storage else None, whole_graph, overlap, overhead, source
     )
-    graph = None
     if source.suffix.lower() in MODEL_SUFFIXES:
-        if target != "gpu" and (storage or whole_graph):
-            cause = "a storage type and the whole graph are choices of the gpu target. Name it, or a device."
-            raise InputError(f"{source}: {cause}")
-        if target != "micro" and (overlap or overhead is not None):
-            raise InputError(f"{source}: overlap and an overhead are choices of the micro target. Name it.")
+        _require_suitable(request, target)
         with ExitStack() as stack:  # a sweep hands in a model that is open already
             model = path if isinstance(path, ModelFile) else stack.enter_context(ModelFile(source, subgraph))
             graph = model.graph_at(inputs or {}, Watcher(cancel=cancel))
+        with reading(source):
+            problem = replace(find_target(target)(graph, request), inputs=graph.inputs, subgraphs=graph.subgraph_names)
+        if device is not None and target in ("micro", "litert"):
+            device = replace(device, base_alignment=1)  # their arenas are not cut into sub-buffers
     elif inputs or subgraph is not None:
         raise InputError(f"{source}: only a model has input shapes and subgraphs. Leave them out.")
-    with reading(source):
-        if graph is None:
+    else:
+        with reading(source):
             problem = _with_choices(_in_storage(_read_records(source, precision), request.storage), request)
-        else:
-            problem = replace(find_target(target)(graph, request), inputs=graph.inputs, subgraphs=graph.subgraph_names)
-        pools = tuple(_constrained(pool, alignment, keep_offsets) for pool in problem.pools)
-        if device is not None and graph is not None and target in ("micro", "litert"):
-            device = replace(device, base_alignment=1)  # their arenas are not cut into sub-buffers
-        if device is not None:
-            pools = tuple(_aligned_for(device, pool) for pool in pools)
+    with reading(source):
+        pools = tuple(_aligned_for(device, _constrained(pool, alignment, keep_offsets)) for pool in problem.pools)
     return replace(problem, pools=pools, source=source, device=device)
+
+
+def _require_suitable(request: Request, target: str) -> None:
+    if target != "gpu" and (request.storage or request.whole_graph):
+        cause = "a storage type and the whole graph are choices of the gpu target. Name it, or a device."
+        raise InputError(f"{request.source}: {cause}")
+    if target != "micro" and (request.overlap or request.overhead is not None):
+        raise InputError(f"{request.source}: overlap and an overhead are choices of the micro target. Name it.")
 
 
 def _read_records(path: Path, precision: str) -> Problem:
@@ -121,9 +125,7 @@ def _with_choices(problem: Problem, request: Request) -> Problem:
         problem = replace(problem, warnings=(*problem.warnings, remark))
     if not request.overhead:
         return problem
-    return replace(
-        problem, beside=(OtherMemory("overhead", request.overhead, "as stated", (("overhead", request.overhead),)),)
-    )
+    return replace(problem, beside=(counted_part("overhead", request.overhead, "as stated"),))
 
 
 def _constrained(pool: Pool, alignment: int | None, keep_offsets: bool) -> Pool:
@@ -135,8 +137,8 @@ def _constrained(pool: Pool, alignment: int | None, keep_offsets: bool) -> Pool:
     return pool.with_records(records)
 
 
-def _aligned_for(device: Device, pool: Pool) -> Pool:
+def _aligned_for(device: Device | None, pool: Pool) -> Pool:
     """The file's own plan keeps its records: if it is misaligned it breaks a limit, and is not invalid."""
-    if pool.records.kind is not SizeKind.BYTES:
+    if device is None or pool.records.kind is not SizeKind.BYTES:
         return pool
     return replace(pool, records=aligned(pool.records, device.base_alignment), as_read=pool.own_records)

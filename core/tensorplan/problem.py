@@ -100,6 +100,10 @@ class OtherMemory:
     held: tuple[tuple[str, int], ...] = field(default=(), repr=False)  # its allocations, if the verdict counts it
 
 
+def counted_part(name: str, nbytes: int, certainty: Certainty) -> OtherMemory:
+    return OtherMemory(name, nbytes, certainty, held=((name, nbytes),) if nbytes else ())
+
+
 @dataclass(frozen=True)
 class Problem:
     """A model as one runtime sees it, or the records of a record file."""

@@ -45,6 +45,10 @@ def from_json(text: str) -> Device:
 
 def _typed(name: str, value: Any, wanted: Any) -> Any:
     choices = get_args(wanted)
+    if isinstance(value, float) and value.is_integer():  # people type 2e9
+        value = int(value)
+    elif isinstance(value, str) and wanted is not str and get_origin(wanted) is not tuple:
+        value = value.strip().lower()
     if get_origin(wanted) is tuple:
         if isinstance(value, list) and (choices[-1] is ... or len(value) == len(choices)):
             return tuple(_typed(name, each, choices[0]) for each in value)

@@ -122,6 +122,12 @@ def test_a_bad_profile(write, changes, cause):
         tp.find_device(str(write(json.dumps(document), "mine.json")))
 
 
+def test_a_profile_as_people_type_it(write):
+    typed = json.loads(SAMPLE.read_text()) | {"type": " GPU", "global_bytes": 3e9, "default_storage": "Buffer"}
+    device = tp.find_device(str(write(json.dumps(typed), "mine.json")))
+    assert (device.type, repr(device.global_bytes), device.default_storage) == ("gpu", "3000000000", "buffer")
+
+
 def test_a_damaged_saved_profile_does_not_hide_the_others():
     tp.save_profile(tp.find_device("generic"), "mine").write_text("{")
     errors = []

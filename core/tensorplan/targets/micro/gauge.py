@@ -9,7 +9,7 @@ from pathlib import Path
 from tensorplan.child import Child
 from tensorplan.errors import ExportError
 from tensorplan.plans import Plan
-from tensorplan.problem import Certainty, Measure, OtherMemory, Problem
+from tensorplan.problem import Certainty, Measure, OtherMemory, Problem, counted_part
 from tensorplan.progress import Progress, Watcher
 from tensorplan.targets.micro import estimate, runtime
 from tensorplan.targets.micro.offline_plan import MAX_HEAD
@@ -27,10 +27,6 @@ def estimated(schedule: Schedule, planned: int) -> tuple[OtherMemory, ...]:
     if schedule.has_custom_operators:
         return (*parts, OtherMemory("memory of custom operators", None, "unknown"))
     return parts
-
-
-def counted_part(name: str, nbytes: int, certainty: Certainty) -> OtherMemory:
-    return OtherMemory(name, nbytes, certainty, held=((name, nbytes),) if nbytes else ())
 
 
 def _parts(sizes: tuple[int, int, int], certainty: Certainty) -> tuple[OtherMemory, ...]:

@@ -1,5 +1,6 @@
 """Run models in the real TFLite Micro, in a child process."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -39,7 +40,7 @@ class Trial:
 
 
 def is_installed() -> bool:
-    return find_spec("tflite_micro") is not None
+    return hasattr(os, "fork") and find_spec("tflite_micro") is not None  # the worker forks for each trial
 
 
 def started() -> Child:

@@ -8,10 +8,10 @@ from pathlib import Path
 from tensorplan.bounds import peak_breadth
 from tensorplan.errors import InputError
 from tensorplan.graph import Graph, Role
-from tensorplan.problem import OtherMemory, Problem
+from tensorplan.problem import OtherMemory, Problem, counted_part
 from tensorplan.targets import notices
 from tensorplan.targets.micro import offline_plan, runtime
-from tensorplan.targets.micro.gauge import ArenaGauge, counted_part, estimated
+from tensorplan.targets.micro.gauge import ArenaGauge, estimated
 from tensorplan.targets.micro.pool import HeadPool
 from tensorplan.targets.micro.schedule import Schedule
 from tensorplan.targets.request import Request
@@ -24,8 +24,6 @@ _REFERENCE_KERNELS = (
 
 
 def micro(graph: Graph, request: Request) -> Problem:
-    if request.overhead is not None and request.overhead < 0:
-        raise InputError(f"the overhead must be 0 bytes or more, not {request.overhead:,}.")
     schedule, head, faults = lower(graph, request.overlap)
     pool = head.pool
     outside = (OtherMemory("weights", graph.stored_bytes, "exact"),) if graph.stored_bytes else ()
