@@ -66,6 +66,17 @@ def strategies(outcomes: Sequence[tp.Outcome]) -> Sheet:
     return Sheet("Strategies", columns)
 
 
+def strategies_in_full(outcomes: Sequence[tp.Outcome]) -> Sheet:
+    columns = [
+        Column("Strategy", [each.strategy for each in outcomes]),
+        Column("Status", [each.status for each in outcomes]),
+        bytes_column("Total", [each.plan.total if each.plan else None for each in outcomes]),
+        bytes_column("Lower bound", [each.plan.lower_bound if each.plan else None for each in outcomes]),
+        Column("Reason", [each.reason or "" for each in outcomes]),
+    ]
+    return Sheet("Strategies", columns)
+
+
 def unallocated(problem: tp.Problem) -> list[tp.TensorFate]:
     return [tensor for tensor in (problem.delegation.tensors if problem.delegation else ()) if tensor.pool is None]
 

@@ -61,6 +61,10 @@ def commands(window: "MainWindow") -> list[Command]:
         export("Plan as &CSV", {"Table": ".csv"}, "plan"),
         export("Plan as &JSON", {"Saved plan": ".json"}, "plan"),
         Command("&File > &Export > "),
+        *(
+            Command(f"&File > &Export > Table of {tag.title()}…", partial(files.export_table, tag), applies=has_pool)
+            for tag in ("strategies", "tensors", "operators")
+        ),
         export("&Timeline as PNG or SVG", PICTURES, "timeline"),
         Command("&File > &Export > &Strategy Chart as PNG or SVG…", files.export_strategies, applies=has_plan),
         export("&Report as HTML", {"Web page": ".html"}, "report", lambda: session.comparison)._replace(keys="Ctrl+E"),

@@ -8,6 +8,7 @@ from PySide6.QtCore import QFileSystemWatcher, QObject, Signal
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
 
 import tensorplan as tp
+from tensorplan_app import sheets
 from tensorplan_app.gui.state.activities import Activity
 from tensorplan_app.gui.state.document import UNTITLED, Document
 from tensorplan_app.gui.state.job import Job
@@ -18,6 +19,7 @@ from tensorplan_app.pictures import plots
 from tensorplan_app.pictures.saving import save_picture
 from tensorplan_app.pictures.svg import Drawing
 from tensorplan_app.settings import Settings
+from tensorplan_app.sheet_files import save_sheet
 from tensorplan_resources import EXAMPLES
 
 PICTURES = {"PNG image": ".png", "SVG drawing": ".svg"}
@@ -97,6 +99,18 @@ class Files(QObject):
         outcomes, current = self._session.outcomes, self._session.current
         if current:
             self.export_drawing("strategies", partial(plots.strategy_bars, current.document.path.name, outcomes))
+
+    def export_table(self, tag: str) -> None:
+        """`tag` is "strategies", "tensors" or "operators"."""
+        session, kinds = self._session, {"Table": ".csv", "JSON": ".json"}
+        current, study, outcomes = session.current, session.study, session.outcomes
+        if current and study and (path := self.ask_for_name("Export", kinds, tag)):
+            make = {
+                "strategies": partial(sheets.strategies_in_full, outcomes),
+                "tensors": partial(sheets.records, study),
+                "operators": partial(sheets.tasks, study),
+            }[tag]
+            self._write(path, lambda _job: save_sheet(make(), path, current.document.path))
 
     def export_drawing(self, tag: str, draw: Callable[[], Drawing]) -> None:
         source = self._session.current.document.path if self._session.current else None

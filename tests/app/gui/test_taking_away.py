@@ -1,5 +1,6 @@
 """Take it away, and prove it."""
 
+import json
 from xml.etree import ElementTree
 
 import psutil
@@ -19,6 +20,15 @@ def test_the_selected_plan_is_exported(user, write, tmp_path, kind):
     user.command(f"Plan as {kind}", tmp_path / "out")
     assert tp.load(tmp_path / f"out.{kind.lower()}").given["arena"].offsets.tolist() == [0, 32, 40]
     assert user.window.status.message.text().startswith("Wrote")
+
+
+def test_tables_keep_exact_bytes_and_names_as_text(user, write, tmp_path):
+    user.open(write("id,first,last,size\n=1+1,0,1,1234567\n"))
+    user.command("Table of Tensors", tmp_path / "tensors.csv")
+    assert (tmp_path / "tensors.csv").read_text().split() == ["Tensor,Size,First,Last", "'=1+1,1234567,0,1"]
+    for table, title in (("Strategies", "Total"), ("Operators", "Live")):
+        user.command(f"Table of {table}", tmp_path / f"{table}.json")
+        assert json.loads((tmp_path / f"{table}.json").read_text())["rows"][0][title] == 1234567
 
 
 def test_plots_as_svg_and_png(user, write, tmp_path):
