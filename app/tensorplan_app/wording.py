@@ -1,5 +1,6 @@
 """Results in words and figures, the same in the terminal and the window."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -73,6 +74,11 @@ def shape(sizes: Iterable[int]) -> str:
 def short(name: str, most: int = 36) -> str:
     """The end of a name tells more than its scopes."""
     return name if len(name) <= most else "…" + name[1 - most :]
+
+
+def without_options(warning: str) -> str:
+    """For the window. A warning names the option that answers it in brackets: "(--whole-graph)"."""
+    return re.sub(r" \(--[a-z].*?\)(?=[. ])", "", warning)
 
 
 def quality(plan: tp.Plan) -> str:

@@ -91,7 +91,7 @@ def test_a_tflite_model_is_planned_as_stored_with_a_notice(tflite):
     problem = tp.load(tflite)
     assert problem.inputs == (tp.ModelInput("x", (1, "?", "?", 4), (1, 1, 1, 4)),)
     assert sizes(problem)["y"] == 16
-    assert problem.warnings[0].endswith("--input x=1x1x1x4.")
+    assert problem.warnings[0].endswith("(--input x=1x1x1x4).")
 
 
 def test_litert_resizes_it(tflite):

@@ -76,6 +76,13 @@ class Files(QObject):
         )
         return self.save_records() if answer == _BUTTON.Save else answer == _BUTTON.Discard
 
+    def may_quit(self) -> bool:
+        if Activity.EXPORTING in self._session.activities.progress:
+            question = "An export is running. Quit without waiting for its file?"
+            if QMessageBox.question(self._window, "Quit?", question, defaultButton=_BUTTON.No) != _BUTTON.Yes:
+                return False
+        return self.may_leave()
+
     def save_records(self, *, ask: bool = False) -> bool:
         """The file that was opened is never written over, since it may hold columns that the editor lacks."""
         path = None if ask else self._edits.saved_as
@@ -133,9 +140,11 @@ class Files(QObject):
         return path
 
     def _write(self, path: Path, write: Callable[[Job], tuple[str, ...] | None]) -> None:
-        self._session.activities.start(
-            Activity.EXPORTING, f"Writing {path.name}", write, partial(self.wrote.emit, path)
-        )
+        activities = self._session.activities
+        if Activity.EXPORTING in activities.progress:
+            activities.failed.emit(tp.ExportError(f"{path}: another export is running. Try again when it is done."))
+        else:
+            activities.start(Activity.EXPORTING, f"Writing {path.name}", write, partial(self.wrote.emit, path))
 
     def _folder(self) -> Path:
         return next((path.parent for path in self.recent()), Path.cwd())

@@ -7,7 +7,7 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QAbstractButton, QApplication, QMenu, QPushButton, QSizePolicy, QWidget
 
-from tensorplan_app import answer
+from tensorplan_app import answer, wording
 from tensorplan_app.gui import theme
 from tensorplan_app.gui.layouts import column, row
 from tensorplan_app.gui.state.session import Session
@@ -101,7 +101,7 @@ class Summary(QWidget):
         if comparison and comparison.problems:
             self.caveat.say(comparison.problems[0], "bad")
         else:
-            self.caveat.say(next(iter(warnings), ""), "caution")
+            self.caveat.say(wording.without_options(warnings[0]) if warnings else "", "caution")
         figures = answer.figures(comparison, current.studies, budget) if comparison else []
         before = dict(zip(("Best plan", "Stock runtime"), self._session.totals_before or (), strict=False))
         for place, tile in enumerate(self.tiles):

@@ -86,7 +86,7 @@ class MainWindow(QMainWindow):
             self.files.open(path)
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if not self.files.may_leave():
+        if not self.files.may_quit():
             event.ignore()
             return
         self.session.activities.stop()

@@ -81,7 +81,7 @@ def _shape_warnings(graph: Graph) -> Iterator[str]:
     if not graph.is_resized and (resizable := [tensor for tensor in graph.main.tensors if tensor.is_resizable]):
         example = resizable[0]
         open_inputs = [each for each in graph.inputs if each.dimensions != each.shape]
-        advice = f" Give others like this: {as_options(open_inputs[:1])}." if open_inputs else ""
+        advice = f" You can give other input shapes ({as_options(open_inputs[:1])})." if open_inputs else ""
         yield (
             f"The model has dynamic dimensions. It is planned at the shapes stored in the file, "
             f"such as {list(example.shape)} for {example.name!r}.{advice}"

@@ -79,6 +79,7 @@ def test_a_model_that_stays_on_the_cpu_says_why(start, tmp_path):
     assert user.headline() == "model.tflite: nothing is allocated on the GPU"
     assert "L2_NORMALIZATION (#0): the delegate has no such operator" in user.read(user.space.notes)
     assert not user.space.notes.visibleRegion().isEmpty()
+    assert user.window.summary.caveat.text().endswith("Plan the whole graph for a what-if.")
     user.click(user.window.controls.switches["whole_graph"])
     user.wait()
     assert user.headline() == "As a what-if, model.tflite fits on Adreno 650"

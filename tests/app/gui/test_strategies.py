@@ -46,6 +46,7 @@ def test_two_plans_share_their_axes_and_colours(user, write):
     user.pick(user.space.timeline.rivals, "offsets/naive")
     main, rival = user.canvas.main, user.canvas.rival
     assert user.colour_at(3.3, 4) == user.colour_at(3.3, 52, rival) == TENSOR_COLOURS[2]
+    assert min(main.height(), rival.height()) > user.canvas.height() / 4
     whole = main.viewRange()
     user.press("W")
     assert whole != main.viewRange()
@@ -53,6 +54,7 @@ def test_two_plans_share_their_axes_and_colours(user, write):
         assert max(abs(one - two) for one, two in zip(own, other, strict=True)) < 1e-6
     user.pick(user.space.timeline.rivals, "One plan")
     assert not rival.isVisible()
+    assert main.height() > user.canvas.height() / 2
 
 
 def test_a_skipped_strategy_says_why_and_cannot_be_verified(user, write):

@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import psutil
 import pytest
 from PySide6.QtGui import QImage
+from PySide6.QtWidgets import QFileDialog
 
 import tensorplan as tp
 from gui_user import LONG_REPLAY, PATIENCE, RECORDS
@@ -51,6 +52,19 @@ def test_an_export_that_fails_is_shown_in_place(user, write, tmp_path):
     user.open(write(RECORDS))
     user.command("Plan as CSV", tmp_path / "missing" / "out.csv")
     assert "cannot be written" in user.window.banner.message.text()
+
+
+def test_a_running_export_is_not_dropped_without_a_word(user, write, tmp_path):
+    user.open(write(RECORDS))
+    asked = user.will_answer("No")
+    for name in ("first.csv", "second.csv"):  # no events are handled in between, so the first is still running
+        user.monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_, name=name: (str(tmp_path / name), ""))
+        user.window.menus.actions["Plan as CSV"].trigger()
+    assert "second.csv: another export is running" in user.window.banner.message.text()
+    assert (user.window.close(), len(asked)) == (False, 1)
+    user.wait()
+    assert (tmp_path / "first.csv").exists()
+    assert (user.window.close(), len(asked)) == (True, 1)
 
 
 def test_a_verdict_belongs_to_the_selected_plan(user, write):

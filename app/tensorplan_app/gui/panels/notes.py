@@ -24,7 +24,7 @@ class NotesPanel(LinkedText):
 
 
 def _paragraphs(problem: tp.Problem) -> Iterator[Phrase]:
-    yield from ([Styled(warning, "caution")] for warning in problem.warnings)
+    yield from ([Styled(wording.without_options(warning), "caution")] for warning in problem.warnings)
     operators = sheets.cpu_operators(problem)
     if operators.length:
         yield [Styled(operators.title, is_bold=True)]

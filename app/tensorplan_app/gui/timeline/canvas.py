@@ -80,6 +80,7 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
             self.ci.addItem(plot, row=place, col=0)
             self.ci.layout.setRowStretchFactor(place, 2 if plot is self.live else 3 if has_rival else 6)
         self.rival.setVisible(has_rival)
+        self.resizeEvent(None)  # emptying the layout shrank it
 
     def _recolour(self) -> None:
         self.setBackground(self.palette().base().color())
