@@ -79,7 +79,7 @@ class Files(QObject):
     def may_quit(self) -> bool:
         if Activity.EXPORTING in self._session.activities.progress:
             question = "An export is running. Quit without waiting for its file?"
-            if QMessageBox.question(self._window, "Quit?", question, defaultButton=_BUTTON.No) != _BUTTON.Yes:
+            if QMessageBox.question(self._window, "Quit?", question) != _BUTTON.Yes:
                 return False
         return self.may_leave()
 

@@ -83,7 +83,7 @@ def _plan_warnings(schedule: Schedule, head: HeadPool) -> Iterator[str]:
 def _size_warnings(schedule: Schedule, request: Request) -> Iterator[str]:
     graph = schedule.graph
     if request.overhead is None and schedule.is_deployable and not runtime.is_installed():
-        yield f"Scratch and tail are estimates. {runtime.INSTALL_ADVICE} to measure them, or give the overhead (--overhead)."
+        yield f"Scratch and tail are estimates. {runtime.INSTALL_ADVICE} to measure them, or give them (--overhead)."
     if request.overlap and graph.channels_first:
         yield "No tensors overlap: the safe distances are known only for the operators of a .tflite model."
     tensors = (tensor for number in schedule.subgraphs for tensor in graph.subgraphs[number].tensors)
