@@ -39,6 +39,11 @@ def helper(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Res
     return cast("Callable[_Arguments, _Result]", compiled)
 
 
+def usable_cores() -> int:
+    """In a container there may be far fewer than the machine has."""
+    return int(vars(numba.config)["NUMBA_DEFAULT_NUM_THREADS"])
+
+
 class _Cache(FunctionCache):
     """A cache only saves time, so none of its faults may stop a run."""
 

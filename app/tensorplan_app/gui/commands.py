@@ -43,6 +43,10 @@ def commands(window: "MainWindow") -> list[Command]:
     def export(text: str, kinds: dict[str, str], tag: str, applies: Callable[[], object] = has_plan) -> Command:
         return Command(f"&File > &Export > {text}…", partial(files.export, kinds, tag), applies=applies)
 
+    def panel(number: int, title: str) -> Command:
+        shown = Command(f"&View > {title}", partial(space.reveal, title), f"Ctrl+{number}", lambda: session.current)
+        return shown._replace(applies=lambda: edits.is_editable) if title == "Records" else shown
+
     return [
         Command("&File > &Open…", files.ask_and_open, "Ctrl+O"),
         Command("&File > Open &Recent > "),
@@ -94,12 +98,7 @@ def commands(window: "MainWindow") -> list[Command]:
         Command("&Go > Pan &Down", partial(move.pan, 0, -1), "Q", has_pool),
         Command("&Go > &Frame the Selection", move.frame, "F", has_pool),
         Command("&Go > Show the &Whole Plan", space.timeline.canvas.frame_all, "0; Ctrl+0", has_pool),
-        *(
-            Command(f"&View > {title}", partial(space.reveal, title), f"Ctrl+{number}", lambda: session.current)
-            for number, title in enumerate(space.docks, start=1)
-            if title != "Records"
-        ),
-        Command("&View > Records", partial(space.reveal, "Records"), "Ctrl+4", lambda: edits.is_editable),
+        *(panel(number, title) for number, title in enumerate(space.docks, start=1)),
         Command("&View > Timeline", space.timeline.setFocus, "Ctrl+9", has_pool),
         Command("&View > "),
         Command("&View > Reset the &Layout", space.reset_layout),

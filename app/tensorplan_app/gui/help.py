@@ -6,7 +6,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QWidget
 
 from tensorplan_app.gui.commands import Command
-from tensorplan_app.gui.layouts import column, row
+from tensorplan_app.gui.layouts import column, dialog_buttons, row
 from tensorplan_app.gui.theme import Label
 
 
@@ -25,6 +25,6 @@ class KeysDialog(QDialog):
                 label.setWordWrap(False)
                 label.setMinimumWidth(label.sizeHint().width() + 16)
             forms[2 * place >= len(keyed)].addRow(*labels)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Close)
+        buttons = dialog_buttons(QDialogButtonBox.StandardButton.Close)
         buttons.rejected.connect(self.reject)
         self.setLayout(column(row(*forms), buttons, margin=14))

@@ -2,7 +2,8 @@
 
 from typing import TypeVar
 
-from PySide6.QtWidgets import QBoxLayout, QLayout, QWidget
+from PySide6.QtGui import QIcon
+from PySide6.QtWidgets import QBoxLayout, QDialogButtonBox, QLayout, QWidget
 
 GAP = 6
 
@@ -38,4 +39,11 @@ def _box(
             box.addLayout(item)
         else:
             box.addWidget(item, stretch=item is grow)
+    return box
+
+
+def dialog_buttons(standard: QDialogButtonBox.StandardButton) -> QDialogButtonBox:
+    box = QDialogButtonBox(standard)
+    for button in box.buttons():
+        button.setIcon(QIcon())  # the style's icons are black on any palette
     return box

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QDialog, QDialogButtonBox, QFormLayout, QLabel, QL
 
 import tensorplan as tp
 from tensorplan_app import wording
-from tensorplan_app.gui.layouts import column, named, row
+from tensorplan_app.gui.layouts import column, dialog_buttons, named, row
 from tensorplan_app.gui.theme import Label
 
 _UNNAMED, _ANY_RANK = "?", "..."
@@ -25,7 +25,7 @@ class ShapesDialog(QDialog):
         self.fields: dict[str, list[QLineEdit]] = {}
         self._namesakes: dict[str, list[QLineEdit]] = {}
         self._resizes_any = file_name.lower().endswith(".tflite")  # LiteRT does, whatever the file marks as open
-        self.buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
+        self.buttons = dialog_buttons(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
         form = QFormLayout()
         for each in (each for each in inputs if each.dimensions):
             self.fields[each.name] = [self._field(each, axis) for axis in range(len(each.dimensions))]

@@ -53,15 +53,19 @@ class Rectangles:
     def of(cls, plan: tp.Plan, unit: Unit) -> "Rectangles":
         """An object is a lane around its number, and a tenant fills it as far as it fills the object."""
         records = plan.records
+        start = origin(records)
+        left, right = records.first - start - 0.5, records.last - start + 0.5
         bottom: Floats
         height: Floats
         if isinstance(plan, tp.OffsetPlan):
             bottom, height = plan.offsets / unit.nbytes, records.nbytes / unit.nbytes
+            outputs, inputs = _handovers(plan)
+            left[outputs] += 0.5
+            right[inputs] -= 0.5
         else:
             share = records.nbytes / np.maximum(plan.object_bytes[plan.object_ids], 1)
             bottom, height = plan.object_ids - _LANE_FILL / 2, _LANE_FILL * np.maximum(share, _LEAST_FILL)
-        start = origin(records)
-        return cls(records.first - start - 0.5, records.last - start + 0.5, bottom, bottom + height)
+        return cls(left, right, bottom, bottom + height)
 
     def at(self, x: float, y: float, reach_x: float, reach_y: float) -> int | None:
         """The record under a point or, since some are thinner than a pixel, the nearest within reach."""
@@ -82,6 +86,14 @@ class Rectangles:
         left, right = _pixel_span(view.x(self.left[records]), view.x(self.right[records]), view.width)
         top, bottom = _pixel_span(view.y(self.top[records]), view.y(self.bottom[records]), view.height)
         return records, np.stack([left, top, right, bottom])
+
+
+def _handovers(plan: tp.OffsetPlan) -> tuple[Ints, Ints]:
+    """The outputs and inputs that share bytes as they may. They are drawn meeting in the middle of their task."""
+    outputs, inputs, distances = plan.records.overlaps.T
+    lead = plan.offsets[inputs] - plan.offsets[outputs]
+    is_shared = (distances <= lead) & (lead < plan.records.nbytes[outputs])
+    return outputs[is_shared], inputs[is_shared]
 
 
 def _pixel_span(low: Floats, high: Floats, length: int) -> tuple[Ints, Ints]:

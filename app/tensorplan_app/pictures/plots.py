@@ -9,6 +9,7 @@ import tensorplan as tp
 from tensorplan_app import tensor_facts, wording
 from tensorplan_app.pictures import svg
 from tensorplan_app.pictures.geometry import HEADROOM, TENSOR_COLOURS, Rectangles, Unit, View, highest_by_column, origin
+from tensorplan_app.pictures.levels import levels
 from tensorplan_app.pictures.svg import Drawing
 from tensorplan_app.study import Study
 
@@ -37,10 +38,11 @@ class Frame(NamedTuple):
             drawing.line(LEFT - 4, self.y(up), LEFT, self.y(up))
             drawing.text(LEFT - 7, self.y(up) + 4, label, "end", svg.QUIET)
 
-    def level(self, up: float, label: str, colour: str, anchor: str) -> None:
+    def level(self, up: float, label: str, colour: str, anchor: str, *, label_below: bool = False) -> None:
         right = LEFT + self.view.width
         self.drawing.line(LEFT, self.y(up), right, self.y(up), colour, dashed=True)
-        self.drawing.text(right if anchor == "end" else LEFT + 6, self.y(up) - 5, label, anchor, colour)
+        baseline = self.y(up) + (14 if label_below else -5)
+        self.drawing.text(right if anchor == "end" else LEFT + 6, baseline, label, anchor, colour)
 
 
 def timelines(title: str, shown: Sequence[tuple[Study, tp.Plan]], room: int | None = None) -> Drawing:
@@ -72,9 +74,9 @@ def _plan(drawing: Drawing, across: View, top: int, study: Study, plan: tp.Plan,
     frame = Frame(drawing, across._replace(top=highest), top)
     frame.axis(f"Address ({unit.name})", {up: f"{up:,g}" for up in svg.ticks(0, highest, 8)})
     _tensors(frame, Rectangles.of(plan, unit), study, plan)
-    frame.level(study.peak / unit.nbytes, f"Peak of live bytes: {tp.format_bytes(study.peak)}", svg.INK, "end")
-    if room is not None and has_room:
-        frame.level(room / unit.nbytes, f"The budget leaves {tp.format_bytes(room)}", svg.ALARM, "start")
+    for level in levels(study.peak, room if has_room else None):
+        colour = svg.ALARM if level.is_budget else svg.INK
+        frame.level(level.nbytes / unit.nbytes, level.label, colour, "end", label_below=level.label_below)
 
 
 def _tensors(frame: Frame, shapes: Rectangles, study: Study, plan: tp.Plan) -> None:

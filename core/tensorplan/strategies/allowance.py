@@ -1,11 +1,11 @@
 """What the caller allows all the strategies of one call."""
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 
 from tensorplan.errors import InputError
+from tensorplan.kernel import usable_cores
 from tensorplan.plans import Plan
 from tensorplan.progress import Watcher
 from tensorplan.strategies.effort import Clock, Effort, ImprovementCallback
@@ -60,7 +60,7 @@ class Allowance:
             seconds=self.seconds_left,
             must_finish=must_finish,
             seed=self.seed,
-            threads=self.threads or os.cpu_count() or 1,
+            threads=self.threads or usable_cores(),
             watcher=self.watcher,
             budget=self.budget,
             largest_allocation=self.largest_allocation,

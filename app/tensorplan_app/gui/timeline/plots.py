@@ -13,6 +13,7 @@ from tensorplan_app.gui import theme
 from tensorplan_app.gui.timeline.axes import Axis
 from tensorplan_app.gui.timeline.items import LiveItem, TensorItem
 from tensorplan_app.pictures.geometry import HEADROOM, Rectangles, Unit, origin
+from tensorplan_app.pictures.levels import Level, levels
 from tensorplan_app.study import Study
 
 _HOVER_REACH = 3  # pixels
@@ -79,8 +80,8 @@ class PlanPlot(_Plot):
         super().__init__()
         self.plan: tp.Plan | None = None
         self.tensors, self.hovered, self.selected = TensorItem(), QGraphicsRectItem(), QGraphicsRectItem()
-        self.peak_line = pg.InfiniteLine(angle=0, label="", labelOpts={"position": 1, "anchors": [(1, 1.05)] * 2})
-        self.budget_line = pg.InfiniteLine(angle=0, label="", labelOpts={"position": 0, "anchors": [(0, 1.05)] * 2})
+        self.peak_line = pg.InfiniteLine(angle=0, label="", labelOpts={"position": 1})
+        self.budget_line = pg.InfiniteLine(angle=0, label="", labelOpts={"position": 1})
         self.bottom.setStyle(showValues=False)
         self.bottom.count(str)
         self.addItem(self.tensors, ignoreBounds=True)
@@ -90,23 +91,19 @@ class PlanPlot(_Plot):
 
     def recolour(self) -> None:
         super().recolour()
+        veil = QApplication.palette().base().color()
+        veil.setAlpha(190)  # tensors under a label must not seem to end there
         for line, tone in ((self.peak_line, theme.colour("plain")), (self.budget_line, theme.colour("bad"))):
             line.setPen(tone, style=Qt.PenStyle.DashLine)
             line.label.setColor(tone)
-            line.label.fill = QApplication.palette().base()  # it may lie over tensors
+            line.label.fill = pg.mkBrush(veil)
         self.hovered.setPen(pg.mkPen(theme.colour("plain"), width=1))
         self.selected.setPen(pg.mkPen(theme.colour("plain"), width=3))
 
     def show_plan(self, study: Study | None, plan: tp.Plan | None, unit: Unit, room: int | None) -> None:
         self.plan, has_addresses = plan, isinstance(plan, tp.OffsetPlan)
         self.tensors.show_plan(*((Rectangles.of(plan, unit), plan.records.name) if plan else (None,)))
-        for line, label, level in (
-            (self.peak_line, "Peak of live bytes:", study.peak if study else None),
-            (self.budget_line, "The budget leaves", room if room is not None and room >= 0 else None),
-        ):
-            line.setVisible(has_addresses and level is not None)
-            line.setValue((level or 0) / unit.nbytes)
-            line.label.setFormat(f"{label} {tp.format_bytes(level or 0)}")
+        self._show_levels(levels(study.peak, room) if study and has_addresses else [], unit)
         self.left.setLabel(f"Address ({unit.name})" if has_addresses else "Objects" if plan else None)
         self.left.count(partial(_lane_name, plan) if isinstance(plan, tp.ObjectPlan) else None)
 
@@ -141,6 +138,16 @@ class PlanPlot(_Plot):
             return None
         pixel_x, pixel_y = self.vb.viewPixelSize()
         return shapes.at(point.x(), point.y(), _HOVER_REACH * pixel_x, _HOVER_REACH * pixel_y)
+
+    def _show_levels(self, shown: list[Level], unit: Unit) -> None:
+        self.peak_line.hide()
+        self.budget_line.hide()
+        for level in shown:
+            line = self.budget_line if level.is_budget else self.peak_line
+            line.show()
+            line.label.anchors = [(1, -0.05 if level.label_below else 1.05)] * 2
+            line.setValue(level.nbytes / unit.nbytes)
+            line.label.setFormat(level.label)
 
 
 def _lane_name(plan: tp.ObjectPlan, number: int) -> str:

@@ -1,0 +1,22 @@
+"""The dashed lines across a plan: the peak, and what the budget leaves."""
+
+from typing import NamedTuple
+
+import tensorplan as tp
+
+
+class Level(NamedTuple):
+    nbytes: int
+    label: str  # at the right end, where most models have shrunk
+    is_budget: bool = False
+    label_below: bool = False
+
+
+def levels(peak: int, room: int | None) -> list[Level]:
+    """The labels face away from each other, so that they never meet."""
+    peak_level = Level(peak, f"Peak of live bytes: {tp.format_bytes(peak)}")
+    if room is None or room < 0:
+        return [peak_level]
+    budget_level = Level(room, f"The budget leaves {tp.format_bytes(room)}", is_budget=True)
+    lower, higher = sorted([peak_level, budget_level])
+    return [lower._replace(label_below=True), higher]
