@@ -10,6 +10,7 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from tensorplan.comparison import Comparison, Outcome
+from tensorplan.device.discovery import find_device
 from tensorplan.judge import judged
 from tensorplan.plans import DEFAULT_POOL, Plan
 from tensorplan.problem import Pool, Problem
@@ -59,7 +60,7 @@ def compare(
     *,
     strategies: Sequence[str] | None = None,
     budget: int | None = None,
-    device: Device | None = None,
+    device: Device | str | None = None,
     time_limit: float | None = DEFAULT_TIME_LIMIT,
     seed: int = 0,
     threads: int | None = None,
@@ -75,7 +76,7 @@ def compare(
         strategies: by default all, beside the file's plan and the stock runtime's, which "runtime" names. Unless
             they are named, each pool's first plan is always finished.
         budget: a search for the plan that is judged stops once it is within this, or is proven not to be.
-        device: by default the one that the problem was loaded for.
+        device: a Device, or a name for `find_device`. By default the one that the problem was loaded for.
         time_limit: for all strategies together. One that cannot finish in time is skipped.
         on_outcome: gets each strategy's result as soon as it is there.
         on_improvement: gets the whole comparison so far, when a search starts and as it improves.
@@ -85,16 +86,15 @@ def compare(
 
     earlier = problem if isinstance(problem, Comparison) else None
     opened = _as_problem(problem)
-    device, watcher = device or opened.device, Watcher(progress, cancel)
-    allowance = Allowance(
-        time_limit, seed, threads, watcher, largest_allocation=device.max_alloc_bytes if device else None
-    )
+    limits = find_device(device, cancel=cancel) if isinstance(device, str) else device or opened.device
+    watcher, largest_allocation = Watcher(progress, cancel), limits.max_alloc_bytes if limits else None
+    allowance = Allowance(time_limit, seed, threads, watcher, largest_allocation=largest_allocation)
     if budget is not None and earlier is None and len(opened.pools) == 1 and opened.pools[0].runtime is None:
         allowance = replace(allowance, budget=budget - opened.held_bytes)
 
     def report() -> None:
         if on_improvement is not None and all(contest.has_plan for contest in contests):
-            on_improvement(judged(Comparison(opened, tuple(contest.result for contest in contests)), device, budget))
+            on_improvement(judged(Comparison(opened, tuple(contest.result for contest in contests)), limits, budget))
 
     contests = [
         Contest(pool, strategies, allowance, start, on_outcome or _ignore, on_improvement and report)
@@ -106,7 +106,7 @@ def compare(
         for each in pools:
             # A file's own plan is deployed as it is. Any other gives way to the stock layout if that is smaller.
             measured = measure(measured, each.deployable, not each.deployable.strategy.endswith("/given"))
-    return judged(Comparison(measured, pools), device, budget)
+    return judged(Comparison(measured, pools), limits, budget)
 
 
 def _as_problem(subject: Problem | Records | Comparison) -> Problem:

@@ -102,6 +102,6 @@ def _checked(declared: ModelInput, shape: Sequence[int], strict: bool) -> tuple[
 def _typical_size(name: str, axis: int, rank: int) -> int:
     if axis == 0 or "batch" in name.lower():
         return 1
-    if "channel" in name.lower():
+    if "channel" in name.lower() or (rank == 4 and name.lower() == "c"):
         return 3
     return 640 if rank == 4 and not any(word in name.lower() for word in ("seq", "len")) else 256

@@ -133,3 +133,8 @@ def test_a_searchs_proof_holds_for_the_other_plans():
     plans = {outcome.strategy: outcome.plan for outcome in pool.outcomes}
     assert tp.positional_maxima(pool.pool.records).sum() == 5
     assert (plans["objects/search"].total, plans["objects/greedy-best"].lower_bound) == (6, 6)
+
+
+def test_a_device_can_be_named():
+    comparison = tp.compare(tp.Records([2**31], [0], [0]), device="adreno-650")
+    assert (comparison.fits, "largest allocation" in comparison.problems[0]) == (False, True)

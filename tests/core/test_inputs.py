@@ -45,6 +45,11 @@ def test_a_named_dimension_holds_for_every_input(tmp_path):
     assert (sizes(problem), problem.warnings) == ({"ids": 80, "mask": 80, "extra": 84, "y": 80}, ())
 
 
+def test_one_name_with_two_sizes_gives_a_warning(tmp_path):
+    problem = tp.load(save(tmp_path, TOKENS), inputs={"ids": (1, 5), "mask": (4, 5), "extra": (7, 3)})
+    assert problem.warnings == ("The dimension 'batch' is given as 1, and as 4 in 'mask'.",)
+
+
 def test_an_open_rank_takes_any_shape(tmp_path):
     path = save(tmp_path, "main (float[] x) => (y) { y = Neg(x) }")
     with pytest.raises(tp.MissingShapeError):
@@ -98,6 +103,51 @@ def test_litert_resizes_it(tflite):
     problem = tp.load(tflite, inputs={"x": (1, 10, 7, 4)})
     assert sizes(problem) == {"x": 1120, "pooled": 320, "y": 320, "shape": 16, "target": 16}
     assert (problem.inputs[0].shape, problem.warnings) == ((1, 10, 7, 4), ())
+
+
+def rows(model, name):
+    return model.tensor(name, [1, 4], shapeSignature=[-1, 4])
+
+
+def test_an_input_that_is_not_given_keeps_its_notice(tmp_path):
+    model = ModelBuilder()
+    a, b, y = (rows(model, name) for name in "aby")
+    model.operator("ADD", [a, b], [y], schema.AddOptionsT())
+    (warning,) = tp.load(model.save(tmp_path / "model.tflite", [a, b], [y]), inputs={"a": (8, 4)}).warnings
+    assert "[1, 4] for 'b'" in warning
+
+
+def add_body(model, copies):
+    """It takes a flag and rows, and gives the opposite flag and the rows repeated."""
+    model.graph = schema.SubGraphT(tensors=[], operators=[], inputs=[0, 1], outputs=[2, 3])
+    model.model.subgraphs.append(model.graph)
+    for stage in ("in", "out"):
+        model.tensor(f"flag {stage}", [1], "bool")
+        rows(model, f"rows {stage}")
+    model.operator("LOGICAL_NOT", [0], [2])
+    model.operator("CONCATENATION", [1] * copies, [3], schema.ConcatenationOptionsT(axis=0))
+
+
+@pytest.mark.parametrize("kind", ["IF", "WHILE"])
+@pytest.mark.parametrize(("copies", "nbytes"), [(1, 128), (2, None)])
+def test_after_a_call_that_changes_a_shape_sizes_are_unknown(tmp_path, kind, copies, nbytes):
+    model = ModelBuilder()
+    main, flag, done = model.graph, model.tensor("flag", [1], "bool"), model.tensor("done", [1], "bool")
+    x, y, after, aside = (rows(model, name) for name in ("x", "y", "after", "aside"))
+    if kind == "IF":
+        model.operator(kind, [flag, flag, x], [done, y], schema.IfOptionsT(thenSubgraphIndex=1, elseSubgraphIndex=2))
+    else:
+        model.operator(kind, [flag, x], [done, y], schema.WhileOptionsT(condSubgraphIndex=2, bodySubgraphIndex=1))
+    model.operator("RELU", [y], [after])
+    model.operator("RELU", [x], [aside])
+    add_body(model, copies)
+    add_body(model, 1)
+    if kind == "WHILE":
+        model.graph.outputs = [2]
+    model.graph = main
+    problem = tp.load(model.save(tmp_path / "model.tflite", [flag, x], [after, aside]), inputs={"x": (8, 4)})
+    assert [sizes(problem).get(name) for name in ("y", "after", "aside")] == [nbytes, nbytes, 128]
+    assert any("minimum" in warning for warning in problem.warnings) == (nbytes is None)
 
 
 def test_changing_a_fixed_dimension_gives_a_warning(tflite):

@@ -86,6 +86,7 @@ class Operator:
     is_custom: bool = False
     calls: tuple[int, ...] = ()  # subgraphs: IF's then and else, WHILE's condition and body...
     intermediates: tuple[int, ...] = ()  # tensors that only its kernel sees
+    varying: tuple[int, ...] = ()  # outputs whose shape depends on the branch taken or the number of rounds
 
     @property
     def reads(self) -> list[int]:
@@ -142,7 +143,7 @@ class Graph:
     metadata: tuple[tuple[str, Storage | None], ...] = ()  # named data that the model carries, in its order
     entry: int = 0  # the subgraph to plan
     inputs: tuple[ModelInput, ...] = ()  # of that subgraph
-    is_resized: bool = False  # its shapes follow from input shapes that the user gave
+    given_inputs: frozenset[str] = frozenset()  # those whose shapes the user gave
     channels_first: bool = False  # images are NCHW, and operators have the names of a format other than TFLite
 
     @property

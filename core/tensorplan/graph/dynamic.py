@@ -1,6 +1,9 @@
 """Tensors whose shape depends on data, so that the shape in the file is only a placeholder."""
 
-from tensorplan.graph import Operator, Role, Subgraph
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tensorplan.graph import Graph, Operator, Role, Subgraph
 
 # The operands whose values decide the output's shape.
 _SHAPING_SLOTS = {
@@ -26,6 +29,7 @@ def sized_by_data(subgraph: Subgraph) -> list[int]:
     known = {index for index, tensor in enumerate(subgraph.tensors) if tensor.role is Role.CONSTANT}
     unsized: list[int] = []
     for operator in subgraph.operators:
+        unsized += operator.varying
         if operator.kind in ("SHAPE", "RANK") or (operator.kind in _FOLDED and known.issuperset(operator.reads)):
             known.update(operator.writes)
         elif not known.issuperset(_shaping_operands(operator)):
@@ -46,6 +50,7 @@ def of_unknown_size(subgraph: Subgraph) -> list[int]:
     marks_open_axes = any(tensor.is_resizable for tensor in tensors)
     placeholders: set[int] = set()
     for operator in subgraph.operators:
+        placeholders.update(operator.varying)
         follows_unknown = not placeholders.isdisjoint(operator.reads)
         if follows_unknown or not known.issuperset(_shaping_operands(operator)):
             placeholders.update(i for i in operator.writes if tensors[i].is_resizable or not marks_open_axes)
@@ -56,6 +61,31 @@ def of_unknown_size(subgraph: Subgraph) -> list[int]:
         for index, tensor in enumerate(tensors)
         if tensor.role is Role.DYNAMIC or (tensor.role is Role.RUNTIME and index in placeholders)
     ]
+
+
+def with_varying_calls(graph: Graph, index: int) -> Graph:
+    """Mark the outputs of calls whose shape only a run can tell, in this subgraph and in those that it calls."""
+    operators = graph.subgraphs[index].operators
+    for called in {called for operator in operators for called in operator.calls}:
+        graph = with_varying_calls(graph, called)
+    caller = graph.subgraphs[index]
+    marked = tuple(replace(each, varying=_varying(graph, caller, each)) if each.calls else each for each in operators)
+    subgraphs = (*graph.subgraphs[:index], replace(caller, operators=marked), *graph.subgraphs[index + 1 :])
+    return replace(graph, subgraphs=subgraphs)
+
+
+def _varying(graph: Graph, caller: Subgraph, call: Operator) -> tuple[int, ...]:
+    """An output is steady if it has one shape in every branch or, for a loop, before and after a round."""
+    is_loop = call.kind.endswith("WHILE")
+    choices = [_shapes(caller, call.reads, set())] if is_loop else []
+    for callee in (graph.subgraphs[called] for called in call.calls[is_loop:]):
+        choices.append(_shapes(callee, callee.outputs, set(of_unknown_size(callee))))
+    by_output = zip(call.writes, *choices, strict=False)
+    return tuple(output for output, *shapes in by_output if None in shapes or len(set(shapes)) > 1)
+
+
+def _shapes(subgraph: Subgraph, indices: Sequence[int], unknown: set[int]) -> list[tuple[int, ...] | None]:
+    return [None if index in unknown else subgraph.tensors[index].shape for index in indices]
 
 
 def _shaping_operands(operator: Operator) -> list[int]:

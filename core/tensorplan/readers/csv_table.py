@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
-from typing import TextIO
+from typing import NamedTuple, TextIO
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from tensorplan.records import MAX_RECORDS, MAX_VALUE, Ints
 
 _SEPARATORS = ",;\t|"
 _HEADER_SEARCH_LINES = 100
+_FEWEST_COLUMNS = 3  # a start, an end and a size
 # "1.000" and "1,000" are refused: they mean 1 in one country and 1000 in the next.
 _NUMBER = re.compile(r"[+-]?\d{1,30}(?:[.,]0{1,2}|(?P<exponent>(?:[.,]\d{1,30})?e[+-]?\d{1,2}))?", re.IGNORECASE)
 _VECTOR_CLOCK = re.compile(r"\d+(:\d+)+")  # omnimalloc writes them for tasks on parallel streams
@@ -61,10 +63,17 @@ class Table:
         return int(value)
 
 
+class _Header(NamedTuple):
+    known_columns: int
+    line: int
+    separator: str
+    titles: list[str]
+
+
 def read_table(path: Path, known: Mapping[str, str]) -> Table:
     """`known` maps each column title that means something, in lower case, to the column's own name."""
     with path.open(encoding="utf-8-sig", newline="") as file:
-        header_line, separator, titles = _find_header(file, known)
+        _, header_line, separator, titles = _find_header(file, known)
         return table_of(titles, _rows(file, separator, titles, header_line), known, "line")
 
 
@@ -91,23 +100,35 @@ def table_of(
 
 
 def _plain(title: str) -> str:
-    return re.sub(r"[\s-]+", "_", title.strip().lower())
+    return re.sub(r"[\s-]+", "_", title.lstrip("# \t").strip().lower())
 
 
-def _find_header(file: TextIO, known: Mapping[str, str]) -> tuple[int, str, list[str]]:
-    """The first line that names two known columns. Lines above it are a title."""
+def _find_header(file: TextIO, known: Mapping[str, str]) -> _Header:
+    """The line above the rows that names the most known columns. A title may name some too, such as B,H,W,C."""
+    best, position = _Header(0, 0, "", []), 0
     for line in range(1, _HEADER_SEARCH_LINES + 1):
         text = file.readline(csv.field_size_limit())
-        for separator in _SEPARATORS:
-            titles = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
-            if sum(_plain(title) in known for title in titles) >= 2:
-                return line, separator, titles
-    raise InputError("no line names the columns. Start the table with a header such as id,lower,upper,size.")
+        header = max((_as_header(text, line, each, known) for each in _SEPARATORS), key=attrgetter("known_columns"))
+        if header.known_columns >= max(best.known_columns, 2):
+            best, position = header, file.tell()
+        elif best.known_columns >= _FEWEST_COLUMNS and any(map(str.isdigit, text)):
+            break
+    if not best.titles:
+        raise InputError("no line names the columns. Start the table with a header such as id,lower,upper,size.")
+    file.seek(position)
+    return best
+
+
+def _as_header(text: str, line: int, separator: str, known: Mapping[str, str]) -> _Header:
+    titles = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+    return _Header(sum(_plain(title) in known for title in titles), line, separator, titles)
 
 
 def _rows(file: TextIO, separator: str, titles: list[str], header_line: int) -> Iterator[tuple[int, list[str]]]:
     """The rows that hold anything, each as wide as the header."""
-    reader = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+    padding = re.compile(rf'" +(?=[{separator}\r\n]|$)')  # a strict reader takes no space after a closing quote
+    lines = (padding.sub('"', text) if '" ' in text else text for text in file)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     width = len(titles)
     try:
         for row in reader:
@@ -115,7 +136,7 @@ def _rows(file: TextIO, separator: str, titles: list[str], header_line: int) -> 
             if not "".join(row).strip():
                 continue
             if len(row) > width and "".join(row[width:]).strip():
-                advice = f"Put quotes around text that holds a {separator!r}, and write numbers without one."
+                advice = f"Name every column, put quotes around text with a {separator!r}, and write numbers without."
                 raise InputError(f"line {line}: there are {len(row)} cells under {width} columns. {advice}")
             yield line, row if len(row) >= width else row + [""] * (width - len(row))
     except csv.Error as error:

@@ -52,7 +52,7 @@ class ModelFile:
             graph = self._format.graph_at(inputs if shapes else None, watcher)
         except InputError as error:
             raise (ShapeError if isinstance(error, ShapeError) else InputError)(f"{self._path}: {error}") from None
-        return replace(graph, inputs=inputs, is_resized=bool(shapes))
+        return replace(graph, inputs=inputs, given_inputs=frozenset(shapes))
 
     def inputs_at(self, shapes: Shapes) -> tuple[ModelInput, ...]:
         with reading(self._path):

@@ -147,7 +147,7 @@ def _with_placement(name: str, table: Table, records: Records) -> Pool:
 def _warnings(table: Table, pools: tuple[Pool, ...]) -> Iterator[str]:
     yield from table.doubts.values()
     if "".join(table.columns.get("gaps", ())).strip():
-        yield "Gaps in lifetimes are planned as occupied."
+        yield "Gaps in lifetimes are planned as occupied. Bounds and checks do not hold for a plan that uses them."
     for pool in pools:
         names = pool.records.names or ()
         # Sorting their hashes shows much sooner than counting that all names differ, as they mostly do.

@@ -9,7 +9,7 @@ from tensorplan.child import DEFAULT_TIMEOUT, Child, ChildError
 from tensorplan.errors import InputError
 from tensorplan.graph import Graph, Role, Subgraph, Tensor
 from tensorplan.graph.calls import find_subgraph, reachable, require_sound_calls, subgraph_routines
-from tensorplan.graph.dynamic import of_unknown_size, sized_by_data
+from tensorplan.graph.dynamic import of_unknown_size, sized_by_data, with_varying_calls
 from tensorplan.graph.limits import dense_bytes
 from tensorplan.inputs import UNNAMED, ModelInput, ShapeError, as_options
 from tensorplan.progress import Watcher
@@ -34,12 +34,23 @@ class TfliteModel:
         is_open = any(tensor.is_resizable for tensor in graph.main.tensors)
         if inputs is None or (tuple(inputs) == self.inputs and not is_open):
             return graph
+        graph = self._resize(graph, inputs, watcher, run=False)
+        if any(_needs_a_run(graph.subgraphs[index]) for index in reachable(graph)):
+            return self._resize(graph, inputs, watcher, run=True)
+        return graph
+
+    def close(self) -> None:
+        if self._child is not None:
+            self._child.close()
+            self._child = None
+
+    def _resize(self, graph: Graph, inputs: Sequence[ModelInput], watcher: Watcher, *, run: bool) -> Graph:
         running = reachable(graph)
         request = {
             "path": str(self._path),
             "entry": graph.entry,
             "inputs": [(index, each.shape) for index, each in zip(graph.main.inputs, inputs, strict=True)],
-            "run": any(_needs_a_run(graph.subgraphs[index]) for index in running),
+            "run": run,
             "counts": [(index, len(graph.subgraphs[index].tensors)) for index in running],
         }
         answer = self._ask(request, watcher)
@@ -50,12 +61,7 @@ class TfliteModel:
         subgraphs = list(graph.subgraphs)
         for index, shapes in zip(running, answer["shapes"], strict=True):
             subgraphs[index] = replace(subgraphs[index], tensors=tuple(map(_resized, subgraphs[index].tensors, shapes)))
-        return replace(graph, subgraphs=tuple(subgraphs))
-
-    def close(self) -> None:
-        if self._child is not None:
-            self._child.close()
-            self._child = None
+        return with_varying_calls(replace(graph, subgraphs=tuple(subgraphs)), graph.entry)
 
     def _ask(self, request: object, watcher: Watcher) -> Any:
         self._child = self._child or Child("tensorplan.readers.tflite_worker")

@@ -6,7 +6,7 @@ from tensorplan.delegation import Handover
 from tensorplan.graph import Graph, Role
 from tensorplan.graph.calls import reachable
 from tensorplan.graph.dynamic import sized_by_data
-from tensorplan.inputs import ANY_RANK, as_options
+from tensorplan.inputs import ANY_RANK, UNNAMED, as_options
 from tensorplan.problem import OtherMemory
 from tensorplan.units import counted, shape_text
 
@@ -78,11 +78,25 @@ def _shape_warnings(graph: Graph) -> Iterator[str]:
                 f"The model declares {each.name!r} as {shape_text(each.dimensions)}. LiteRT resized it to "
                 f"{shape_text(each.example)}, but the model may not compute what you expect."
             )
-    if not graph.is_resized and (resizable := [tensor for tensor in graph.main.tensors if tensor.is_resizable]):
-        example = resizable[0]
-        open_inputs = [each for each in graph.inputs if each.dimensions != each.shape]
-        advice = f" You can give other input shapes ({as_options(open_inputs[:1])})." if open_inputs else ""
-        yield (
-            f"The model has dynamic dimensions. It is planned at the shapes stored in the file, "
-            f"such as {list(example.shape)} for {example.name!r}.{advice}"
-        )
+    yield from _stored_shapes(graph)
+    yield from _clashing_dimensions(graph)
+
+
+def _stored_shapes(graph: Graph) -> Iterator[str]:
+    resizable = [tensor for tensor in graph.main.tensors if tensor.is_resizable]
+    left_open = [each for each in graph.inputs if each.dimensions != each.shape and each.name not in graph.given_inputs]
+    opening = "The model has dynamic dimensions. Those not given are planned as stored in the file, such as"
+    if resizable and left_open:
+        name, shape = left_open[0].name, list(left_open[0].example)
+        yield f"{opening} {shape} for {name!r}. You can give other input shapes ({as_options(left_open[:1])})."
+    elif resizable and not graph.given_inputs:
+        yield f"{opening} {list(resizable[0].shape)} for {resizable[0].name!r}."
+
+
+def _clashing_dimensions(graph: Graph) -> Iterator[str]:
+    """Runtimes allow it, and some exporters give unrelated dimensions one name."""
+    sizes: dict[str, int] = {}
+    for each in graph.inputs:
+        for name, size in zip(each.dimensions, each.shape or (), strict=False):
+            if isinstance(name, str) and name not in (UNNAMED, *ANY_RANK) and sizes.setdefault(name, size) != size:
+                yield f"The dimension {name!r} is given as {sizes[name]:,}, and as {size:,} in {each.name!r}."

@@ -65,6 +65,33 @@ main (float[1, 1, h, w] x) => (y) <float[4] scales = {1, 1, 0.7, 1.1}> {
     y = Resize(x, "", scales)
 }"""
 
+DEFAULTS = """
+main (float[1, 1, n, n] x) => (y) { half = local.Pool(x)  y = local.Pool<step = [1, 1]>(half) }
+<domain: "local", opset_import: ["" : 17]>
+Pool <step: ints = [2, 2]> (a) => (b) { b = MaxPool<kernel_shape = [2, 2], strides: ints = @step>(a) }"""
+
+QUANTISED_POOLS = """
+main (float[1, 2, h, w] x) => (y) <float s = {1}, uint8 z = {0}, uint8[2, 3] weights = {1, 2, 3, 4, 5, 6}> {
+    q = QuantizeLinear(x, s, z)
+    half = com.microsoft.QLinearAveragePool<kernel_shape = [2, 2], strides = [2, 2]>(q, s, z, s, z)
+    turned = com.microsoft.QLinearAveragePool<kernel_shape = [2, 3], channels_last = 1>(q, s, z, s, z)
+    columns = com.microsoft.QLinearGlobalAveragePool<channels_last = 1>(turned, s, z, s, z)
+    means = com.microsoft.QLinearGlobalAveragePool<channels_last = 0>(half, s, z, s, z)
+    flat = Flatten(means)
+    real = com.microsoft.QGemm(flat, s, z, weights, s, z)
+    product = com.microsoft.QGemm(flat, s, z, weights, s, z, "", s, z)
+    y = DequantizeLinear(product, s, z)
+}"""
+
+LENIENT = """
+main (float[1, 1, h, w] x) => (y) <float[0] none = {}, int64[4] size = {3, 1, 5, 8}, int64 step = {2}> {
+    wide = Resize(x, none, none, size)
+    pairs = Einsum<equation = "b...i, b...j -> b...ij">(x, wide)
+    norms = LpPool<kernel_shape = [2, 2], strides = [2, 2], pads = [1, 1, 1, 1], ceil_mode = 1>(x)
+    signal = Flatten(pairs)
+    y = STFT(signal, step, "", step)
+}"""
+
 UNSORTED = "main (float[n] x) => (y) { y = Concat<axis = 0>(a, b)  b = Concat<axis = 0>(a, a)  a = Relu(x) }"
 
 
@@ -91,6 +118,9 @@ def figures(problem):
         pytest.param(FUSED_AND_QUANTISED, 13, (5, 2), id="com.microsoft"),
         pytest.param(ROUNDING, 13, (1, 1, 5, 10), id="last window"),
         pytest.param(ROUNDING, 13, (1, 1, 10, 7), id="scales"),
+        pytest.param(DEFAULTS, 17, (1, 1, 8, 8), id="default attributes"),
+        pytest.param(QUANTISED_POOLS, 13, (1, 2, 6, 10), id="quantised pools"),
+        pytest.param(LENIENT, 18, (1, 1, 5, 7), id="beyond the rules"),
         pytest.param(UNSORTED, 17, (3,), id="unsorted"),
     ],
 )
@@ -136,17 +166,20 @@ def test_what_no_input_reaches_is_a_weight(tmp_path):
     assert (figures(problem)["weights"], figures(problem)["expanded weights"]) == (16 + 12, 4 * 10**12)
 
 
-def test_external_data_is_never_opened(tmp_path):
-    model = parse("main (float[4] x) => (y) <int64[2] shape = {2, 2}> { y = Reshape(x, shape) }")
+@pytest.mark.parametrize(
+    ("location", "output", "nbytes"),
+    [("data", "y", 16), ("absent", "y", None), ("absent", "float[2, 2] y", 16), ("../data", "y", None)],
+)
+def test_a_shape_in_external_data_is_read_if_it_lies_beside_the_model(tmp_path, location, output, nbytes):
+    model = parse(f"main (float[4] x) => ({output}) <int64[2] shape = {{2, 2}}> {{ y = Reshape(x, shape) }}")
     (shape,) = model.graph.initializer
     shape.CopyFrom(onnx.numpy_helper.from_array(np.array([2, 2]), "shape"))
-    (tmp_path / "data").write_bytes(shape.raw_data)
-    onnx.external_data_helper.set_external_data(shape, "data")
+    (folder := tmp_path / "model").mkdir()
+    for place in (folder, tmp_path):
+        (place / "data").write_bytes(shape.raw_data + b"weights follow")
+    onnx.external_data_helper.set_external_data(shape, location)
     shape.ClearField("raw_data")
-    path = save(tmp_path, model)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(tmp_path)
-        assert sizes(path, {}) == {"x": 16, "shape": 16, "y": None}
+    assert sizes(save(folder, model), {}) == {"x": 16, "shape": 16, "y": nbytes}
 
 
 def test_inline_weights_of_3_gib_are_not_loaded(tmp_path):
@@ -200,13 +233,14 @@ def nested_branches(depth):
         ("main (float[2] x, float[3] z) => (y) { y = Add(x, z) }", r"node 'y' \(Add\) is not valid with .* 2, 3"),
         ("main (float[5] x) => (y) <int64[2] s = {2, 2}> { y = Reshape(x, s) }", "cannot be reshaped"),
         ("main (float[2] x) => (y) { y = If(x) <body = b () => (z) { z = Neg(x) }> }", "damaged"),
+        ("main (float[1, 4, 4, 3] x, float[8, 3, 1, 1] w) => (y) { y = Conv(x, w) }", "need 3 channels .*, not 4"),
         (chain_of_functions(2, 1).replace("F2", "F0"), "function 'F.' calls itself"),
         (chain_of_functions(40, 1), "nested beyond the limit of 30"),
         (chain_of_functions(25, 2), "once each call is written out"),
         (nested_branches(31), "nested beyond the limit of 30"),
         (nested_branches(200), "nested beyond the limit of 30"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_bad_models(tmp_path, model, complaint):
     with pytest.raises(tp.InputError, match=f"model.onnx: .*{complaint}"):

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +15,7 @@ Dimensions = tuple[int | None, ...]
 Array = NDArray[Any]
 
 MOST_FOLDED_ELEMENTS = 2**16
+_MOST_EXTERNAL_ELEMENTS = 64  # enough for a shape, and too few for weights
 _DTYPES = {code: name.lower() for name, code in TensorProto.DataType.items()} | {
     TensorProto.FLOAT: "float32",
     TensorProto.DOUBLE: "float64",
@@ -67,9 +70,10 @@ class Fact:
         return cls(tensor.elem_type, sizes if tensor.HasField("shape") else None)
 
     @classmethod
-    def of_tensor(cls, tensor: TensorProto) -> Self:
-        has_data = tensor.data_location != TensorProto.EXTERNAL and math.prod(tensor.dims) <= MOST_FOLDED_ELEMENTS
-        recipe = Recipe(lambda: numpy_helper.to_array(tensor)) if has_data else None
+    def of_tensor(cls, tensor: TensorProto, folder: Path) -> Self:
+        """`folder` is the model's, where its external data lies."""
+        most = _MOST_EXTERNAL_ELEMENTS if tensor.data_location == TensorProto.EXTERNAL else MOST_FOLDED_ELEMENTS
+        recipe = Recipe(lambda: _elements(tensor, folder)) if math.prod(tensor.dims) <= most else None
         return cls(tensor.data_type, tuple(tensor.dims), recipe=recipe, is_stored=True, is_constant=True)
 
     @classmethod
@@ -107,3 +111,11 @@ class Fact:
             return Fact(self.element)
         pairs = zip(self.dimensions, other.dimensions, strict=True)
         return Fact(self.element, tuple(own if own == theirs else None for own, theirs in pairs))
+
+
+def _elements(tensor: TensorProto, folder: Path) -> Array:
+    if tensor.data_location == TensorProto.EXTERNAL:  # read what the shape needs, whatever length the file states
+        nbytes = max(math.prod(tensor.dims), 0) * helper.tensor_dtype_to_np_dtype(tensor.data_type).itemsize
+        tensor = copy(tensor)
+        tensor.external_data.add(key="length", value=str(nbytes))
+    return numpy_helper.to_array(tensor, str(folder))

@@ -6,8 +6,10 @@ or a float, so it is asked node by node, and its reference kernels supply the sm
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, checker, defs, helper, numpy_helper, shape_inference
@@ -32,13 +34,14 @@ _SELECTING = ("Compress", "NonZero", "Unique")  # only running them tells their 
 _WINDOWED = ("AveragePool", "Conv", "ConvInteger", "LpPool", "MaxPool", "QLinearConv")
 # onnxruntime treats older versions like these: a pool's last window cannot start in the padding, and it had layer
 # normalisation before ONNX did.
-_AS_RUN = {"AveragePool": 22, "MaxPool": 22, "LayerNormalization": 17}
+_AS_RUN = {"AveragePool": 22, "LpPool": 22, "MaxPool": 22, "LayerNormalization": 17}
 _MOST_FOLDED_IN_ALL = 2**25
 _REFUSALS = (shape_inference.InferenceError, checker.ValidationError, ValueError, RuntimeError, IndexError)
 
 
 class Inference:
-    def __init__(self, model: ModelProto) -> None:
+    def __init__(self, model: ModelProto, folder: Path) -> None:
+        self._folder = folder
         self._versions = {_domain(opset.domain): opset.version for opset in model.opset_import}
         self._opsets = [helper.make_opsetid(*pair) for pair in self._versions.items()]
         self._elements_left = _MOST_FOLDED_IN_ALL
@@ -50,10 +53,10 @@ class Inference:
             return [self._constant(node)]
         if not all(fact.element or fact.container for fact in inputs.values()):
             return [Fact() for _ in node.output]
-        node, inputs = as_standard(node, inputs)
-        facts = self._infer(node, inputs, with_values=False)
-        if not _all_sized(node, facts) and any(fact.recipe for fact in inputs.values()):
-            facts = self._infer(node, inputs, with_values=True)
+        node, inputs, restore = as_standard(node, inputs)
+        facts = list(map(restore, self._infer_cheaply(node, inputs)))
+        if kind_of(node) == "Conv":
+            _require_channels(node, inputs)
         if node.input and (source := inputs.get(node.input[0])) and source.shape is not None:
             _require_possible(kind, source.shape, facts[0].shape)
             if kind in ("Shape", "Size"):
@@ -63,9 +66,17 @@ class Inference:
     def _constant(self, node: NodeProto) -> Fact:
         (attribute,) = node.attribute
         if attribute.HasField("t"):
-            return Fact.of_tensor(attribute.t)
+            return Fact.of_tensor(attribute.t, self._folder)
         (fact,) = self._with_recipes(node, {}, self._infer(node, {}, with_values=False))
         return replace(fact, is_stored=True)
+
+    def _infer_cheaply(self, node: NodeProto, inputs: Mapping[str, Fact]) -> list[Fact]:
+        """Values are worked out only if the shapes alone do not settle it."""
+        if any(fact.recipe for fact in inputs.values()):
+            with suppress(ShapeError):  # Resize takes empty scales for given ones until it sees them
+                if _all_sized(node, facts := self._infer(node, inputs, with_values=False)):
+                    return facts
+        return self._infer(node, inputs, with_values=True)
 
     def _infer(self, node: NodeProto, inputs: Mapping[str, Fact], with_values: bool) -> list[Fact]:
         values = {name: fact.value() for name, fact in inputs.items() if with_values}
@@ -146,6 +157,14 @@ def _require_possible(kind: str, source: tuple[int, ...], result: tuple[int, ...
         raise ShapeError(f"{list(source)} cannot be reshaped to {list(result)}")
     if min(result, default=0) < 0 or (kind in _WINDOWED and 0 in result and 0 not in source):
         raise ShapeError(f"its output would have the shape {list(result)}")
+
+
+def _require_channels(node: NodeProto, inputs: Mapping[str, Fact]) -> None:
+    """Or an image with its channels last would be planned."""
+    image, weights = (inputs[name].shape for name in node.input[:2])
+    groups = next((each.i for each in node.attribute if each.name == "group"), 1)
+    if image and weights and image[1] != weights[1] * groups:
+        raise ShapeError(f"its weights need {weights[1] * groups} channels on axis 1, not {image[1]}")
 
 
 def _measure(node: NodeProto, shape: tuple[int, ...]) -> Array:

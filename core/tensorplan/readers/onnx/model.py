@@ -26,7 +26,7 @@ class OnnxModel:
     holds_fixed_dimensions = True
 
     def __init__(self, path: Path, subgraph: str | int | None) -> None:
-        self._choice = subgraph
+        self._choice, self._folder = subgraph, path.parent
         with _blaming_damage():
             self._model = normalised(read_structure(path))
             graph = self._model.graph
@@ -48,7 +48,8 @@ class OnnxModel:
         facts = {each.name: replace(Fact.of_type(each.type), dimensions=shapes.get(each.name)) for each in self._fed}
         subgraphs: dict[int, Subgraph] = {}
         with _blaming_damage():
-            _assemble(Tracer(self._model, named_sizes, watcher).trace(self._model.graph, facts), subgraphs)
+            tracer = Tracer(self._model, self._folder, named_sizes, watcher)
+            _assemble(tracer.trace(self._model.graph, facts), subgraphs)
         graph = Graph(tuple(subgraphs.values()), channels_first=True)
         return graph if self._choice is None else _entered(graph, find_subgraph(graph, self._choice))
 

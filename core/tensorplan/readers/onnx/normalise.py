@@ -18,6 +18,7 @@ def normalised(model: ModelProto) -> ModelProto:
             known = {opset.domain for opset in model.opset_import}
             model.opset_import.extend(opset for opset in function.opset_import if opset.domain not in known)
             function.ClearField("opset_import")
+        _spell_out_defaults(model)
         model = inliner.inline_local_functions(model)
     _sort(model.graph)
     return model
@@ -47,6 +48,16 @@ def _require_sound_functions(model: ModelProto) -> None:
 
     functions = [routine(f"function {each.name!r}", each.node) for each in model.functions]
     require_sound_calls([*functions, routine("the graph", model.graph.node)])
+
+
+def _spell_out_defaults(model: ModelProto) -> None:
+    """The inliner drops an attribute that a call leaves to the function's default."""
+    defaults = {(each.domain, each.name, each.overload): each.attribute_proto for each in model.functions}
+    for owner in (model.graph, *model.functions):
+        for node in all_nodes(owner.node):
+            given = {each.name for each in node.attribute}
+            offered = defaults.get((node.domain, node.op_type, node.overload), ())
+            node.attribute.extend(each for each in offered if each.name not in given)
 
 
 def _sort(graph: GraphProto) -> set[str]:

@@ -1,8 +1,9 @@
 """One forward pass over a graph, which learns the facts of every tensor from those of the inputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from onnx import GraphProto, ModelProto, NodeProto, TypeProto
@@ -50,16 +51,16 @@ class Trace:
 
 
 class Tracer:
-    def __init__(self, model: ModelProto, named_sizes: Mapping[str, int], watcher: Watcher) -> None:
-        self._inference, self._named_sizes, self._watcher = Inference(model), named_sizes, watcher
-        self._model = model
+    def __init__(self, model: ModelProto, folder: Path, named_sizes: Mapping[str, int], watcher: Watcher) -> None:
+        self._inference, self._named_sizes, self._watcher = Inference(model, folder), named_sizes, watcher
+        self._model, self._folder = model, folder
         self.visits = 0
 
     def trace(self, graph: GraphProto, inputs: Mapping[str, Fact], outer: Trace | None = None) -> Trace:
         trace = Trace(graph, outer, list(inputs))
         if trace.depth > MAX_NESTING:
             raise InputError(f"its subgraphs are nested beyond the limit of {MAX_NESTING}. Flatten the model.")
-        trace.facts |= {tensor.name: Fact.of_tensor(tensor) for tensor in graph.initializer}
+        trace.facts |= {tensor.name: Fact.of_tensor(tensor, self._folder) for tensor in graph.initializer}
         for sparse in graph.sparse_initializer:
             trace.facts[sparse.values.name] = Fact(sparse.values.data_type, tuple(sparse.dims), is_constant=True)
         trace.facts |= inputs
@@ -93,8 +94,8 @@ class Tracer:
         for name, fact in zip(node.output, outputs, strict=True):
             if name in trace.facts:
                 raise InputError(f"tensor {name!r} is written twice. Export the model again.")
-            # Exporters leave stale shapes behind, so the file's own are believed only where no rule says anything.
-            if name and not fact.element and not fact.container and name in declared:
+            # Exporters leave stale shapes behind, so the file's own are believed only where no rule can answer.
+            if name and name in declared and _is_unanswered(fact, operands.values()):
                 fact = self._as_declared(declared[name])
             if name:
                 trace.facts[name] = replace(fact, is_constant=is_constant, is_stored=fact.is_stored and not called)
@@ -117,3 +118,13 @@ class Tracer:
             for each in proto.tensor_type.shape.dim
         )
         return replace(fact, dimensions=tuple(sizes))
+
+
+def _is_unanswered(fact: Fact, operands: Collection[Fact]) -> bool:
+    """The operator has no rule, or the rule may have lacked a constant whose file is absent."""
+    if fact.container or fact.shape is not None:
+        return False
+    if not fact.element:
+        return True
+    are_sized = all(each.shape is not None for each in operands)
+    return are_sized and any(each.is_constant and each.recipe and each.value() is None for each in operands)
