@@ -63,6 +63,18 @@ class Net(ModelBuilder):
         options = schema.DepthwiseConv2DOptionsT(depthMultiplier=depth, **steps)
         return self.layer(kind, [x, *weights], [batch, *size, channels * depth], options)
 
+    def upsample(self, x, depth):
+        batch, height, width, channels = self.shape(x)
+        shape = [batch, 2 * height, 2 * width, depth]
+        inputs = [self.constant("shape", np.int32(shape)), self._weights((depth, 2, 2, channels), depth, 0)[0], x]
+        return self.layer("TRANSPOSE_CONV", inputs, shape, schema.TransposeConvOptionsT(SAME, strideH=2, strideW=2))
+
+    def reduce(self, kind, x):
+        batch, _, _, channels = self.shape(x)
+        return self.layer(
+            kind, [x, self.constant("axes", np.int32([1, 2]))], [batch, channels], schema.ReducerOptionsT()
+        )
+
     def pad(self, x, paddings, kind="PAD"):
         shape = [length + sum(pair) for length, pair in zip(self.shape(x), paddings, strict=True)]
         return self.layer(kind, [x, self.constant("paddings", np.array(paddings, np.int32))], shape)
@@ -92,6 +104,14 @@ def small_cnn(path, dtype="int8"):
     padded = net.pad(net.add(wide, branch), [[0, 0], [1, 1], [1, 1], [0, 0]])
     pooled = net.windowed("MAX_POOL_2D", padded, window=(2, 2), stride=(2, 2))
     return net.save(path, [x], [net.layer("RELU", [net.reshape(pooled, [1, 648])])])
+
+
+def decoder(path):
+    """Its first kernel asks for scratch, for which the tightest plan leaves no gap."""
+    net = Net("int8")
+    x = net.value([1, 24, 24, 4], "x")
+    wide = net.windowed("CONV_2D", net.upsample(x, 4), depth=16)
+    return net.save(path, [x], [net.windowed("CONV_2D", wide, depth=16)])
 
 
 def branching(path):

@@ -104,7 +104,7 @@ def compare(
         _run_rounds(contests, [len(pool.records) for pool in opened.pools])
         pools, measured = tuple(contest.result for contest in contests), opened
         for each in pools:
-            # A file's own plan is deployed as it is. Any other gives way to the stock layout if that is smaller.
+            # A file's own plan is deployed as it is. Any other gives way to a layout that needs less in all.
             measured = measure(measured, each.deployable, not each.deployable.strategy.endswith("/given"))
     return judged(Comparison(measured, pools), limits, budget)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from tensorplan.check import check
 from tensorplan.comparison import BudgetAnswer, Comparison, Finding
 from tensorplan.device.limits import broken_limits
+from tensorplan.problem import SCRATCH
 from tensorplan.profile import Device
 from tensorplan.units import exact_bytes
 
@@ -26,6 +27,9 @@ def judged(comparison: Comparison, device: Device | None, budget: int | None) ->
 def _budget_answer(comparison: Comparison, room: int) -> tuple[BudgetAnswer, str]:
     if comparison.total <= room:
         return "fits", "The best plan would fit, in a runtime changed to take it."
+    scratch = sum(each.nbytes or 0 for each in comparison.problem.beside if each.name == SCRATCH)
+    if room < comparison.lower_bound <= room + scratch:
+        return "not-found", "No plan was found that leaves room for the kernels' scratch."
     if comparison.lower_bound > room:
         beside = f", and {exact_bytes(held)} are held beside it" if (held := comparison.problem.held_bytes) else ""
         return "cannot-fit", f"No plan can fit: the lower bound is {exact_bytes(comparison.lower_bound)}{beside}."

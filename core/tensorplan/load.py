@@ -24,6 +24,7 @@ from tensorplan.records import DEFAULT_PRECISION, SizeKind, aligned, require_pre
 from tensorplan.targets import TARGETS, find_target
 from tensorplan.targets.request import Request
 
+_BESIDE = {"gpu": "the weights", "micro": "the kernels' scratch and the persistent tail"}
 _TABLE_SUFFIXES = (".csv", ".tsv", ".txt")
 FILE_SUFFIXES = (".tflite", *_TABLE_SUFFIXES, ".json", ".onnx")
 
@@ -123,6 +124,11 @@ def _with_choices(problem: Problem, request: Request) -> Problem:
     if request.overlap or request.whole_graph:
         remark = "A record file has no operators, so overlap and the whole graph do not apply to it."
         problem = replace(problem, warnings=(*problem.warnings, remark))
+    if any(len(pool.records.overlaps) for pool in problem.pools) and problem.target == "micro":
+        problem = replace(problem, warnings=(*problem.warnings, "Its overlaps hold for the reference kernels only."))
+    if request.overhead is None and problem.target in _BESIDE:
+        remark = f"A saved plan leaves out {_BESIDE[problem.target]}. Open the model, or give an overhead (--overhead)."
+        return replace(problem, warnings=(*problem.warnings, remark))
     if not request.overhead:
         return problem
     return replace(problem, beside=(counted_part("overhead", request.overhead, "as stated"),))

@@ -18,11 +18,12 @@ from tensorplan.records import Records, aligned, block_alignment
 from tensorplan.tensor_info import TensorInfo
 
 DEFAULT_TARGET = "arena"
+SCRATCH = "kernel scratch"  # the one part beside a plan that another plan could do without
 
 # Makes a stock runtime's plan of the records, given a way to run the strategies by name.
 RuntimePlanner = Callable[[Records, Callable[[str], Plan]], Plan]
-# Gives the problem with the memory that stands beside this plan, or beside the runtime's own if the flag allows that
-# and it needs less in all.
+# Gives the problem with the memory that stands beside this plan, or, if the flag allows, beside the layout that would
+# be deployed in its place because it needs less in all.
 Measure = Callable[["Problem", Plan, bool], "Problem"]
 Certainty = Literal["exact", "measured on this host", "as stated", "estimated", "unknown"]
 
@@ -125,7 +126,7 @@ class Problem:
 
     def measuring(self, watcher: Watcher) -> AbstractContextManager[Measure]:
         """Where `beside` depends on the plan. Enter this early, so that a runtime can load while plans are made."""
-        return self.gauge(watcher) if self.gauge else nullcontext(lambda problem, _plan, _or_stock: problem)
+        return self.gauge(watcher) if self.gauge else nullcontext(lambda problem, _plan, _may_swap: problem)
 
     @property
     def held_bytes(self) -> int:

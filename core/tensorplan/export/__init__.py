@@ -9,7 +9,6 @@ from typing import TextIO
 from tensorplan.check import check
 from tensorplan.errors import ExportError, InvalidPlanError
 from tensorplan.export.plan_csv import losses, write_csv
-from tensorplan.export.plan_header import header
 from tensorplan.export.plan_json import write_json
 from tensorplan.files import replacing, replacing_bytes
 from tensorplan.plans import Plan, Plans, by_pool
@@ -60,14 +59,12 @@ def export(
 
 def _for_micro(plan: Plan, path: Path, problem: Problem, watcher: Watcher) -> tuple[bytes, tuple[str, ...]]:
     watcher.raise_if_cancelled()
+    from tensorplan.export.micro_model import planned_model  # the schema and the planner are slow to import
+    from tensorplan.export.plan_header import measured_header
+
     try:
         if path.suffix.lower() == ".tflite":
-            from tensorplan.export.micro_model import planned_model  # the schema is slow to import
-
             return planned_model(plan, problem, watcher)
-        with problem.measuring(watcher) as measure:
-            measured = measure(problem, plan, False)
-        notices = tuple(warning for warning in measured.warnings if warning not in problem.warnings)
-        return header(plan, measured, path.stem).encode(), notices
+        return measured_header(plan, problem, path.stem, watcher)
     except (ExportError, InvalidPlanError) as error:
         raise type(error)(f"{path}: {error}") from None

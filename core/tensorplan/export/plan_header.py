@@ -5,14 +5,30 @@ import string
 
 from tensorplan.plans import Plan
 from tensorplan.problem import Problem
+from tensorplan.progress import Watcher
 from tensorplan.records import block_alignment, round_up
+from tensorplan.targets.micro.gauge import ArenaGauge
+from tensorplan.targets.micro.layouts import ROOMIER, roomier
 
 # No character here can end a string or start an escape or a trigraph.
 _PLAIN = frozenset((string.ascii_letters + string.digits + " _-+.,:;/#=()[]").encode())
 _LONGEST_NAME = 500  # bytes; C89 promises no longer string
 
 
-def header(plan: Plan, problem: Problem, stem: str) -> str:
+def measured_header(plan: Plan, problem: Problem, stem: str, watcher: Watcher) -> tuple[bytes, tuple[str, ...]]:
+    """The file's content, and what the user should know about it. Its figures are those of its own offsets."""
+    written = roomier(plan, problem.gauge.schedule, watcher) if isinstance(problem.gauge, ArenaGauge) else plan
+    with problem.measuring(watcher) as measure:
+        measured = measure(problem, written, False)
+    notices = [warning for warning in measured.warnings if warning not in problem.warnings]
+    if written is not plan:
+        notices.append(f"The header has {ROOMIER}.")
+    if (arena := written.total + measured.held_bytes) > plan.total + problem.held_bytes:
+        notices.append(f"With the header's offsets the whole arena is larger: {arena:,} bytes.")
+    return _header(written, measured, stem).encode(), tuple(notices)
+
+
+def _header(plan: Plan, problem: Problem, stem: str) -> str:
     """Identifiers come from the file's name alone. Tensor names appear only inside string literals."""
     prefix = "_".join(["tensorplan", *re.findall("[a-z0-9]+", stem.lower())])
     macro, pool = prefix.upper(), problem.pools[0]

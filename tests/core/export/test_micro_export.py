@@ -8,10 +8,12 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 import tensorplan as tp
-from micro_models import Net, branching, needs_runtime, outputs, real_head, search, small_cnn
+from micro_models import Net, branching, decoder, needs_runtime, outputs, real_head, search, small_cnn
 from shared_data import SHARED, read_json
+from tensorplan.graph import Role
 from tensorplan.readers.tflite import read_tflite
 from tensorplan.targets.micro import head, offline_plan, runtime
+from tensorplan.targets.micro.model_file import with_plan
 
 
 @pytest.fixture
@@ -82,6 +84,44 @@ def test_a_plan_that_makes_the_head_larger_gives_way_to_the_stock_layout(tmp_pat
 
 
 @needs_runtime
+@pytest.mark.parametrize("is_installed", [False, True])
+def test_the_verdict_the_model_and_the_header_all_leave_room_for_scratch(tmp_path, capfd, monkeypatch, is_installed):
+    monkeypatch.setattr(runtime, "is_installed", lambda: is_installed)
+    source, path = decoder(tmp_path / "model.tflite"), tmp_path / "out.tflite"
+    comparison = tp.compare(tp.load(source, target="micro", overlap=True), budget=60_000)
+    scratch = next(each.nbytes for each in comparison.problem.beside if each.name == "kernel scratch")
+    for each in (path, path.with_suffix(".h")):
+        assert "rearranged" in tp.export(comparison.plans, each, problem=comparison.problem)[0]
+    assert (comparison.fits, comparison.total + scratch, real_head(path.read_bytes(), capfd)) == (True, 48_384, 48_384)
+    assert outputs(path.read_bytes()) == outputs(source.read_bytes())
+    assert f"ARENA_BYTES {comparison.total + comparison.problem.held_bytes}UL" in path.with_suffix(".h").read_text()
+
+
+def test_scratch_that_another_plan_might_hide_proves_nothing(tmp_path, no_runtime):
+    problem = tp.load(decoder(tmp_path / "model.tflite"), target="micro", overlap=True)
+    answers = [tp.compare(problem, budget=budget).budget_answer for budget in (30_000, 45_000)]
+    assert answers == ["cannot-fit", "not-found"]
+
+
+@needs_runtime
+def test_an_alignment_outranks_a_smaller_stock_layout(tmp_path):
+    net = Net("int8")
+    x = net.value([8])
+    source = net.save(tmp_path / "model.tflite", [x], [net.layer("RELU", [x])])
+    export_best(source, tmp_path / "out.tflite", alignment=256)
+    assert sorted(offline_plan.decode(read_tflite(tmp_path / "out.tflite"))) == [0, 256]
+
+
+@needs_runtime
+def test_a_chosen_strategy_replaces_a_smaller_plan_in_the_file(tmp_path, capfd):
+    source, once, twice = small_cnn(tmp_path / "model.tflite"), tmp_path / "once.tflite", tmp_path / "twice.tflite"
+    export_best(source, once, overlap=True)
+    comparison = tp.compare(tp.load(once, target="micro"), strategies=["runtime"])
+    tp.export(comparison.plans, twice, problem=comparison.problem)
+    assert real_head(twice.read_bytes(), capfd) == real_head(source.read_bytes(), capfd)
+
+
+@needs_runtime
 def test_a_plan_that_changes_the_outputs_is_not_written(tmp_path, monkeypatch):
     monkeypatch.setattr(head, "distance", lambda *_: 0)
     with pytest.raises(tp.InvalidPlanError, match=r"out\.tflite: .*outputs differ"):
@@ -148,7 +188,36 @@ def test_velas_offsets_are_kept(tmp_path, no_runtime):
     assert offline_plan.decode(read_tflite(path)) == [64, 0, 16, 288, 0]
 
 
-def test_weights_after_the_flatbuffer_move_into_it(tmp_path, no_runtime):
+@pytest.mark.parametrize(("offset", "faults"), [(160, []), (128, ["'a' and 'b'"]), (163, ["'b'"])])
+def test_the_cpus_tensors_inside_velas_scratch_are_checked(tmp_path, offset, faults):
+    net = Net("int8")
+    x, scratch, made = net.value([64], "x"), net.value([256], "scratch"), net.value([32], "made")
+    net.operator("ethos-u", [scratch, x], [made])
+    total = net.add(net.layer("RELU", [made], name="a"), net.layer("TANH", [made], name="b"))
+    y = net.layer("ethos-u", [scratch, total])
+    net.carry([0, 0, 32, 128, offset, 64, 64])
+    found = tp.check(tp.load(net.save(tmp_path / "model.tflite", [x], [y]), target="micro").given["arena"])
+    assert bool(found) == bool(faults)
+    assert all(any(words in fault.message for fault in found) for words in faults)
+
+
+@needs_runtime
+@pytest.mark.shared
+def test_a_plan_that_places_only_the_variables_lets_the_runtime_overwrite_them(tmp_path):
+    source, broken, mended = (
+        SHARED / "corpus/tflite/mnist_lstm_int8.tflite",
+        tmp_path / "a.tflite",
+        tmp_path / "b.tflite",
+    )
+    places = iter([0, 48])
+    offsets = [next(places) if tensor.role is Role.VARIABLE else -1 for tensor in read_tflite(source).main.tensors]
+    broken.write_bytes(with_plan(source.read_bytes(), offsets))
+    assert tp.check(tp.load(broken, target="micro").given["arena"])
+    export_best(broken, mended)
+    assert outputs(mended.read_bytes(), 6) == outputs(source.read_bytes(), 6) != outputs(broken.read_bytes(), 6)
+
+
+def test_weights_after_the_flatbuffer_move_into_it(tmp_path):
     net = Net()
     x, weights = net.value([4]), np.arange(4, dtype="f")
     y = net.add(x, net.constant("w", weights))
@@ -205,4 +274,6 @@ def test_json_keeps_the_permitted_overlaps_and_csv_says_that_it_cannot(tmp_path)
     plan, notices = export_best(source, tmp_path / "plan.json", overlap=True)
     reopened = tp.load(tmp_path / "plan.json").given["arena"]
     assert (reopened.offsets.tolist(), tp.check(reopened), notices) == (plan.offsets.tolist(), [], "")
+    overlap, rest = tp.load(tmp_path / "plan.json").warnings
+    assert ("reference kernels" in overlap, "persistent tail" in rest) == (True, True)
     assert "CSV cannot say" in export_best(source, tmp_path / "plan.csv", overlap=True)[1]

@@ -3,7 +3,8 @@
 The constants were fitted to twelve public models. A 32-bit microcontroller has smaller structures, and so needs less.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from tensorplan.graph import Operator, Role, Tensor
 from tensorplan.records import round_up
@@ -13,7 +14,7 @@ _TAIL_FIXED, _TAIL_PER_TENSOR, _TAIL_PER_OPERATOR, _TAIL_PER_CHANNEL = 750, 24, 
 _TAIL_PER_LSTM = 550
 _TABLES_PER_TENSOR, _TABLES_PER_BUFFER = 32, 40
 _ACCUMULATOR_BYTES = 4
-_ACCUMULATING = ("MEAN", "SUM", "TRANSPOSE_CONV")
+_REDUCING = ("MEAN", "REDUCE_MAX", "REDUCE_MIN", "SUM")
 _WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
 _LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 
@@ -29,8 +30,20 @@ def tail(schedule: Schedule) -> int:
 
 def scratch(schedule: Schedule) -> int:
     """The largest request of any kernel, as if it came at the peak."""
-    requests = (_kernel_scratch(step.operator, schedule.tensors(step)) for step in schedule.steps)
-    return round_up(max(requests, default=0), ALIGNMENT)
+    by_task: Counter[int] = Counter()
+    for task, nbytes in scratch_buffers(schedule):
+        by_task[task] += nbytes
+    return max(by_task.values(), default=0)
+
+
+def scratch_buffers(schedule: Schedule) -> list[tuple[int, int]]:
+    """Each one's task and bytes."""
+    return [
+        (step.task, round_up(nbytes, ALIGNMENT))
+        for step in schedule.steps
+        for nbytes in _kernel_scratch(step.operator, schedule.tensors(step))
+        if nbytes
+    ]
 
 
 def planner_tables(schedule: Schedule) -> int:
@@ -53,19 +66,24 @@ def _kernel_state(operator: Operator, tensors: Sequence[Tensor]) -> int:
     return _TAIL_PER_LSTM if operator.kind == _LSTM else 0
 
 
-def _kernel_scratch(operator: Operator, tensors: Sequence[Tensor]) -> int:
+def _kernel_scratch(operator: Operator, tensors: Sequence[Tensor]) -> Iterator[int]:
     reads, output = [tensors[index] for index in operator.reads], _output(operator, tensors)
     if output is None:
-        return 0
-    total = sum(each.elements for each in reads if each.dtype == "int4") if operator.kind in _WEIGHTED else 0
-    if operator.kind in _ACCUMULATING and output.quantisation:
-        total += _ACCUMULATOR_BYTES * output.elements
+        return
+    sums = _ACCUMULATOR_BYTES * output.elements
+    if operator.kind in _WEIGHTED:
+        yield from (each.elements for each in reads if each.dtype == "int4")
+    if operator.kind == "TRANSPOSE_CONV" and output.quantisation:
+        yield sums * (2 if output.dtype == "int16" else 1)
+    if operator.kind in ("MEAN", "SUM") and output.quantisation:
+        yield sums
+    if operator.kind in _REDUCING:  # a counter for each axis of the input, and one for each axis to reduce
+        yield from (_ACCUMULATOR_BYTES * len(each.shape) for each in reads[:1])
+        yield from (_ACCUMULATOR_BYTES * each.elements for each in reads[1:2])
     if operator.kind == "SVDF":  # an accumulator for each filter and for each unit
-        total += _ACCUMULATOR_BYTES * output.elements * (max(operator.options.get("rank", 1), 0) + 1)
+        yield from (sums * max(operator.options.get("rank", 1), 0), sums)
     if operator.kind == _LSTM:  # four buffers like the cell state
-        state = max((each.nbytes or 0 for each in reads if each.role is Role.VARIABLE), default=0)
-        total += 4 * round_up(state, ALIGNMENT)
-    return total
+        yield from [max((each.nbytes or 0 for each in reads if each.role is Role.VARIABLE), default=0)] * 4
 
 
 def _output(operator: Operator, tensors: Sequence[Tensor]) -> Tensor | None:

@@ -9,19 +9,19 @@ from pathlib import Path
 from tensorplan.child import Child
 from tensorplan.errors import ExportError
 from tensorplan.plans import Plan
-from tensorplan.problem import Certainty, Measure, OtherMemory, Problem, counted_part
+from tensorplan.problem import SCRATCH, Certainty, Measure, OtherMemory, Problem, counted_part
 from tensorplan.progress import Progress, Watcher
 from tensorplan.targets.micro import estimate, runtime
-from tensorplan.targets.micro.offline_plan import MAX_HEAD
+from tensorplan.targets.micro.layouts import PLAN, layouts, smallest_by_estimate
+from tensorplan.targets.micro.offline_plan import MAX_HEAD, Offsets
 from tensorplan.targets.micro.pool import HeadPool
 from tensorplan.targets.micro.schedule import Schedule
 
 _TIMEOUT = 20.0
-_PARTS = ("kernel scratch", "start-up room", "persistent tail")
+_PARTS = (SCRATCH, "start-up room", "persistent tail")
 
 
-def estimated(schedule: Schedule, planned: int) -> tuple[OtherMemory, ...]:
-    scratch = estimate.scratch(schedule)
+def estimated(schedule: Schedule, planned: int, scratch: int) -> tuple[OtherMemory, ...]:
     room = max(0, estimate.planner_tables(schedule) - planned - scratch)
     parts = _parts((scratch, room, estimate.tail(schedule)), "estimated")
     if schedule.has_custom_operators:
@@ -45,37 +45,54 @@ class ArenaGauge:
     @contextmanager
     def __call__(self, watcher: Watcher) -> Iterator[Measure]:
         if self.source is None or not runtime.is_installed():
-            yield self._estimate
+            yield partial(self._measure, None, watcher)
         else:
             with runtime.started() as child:
-                yield partial(self._measure, child, self.source, watcher)
+                yield partial(self._measure, child, watcher)
 
-    def _estimate(self, problem: Problem, plan: Plan, or_stock: bool) -> Problem:
-        return replace(problem, beside=(*estimated(self.schedule, plan.total), *self.outside))
+    def _measure(self, child: Child | None, watcher: Watcher, problem: Problem, plan: Plan, may_swap: bool) -> Problem:
+        choices = self._choices(plan, may_swap, watcher)
+        trials = self._try(child, choices, watcher) if plan.total <= MAX_HEAD else {}
+        if isinstance(why := trials.get(PLAN), str):
+            warning = f"The installed TFLite Micro cannot load the model ({why}), so the arena is an estimate."
+            problem, trials = _warned(problem, warning), {}
+        if best := runtime.smallest(trials):
+            chosen, trial = best
+            head = max(trial.head, plan.total)
+            sizes = head - plan.total, max(0, trial.arena - head - trial.tail), trial.tail
+            parts = _parts(sizes, "measured on this host")
+        else:
+            chosen, head = smallest_by_estimate(choices, self.schedule) if self._has_scratch else (PLAN, plan.total)
+            parts = estimated(self.schedule, plan.total, max(0, head - plan.total))
+        if chosen != PLAN:
+            problem = _warned(problem, f"The whole arena is that of {chosen}, which a .tflite export will carry.")
+        return replace(problem, beside=(*parts, *self.outside))
 
-    def _measure(
-        self, child: Child, source: Path, watcher: Watcher, problem: Problem, plan: Plan, or_stock: bool
-    ) -> Problem:
+    @property
+    def _has_scratch(self) -> bool:
+        return bool(estimate.scratch(self.schedule)) or self.schedule.has_custom_operators
+
+    def _choices(self, plan: Plan, may_swap: bool, watcher: Watcher) -> dict[str, Offsets]:
+        if may_swap and self._has_scratch:
+            return layouts(plan, self.schedule, self.head, watcher)
+        # What a file's plan leaves open is placed together with the scratch.
+        carried = self.head.carried if plan.strategy.endswith("/given") else None
+        return {PLAN: carried or self.head.offsets(plan)}
+
+    def _try(self, child: Child | None, choices: dict[str, Offsets], watcher: Watcher) -> runtime.Results:
+        if child is None or self.source is None:
+            return {}
         from tensorplan.targets.micro.model_file import with_plan  # the schema is slow to import
 
-        if plan.total > MAX_HEAD:
-            return self._estimate(problem, plan, or_stock)
         watcher.report(Progress("Measuring the arena in TFLite Micro"))
-        layouts = [self.head.offsets(plan)]
-        if or_stock and (estimate.scratch(self.schedule) or self.schedule.has_custom_operators):
-            layouts.append(self.head.stock_offsets)
         try:
-            original = source.read_bytes()
-            models = [with_plan(original, offsets) for offsets in layouts]
-            results = runtime.try_models(child, models, self.schedule, runs=0, timeout=_TIMEOUT, watcher=watcher)
+            original = self.source.read_bytes()
+            models = [with_plan(original, offsets) for offsets in choices.values()]
         except (ExportError, OSError) as error:
-            results = [str(error).rstrip(".")]
-        if isinstance(results[0], str):
-            warning = f"The installed TFLite Micro cannot load the model ({results[0]}), so the arena is an estimate."
-            problem = replace(problem, warnings=tuple(dict.fromkeys((*problem.warnings, warning))))
-            return self._estimate(problem, plan, or_stock)
-        trials = (each for each in results if isinstance(each, runtime.Trial))
-        trial = min(trials, key=lambda each: (each.head, each.arena))
-        head = max(trial.head, plan.total)
-        sizes = head - plan.total, max(0, trial.arena - head - trial.tail), trial.tail
-        return replace(problem, beside=(*_parts(sizes, "measured on this host"), *self.outside))
+            return {PLAN: str(error).rstrip(".")}
+        results = runtime.try_models(child, models, self.schedule, runs=0, timeout=_TIMEOUT, watcher=watcher)
+        return dict(zip(choices, results, strict=True))
+
+
+def _warned(problem: Problem, warning: str) -> Problem:
+    return replace(problem, warnings=tuple(dict.fromkeys((*problem.warnings, warning))))

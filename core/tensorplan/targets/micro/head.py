@@ -1,8 +1,10 @@
 """From the tensors of the head to records: which tensors become one, and which records may overlap."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from tensorplan.check import check
 from tensorplan.errors import InputError, RecordError
 from tensorplan.plans import OffsetPlan
 from tensorplan.records import UNPINNED, Records, round_up
@@ -43,10 +45,26 @@ def npu_hosts(schedule: Schedule, pins: Placement) -> dict[Usage, Host]:
         alive = (each for each in pins if each.first <= last and first <= each.last)
         met = {each for each in alive if pins[each] < end and start < pins[each] + each.nbytes}
         if met == block:
-            host = min(block, key=lambda each: (pins[each], -each.nbytes, each.number))
-            return {each: Host(host, pins[each] - start) for each in block - {host}}
+            block -= _faulty(schedule, {each: pins[each] for each in block})
+            by_place = sorted(block, key=lambda each: (pins[each], -each.nbytes, each.number))
+            return {each: Host(by_place[0], pins[each] - pins[by_place[0]]) for each in by_place[1:]}
         block = met
     return {}
+
+
+def _faulty(schedule: Schedule, pins: Placement) -> set[Usage]:
+    """The operands that are misaligned, or clash while the CPU runs. They stay out of the block, for the checker."""
+    tasks = defaultdict(list)
+    for step in schedule.steps:
+        if step.operator.kind != NPU_OPERATOR:
+            for index in step.operator.reads + step.operator.writes:
+                if (usage := schedule.usage(step, index)) in pins:
+                    tasks[usage].append(step.task)
+    used = [usage for usage in tasks if usage is not None]
+    sizes, offsets = [each.nbytes for each in used], [pins[each] for each in used]
+    first, last = [min(tasks[each]) for each in used], [max(tasks[each]) for each in used]
+    faults = check(OffsetPlan(Records(sizes, first, last, alignment=ALIGNMENT), offsets))
+    return {used[record] for fault in faults for record in fault.records}
 
 
 class Head:

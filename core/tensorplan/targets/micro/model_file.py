@@ -44,6 +44,12 @@ def with_plan(original: bytes, offsets: Offsets) -> bytes:
     return _with_archive(bytes(builder.Output()), original)
 
 
+def has_outside_data(original: bytes) -> bool:
+    """TFLite Micro runs such a model with the wrong weights."""
+    model = schema.Model.GetRootAs(original)
+    return any(model.Buffers(index).Offset() > _INLINE for index in range(model.BuffersLength()))
+
+
 def _bring_data_inline(model: Any, original: bytes) -> None:
     """Positions in the file would not survive repacking."""
     everything = np.frombuffer(original, np.uint8)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
+import numpy as np
+
 from tensorplan.check import check, permitted_overlaps
 from tensorplan.graph import Role
 from tensorplan.plans import DEFAULT_POOL, OffsetPlan, Plan
@@ -26,8 +28,8 @@ class HeadPool:
         self._placed = placed = {
             usage: carried[usage.number] for usage in usages if carried and carried[usage.number] != RUNTIME_DECIDES
         }
-        is_for_npu = any(step.operator.kind == NPU_OPERATOR for step in schedule.steps)
-        is_binding = bool(placed) and (is_for_npu or len(placed) < len(usages))
+        self._is_for_npu = any(step.operator.kind == NPU_OPERATOR for step in schedule.steps)
+        is_binding = bool(placed) and (self._is_for_npu or len(placed) < len(usages))
         self.pins = {usage: at for usage, at in placed.items() if is_binding or usage.tensor.role is Role.VARIABLE}
 
         block = npu_hosts(schedule, self.pins)
@@ -66,12 +68,9 @@ class HeadPool:
     @property
     def stock_offsets(self) -> Offsets:
         """The offline plan that leaves to the runtime all that may move."""
-        pins = {usage.number: offset for usage, offset in self.pins.items()}
+        kept = (usage for usage in self.pins if self._is_for_npu or usage.tensor.role is not Role.VARIABLE)
+        pins = {usage.number: self.pins[usage] for usage in kept}
         return [pins.get(number, RUNTIME_DECIDES) for number in range(tensor_count(self._schedule.graph))]
-
-    @property
-    def stock_total(self) -> int:
-        return runtimes.micro(Head(self._schedule, self._schedule.usages, {}, {}, False).records).total
 
     def offsets(self, plan: Plan) -> Offsets:
         """The offline plan that gives this layout."""
@@ -88,7 +87,11 @@ class HeadPool:
     def _carried_plan(self, order: list[Usage], hosts: Hosts, overlap: bool) -> OffsetPlan:
         """The file's offsets, and the runtime's for the tensors that it leaves open."""
         filled = Head(self._schedule, self._schedule.usages, hosts, self._placed, overlap=False)
-        placement = dict(zip(filled.owners, runtimes.micro(filled.records).offsets.tolist(), strict=True))
+        ends = zip(filled.owners, filled.records.last.tolist(), strict=True)
+        # The runtime hands out a variable's bytes after its last use, though the next run needs them.
+        last = [self._schedule.last_use(each) if each.tensor.role is Role.VARIABLE else end for each, end in ends]
+        offsets = runtimes.micro(replace(filled.records, last=np.array(last, np.int64))).offsets
+        placement = dict(zip(filled.owners, offsets.tolist(), strict=True))
         return Head(self._schedule, order, hosts, self.pins, overlap).plan(placement)
 
     def _stock_plan(self, records: Records, run: Callable[[str], Plan]) -> Plan:

@@ -1,7 +1,7 @@
 """Run models in the real TFLite Micro, in a child process."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
 
@@ -37,6 +37,15 @@ class Trial:
 
     def agrees_with(self, other: "Trial") -> bool:
         return all(mine == theirs for mine, theirs in zip(self.outputs, other.outputs, strict=False))
+
+
+Results = Mapping[str, Trial | str]  # by layout
+
+
+def smallest(results: Results) -> tuple[str, Trial] | None:
+    """On a tie, the first."""
+    trials = ((name, each) for name, each in results.items() if isinstance(each, Trial))
+    return min(trials, key=lambda pair: (pair[1].arena, pair[1].head), default=None)
 
 
 def is_installed() -> bool:

@@ -64,6 +64,11 @@ class Schedule:
         """An operand, if it lies in the head."""
         return None if index is None else self._by_number.get(self._bases[step.subgraph] + index)
 
+    def last_use(self, usage: Usage) -> int:
+        own = (step for step in self.steps if step.subgraph == usage.subgraph)
+        uses = (step.task for step in own if usage.index in step.operator.reads + step.operator.writes)
+        return max(uses, default=usage.first)
+
     def tensors(self, step: Step) -> tuple[Tensor, ...]:
         return self.graph.subgraphs[step.subgraph].tensors
 

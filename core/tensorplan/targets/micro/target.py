@@ -10,7 +10,7 @@ from tensorplan.errors import InputError
 from tensorplan.graph import Graph, Role
 from tensorplan.problem import OtherMemory, Problem, counted_part
 from tensorplan.targets import notices
-from tensorplan.targets.micro import offline_plan, runtime
+from tensorplan.targets.micro import estimate, offline_plan, runtime
 from tensorplan.targets.micro.gauge import ArenaGauge, estimated
 from tensorplan.targets.micro.pool import HeadPool
 from tensorplan.targets.micro.schedule import Schedule
@@ -39,7 +39,7 @@ def micro(graph: Graph, request: Request) -> Problem:
     source = request.source if request.source and is_as_in_file(schedule, request.source) else None
     return replace(
         problem,
-        beside=(*estimated(schedule, peak_breadth(pool.records)), *outside),
+        beside=(*estimated(schedule, peak_breadth(pool.records), estimate.scratch(schedule)), *outside),
         gauge=ArenaGauge(schedule, head, source, outside),
     )
 
@@ -71,7 +71,7 @@ def _plan_warnings(schedule: Schedule, head: HeadPool) -> Iterator[str]:
     if head.pins:
         yield f"The file's plan fixes the offsets of {counted(len(head.pins), 'tensor')}, and they are kept."
     if head.inherits_overlap:
-        yield "The file's plan lets outputs overlap their inputs, so overlap stays on."
+        yield "The file's plan lets outputs overlap their inputs, so overlap stays on. To drop it, plan the original."
     if head.overlap:
         yield _REFERENCE_KERNELS
     if peak_breadth(head.pool.records) > offline_plan.MAX_HEAD:

@@ -158,3 +158,16 @@ def test_permitted_overlap_is_told_from_corruption(tmp_path, offsets, complaints
     assert problem.pools[0].records.pinned.tolist() == (offsets if -1 in offsets else [-1] * 3)
     *_, given = tp.compare(problem, strategies=["offsets/micro", "offsets/given"]).pools[0].outcomes
     assert given.status == ("unsafe" if complaints else "ok")
+
+
+@needs_runtime
+@pytest.mark.parametrize("dtype", ["float32", "int8", "int16"])
+@pytest.mark.parametrize("kind", ["TRANSPOSE_CONV", "MEAN", "SUM", "REDUCE_MAX"])
+def test_estimated_scratch_is_the_reference_kernels(tmp_path, capfd, kind, dtype):
+    net = Net(dtype)
+    x = net.value([1, 6, 6, 8])
+    y = net.upsample(x, 4) if kind == "TRANSPOSE_CONV" else net.reduce(kind, x)
+    source = net.save(tmp_path / "model.tflite", [x], [y])
+    problem = tp.load(source, target="micro")
+    (scratch, *_) = counted(problem).get("kernel scratch", [0])
+    assert problem.pools[0].records.naive_total + scratch == real_head(source.read_bytes(), capfd)
