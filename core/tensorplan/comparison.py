@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from tensorplan.plans import ObjectPlan, Plan
@@ -32,7 +33,7 @@ class Outcome:
     reason: str | None = None  # why it was skipped or is unsafe, or why a valid plan cannot be used
     is_runtime: bool = False  # the stock runtime's own plan
 
-    @property
+    @cached_property
     def sort_key(self) -> tuple[int, ...]:
         """Usable plans first, smallest first, and on a tie a block first, then a search, and the runtime last."""
         total = 0 if self.plan is None else self.plan.total
@@ -52,7 +53,7 @@ class PoolComparison:
     def naive_total(self) -> int:
         return self.pool.records.naive_total
 
-    @property
+    @cached_property
     def best(self) -> Plan:
         """The smallest valid plan that can be allocated. `compare` raises if there is none."""
         plan = min(self.outcomes, key=lambda outcome: outcome.sort_key).plan

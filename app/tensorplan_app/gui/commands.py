@@ -126,8 +126,9 @@ class Menus:
             action.triggered.connect(partial(_run, command.run))
 
     def update(self) -> None:
+        answers = {applies: bool(applies()) for applies in {command.applies for command in self.commands}}
         for command in self.commands:
-            self.actions[command.name].setEnabled(bool(command.applies()))
+            self.actions[command.name].setEnabled(answers[command.applies])
 
     def _menu(self, parent: QMenuBar | QMenu, titles: list[str]) -> QMenu:
         name = titles[0].replace("&", "")

@@ -24,8 +24,22 @@ def make_window(settings: Settings) -> MainWindow:
     sys.setswitchinterval(_SWITCH_SECONDS)
     window = MainWindow(Session(settings))
     gc.freeze()
-    vars(window)["collector"] = GarbageCollector()  # on the GUI thread alone, since it may free Qt's objects
+    vars(window)["collector"] = GarbageCollector(
+        interval=0.2
+    )  # on the GUI thread alone, since it may free Qt's objects
+    _freeze_after_first_plan(window.session)
     return window
+
+
+def _freeze_after_first_plan(session: Session) -> None:
+    """By then numba is loaded. It stays for good, and looking through its objects takes the collector 0.1 s."""
+
+    def freeze() -> None:
+        if session.comparison:
+            session.results_changed.disconnect(freeze)
+            gc.freeze()
+
+    session.results_changed.connect(freeze)
 
 
 def run_window(path: Path | None, settings: Settings) -> None:

@@ -18,7 +18,7 @@ _ROOT = QModelIndex()
 _LEFT = Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter
 _RIGHT = Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
 _CELL_PADDING = 16
-_ROWS_MEASURED = 200
+_ROWS_MEASURED = 50
 
 
 class SheetModel(QAbstractTableModel):
@@ -114,8 +114,10 @@ class SheetView(QTableView):
     def show_sheet(self, sheet: Sheet) -> None:
         """The first column takes the room that the others leave."""
         self.rows.show_sheet(sheet)
-        for place, own in enumerate(sheet.columns):
-            sample = range(0, sheet.length, max(sheet.length // _ROWS_MEASURED, 1))
+        sample = range(
+            sheet.length - 1, -1, -max(sheet.length // _ROWS_MEASURED, 1)
+        )  # the last has the longest numbers
+        for place, own in enumerate(sheet.columns[1:], start=1):
             texts = {own.title, "888 MiB"} if own.is_bytes else {own.title, *map(own.text, sample)}
             self.setColumnWidth(
                 place, max(map(self.fontMetrics().horizontalAdvance, texts)) + _CELL_PADDING + 6 * own.is_bytes

@@ -16,6 +16,7 @@ _Value = TypeVar("_Value")
 _Failure = Callable[[tp.TensorPlanError], None]
 _THREAD_NAME = "tensorplan job"
 _BATCH_SECONDS = 0.01
+_PAUSE_MILLISECONDS = 10  # between batches, for painting and for the user
 
 
 def wait_for_jobs() -> None:
@@ -35,12 +36,15 @@ class Job(QObject):
         self.cancel = threading.Event()
         self._on_progress = on_progress
         self._calls: deque[Callable[[], None]] = deque()
-        self._turn = QTimer(self, interval=0)
+        self._turn = QTimer(self, singleShot=True, interval=_PAUSE_MILLISECONDS)
         self._turn.timeout.connect(self._deliver)
         self._posted.connect(self._queue, Qt.ConnectionType.QueuedConnection)
 
     def start(self, work: Callable[["Job"], _Value], done: Callable[[_Value], None], failed: _Failure) -> None:
-        threading.Thread(target=self._run, args=(work, self.relay(done), self.relay(failed)), name=_THREAD_NAME).start()
+        thread = threading.Thread(
+            target=self._run, args=(work, self.relay(done), self.relay(failed)), name=_THREAD_NAME
+        )
+        self._queue(thread.start)  # what led to the job is painted first, without a rival for the interpreter
 
     def report(self, progress: tp.Progress) -> None:
         self.relay(self._on_progress)(progress)
@@ -62,15 +66,16 @@ class Job(QObject):
     def _queue(self, call: Callable[[], None]) -> None:
         if not self.cancel.is_set():
             self._calls.append(call)
-            self._turn.start()
+            if not self._turn.isActive():
+                self._turn.start()
 
     def _deliver(self) -> None:
         """A few at a time, so that a burst of results does not hold up the mouse and the keys."""
         deadline = time.monotonic() + _BATCH_SECONDS
         while self._calls and time.monotonic() < deadline:
             self._calls.popleft()()
-        if not self._calls:
-            self._turn.stop()
+        if self._calls:
+            self._turn.start()
 
     def _run(self, work: Callable[["Job"], _Value], done: Callable[[_Value], None], failed: _Failure) -> None:
         try:

@@ -194,8 +194,14 @@ class Session(QObject):
 
     def _compare(self, settings: Settings, start: tp.Problem | tp.Comparison) -> None:
         def work(job: Job) -> tp.Comparison:
-            add, keep = job.relay(self._add), job.relay(self._keep)
-            return settings.compare(start, on_outcome=add, on_improvement=keep, progress=job.report, cancel=job.cancel)
+            def improve(comparison: tp.Comparison) -> None:
+                job.relay(self._add_all)(comparison)  # in two steps, each of which is painted by itself
+                job.relay(self._keep)(comparison)
+
+            add = job.relay(self._add)
+            return settings.compare(
+                start, on_outcome=add, on_improvement=improve, progress=job.report, cancel=job.cancel
+            )
 
         self._search_clock_zero = None
         self.activities.start(Activity.COMPARING, "Starting the planner", work, self._finish)
@@ -207,6 +213,9 @@ class Session(QObject):
         if shown != (self.outcome, self.outcome_of(self.selection.now.rival)):
             self.selection.plan_changed.emit()
 
+    def _add_all(self, comparison: tp.Comparison) -> None:
+        self._add(*(outcome for pool in comparison.pools for outcome in pool.outcomes))
+
     def _keep(self, comparison: tp.Comparison) -> None:
         if self._search_clock_zero is None:  # the clock runs only while a search does
             self._search_clock_zero = time.monotonic() - (self.history[-1].seconds if self.history else 0)
@@ -214,7 +223,7 @@ class Session(QObject):
             Standing(time.monotonic() - self._search_clock_zero, comparison.total, comparison.lower_bound)
         )
         self.comparison = comparison
-        self._add(*(outcome for pool in comparison.pools for outcome in pool.outcomes))
+        self._add_all(comparison)
 
     def _finish(self, comparison: tp.Comparison) -> None:
         self._keep(comparison)
