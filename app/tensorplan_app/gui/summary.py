@@ -81,12 +81,12 @@ class Summary(QWidget):
         self.notes_button = QPushButton()
         self.notes_button.clicked.connect(show_notes)
         self.tiles = [Tile() for _ in range(_MOST_FIGURES)]
-        self.setLayout(column(row(self.headline, self.notes_button, grow=self.headline), self.caveat, row(*self.tiles)))
-        for tile in self.tiles:  # the plots must not jump while the figures are on their way
+        self._shelf = QWidget()
+        self._shelf.setLayout(row(*self.tiles))
+        self._shelf.setFixedHeight(self.tiles[0].sizeHint().height())  # the plots must not jump when the figures arrive
+        self.setLayout(column(row(self.headline, self.notes_button, grow=self.headline), self.caveat, self._shelf))
+        for tile in self.tiles:
             tile.setVisible(False)
-        self._spacer = QWidget()
-        self._spacer.setFixedHeight(self.tiles[0].sizeHint().height())
-        self.layout().addWidget(self._spacer)  # type: ignore[union-attr]
         session.results_changed.connect(self._show)
 
     def _show(self) -> None:
@@ -108,7 +108,7 @@ class Summary(QWidget):
             tile.setVisible(place < len(figures))
             if place < len(figures):
                 tile.show_figure(figures[place], _change(figures[place].nbytes, before.get(figures[place].title)))
-        self._spacer.setVisible(comparison is None)
+        self._shelf.setVisible(comparison is None or bool(figures))
 
 
 def _change(now: int, before: int | None) -> str:
