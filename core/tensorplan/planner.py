@@ -1,9 +1,10 @@
 """Run strategies on one pool of records. No plan leaves here without its bound and the checker's approval."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -22,7 +23,10 @@ __all__ = ["Allowance", "Planner", "TimedPlan"]
 
 # Of a search's time, this may go to the strategies that it starts from. For offsets the slow ones seldom help.
 _STARTING_SHARE = {OffsetPlan: 0.15, ObjectPlan: 0.6}
+_SLOW_TO_SORT = 30_000  # records; from here on, one step could hold up a cancel
 _GIVENS = ("sizes", "nbytes", "first", "last", "alignment", "pinned", "overlaps")  # all that a bound depends on
+
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ class Planner:
             effort = replace(self._allowance, time_limit=max(deadline, 0)).effort(must_finish)
             effort.load_kernels(name, lambda: _rehearse(strategy))
             try:
-                plan = strategy.solve(self._records, effort, *(source.plan for source in sources))
+                plan = self._stoppable(strategy.solve, self._records, effort, *(source.plan for source in sources))
             except TimeLimitError as error:
                 self._timed_out[name] = error, deadline
                 raise
@@ -138,17 +142,21 @@ class Planner:
                 yield self.bounded(replace(plan, records=self._records))
 
     def _approved(self, name: str, plan: Plan) -> Plan:
-        if faults := check(plan):
+        if faults := self._stoppable(check, plan):
             raise InvalidPlanError(f"{name} made an invalid plan, which is a bug in tensorplan: {faults[0].message}")
         return replace(self.bounded(plan), strategy=name)
 
+    def _stoppable(self, step: Callable[..., _Value], *arguments: object) -> _Value:
+        work = partial(step, *arguments)
+        return work() if len(self._records) < _SLOW_TO_SORT else self._allowance.watcher.wait_for(work)
+
     @cached_property
     def _objects_bound(self) -> int:
-        return objects_bound(self._records)
+        return self._stoppable(objects_bound, self._records)
 
     @cached_property
     def _offsets_bound(self) -> int:
-        return offsets_bound(self._records)
+        return self._stoppable(offsets_bound, self._records)
 
 
 def _require_sound_pins(records: Records) -> None:

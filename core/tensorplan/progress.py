@@ -1,10 +1,15 @@
 """How long calls report to their caller and are stopped by it."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from threading import Event
+from typing import TypeVar
 
 from tensorplan.errors import CancelledError
+
+_Value = TypeVar("_Value")
+_POLL_SECONDS = 0.01
 
 
 @dataclass(frozen=True)
@@ -33,3 +38,14 @@ class Watcher:
     def raise_if_cancelled(self) -> None:
         if self.cancel is not None and self.cancel.is_set():
             raise CancelledError("Cancelled.")
+
+    def wait_for(self, work: Callable[[], _Value]) -> _Value:
+        """For work that cannot stop at once, such as a large sort. After a cancel it ends by itself, unheard."""
+        if self.cancel is None:
+            return work()
+        threads = ThreadPoolExecutor(1, "tensorplan-step")
+        result = threads.submit(work)
+        threads.shutdown(wait=False)
+        while not wait([result], _POLL_SECONDS).done:
+            self.raise_if_cancelled()
+        return result.result()

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 from threading import Event, Timer
 
@@ -7,6 +8,7 @@ import pytest
 
 import tensorplan as tp
 from generators import from_rows, many_records
+from tensorplan import planner
 from tensorplan.strategies.table import STRATEGIES
 from tensorplan_resources import EXAMPLES
 
@@ -138,3 +140,19 @@ def test_a_searchs_proof_holds_for_the_other_plans():
 def test_a_device_can_be_named():
     comparison = tp.compare(tp.Records([2**31], [0], [0]), device="adreno-650")
     assert (comparison.fits, "largest allocation" in comparison.problems[0]) == (False, True)
+
+
+def test_a_cancel_does_not_wait_for_the_check_of_a_large_plan(monkeypatch):
+    count, cancel, release, finished = planner._SLOW_TO_SORT, threading.Event(), threading.Event(), []
+
+    def slow_check(plan):
+        if len(plan.records) == count:
+            cancel.set()
+            finished.append(release.wait(60))
+        return []
+
+    monkeypatch.setattr(planner, "check", slow_check)
+    with pytest.raises(tp.CancelledError):
+        tp.plan(tp.Records([1] * count, range(count), range(count)), "offsets/naive", cancel=cancel)
+    assert not finished
+    release.set()
