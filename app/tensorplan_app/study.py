@@ -1,6 +1,7 @@
 """What every view of a pool needs, worked out once and off the GUI thread."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,11 +33,11 @@ class Study:
     def records(self) -> tp.Records:
         return self.pool.records
 
-    @property
+    @cached_property
     def peak(self) -> int:
         return int(self.live.max(initial=0))
 
-    @property
+    @cached_property
     def peak_task(self) -> int:
         return int(self.tasks[self.live.argmax()]) if len(self.tasks) else 0
 

@@ -1,5 +1,8 @@
 """Everything the library raises on purpose. Each message is fit to show to a user as it is."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
 
 class TensorPlanError(Exception):
     """The base of all errors."""
@@ -19,6 +22,15 @@ class RecordError(InputError):
 
     def __str__(self) -> str:
         return f"record {self.index}: {self.cause}"
+
+
+@contextmanager
+def blaming_tensors(names: Sequence[str]) -> Iterator[None]:
+    """For a target, whose records are these tensors."""
+    try:
+        yield
+    except RecordError as error:
+        raise InputError(f"tensor {names[error.index]!r}: {error.cause}") from None
 
 
 class NoPlanError(TensorPlanError):

@@ -6,21 +6,12 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from tensorplan.errors import InputError
-from tensorplan.units import shape_text
+from tensorplan.units import ELEMENT_BITS, shape_text
 
 PIXEL_CHANNELS = 4
 FLOAT_OF_PRECISION = {"fp32": "float32", "fp16": "float16"}
-ELEMENT_BYTES = {
-    element: nbytes
-    for nbytes, elements in {
-        1: "bool",
-        2: "float16 int16 uint16",
-        4: "float32 int32 uint32",
-        8: "float64 int64 uint64 complex64",
-        16: "complex128",
-    }.items()
-    for element in elements.split()
-}
+_ELEMENTS = "bool float16 int16 uint16 float32 int32 uint32 float64 int64 uint64 complex64 complex128"
+ELEMENT_BYTES = {element: ELEMENT_BITS[element] // 8 for element in _ELEMENTS.split()}  # those that a GPU holds
 
 
 class StorageType(StrEnum):

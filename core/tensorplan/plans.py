@@ -113,5 +113,10 @@ Plan = OffsetPlan | ObjectPlan
 Plans = Plan | Mapping[str, Plan]  # a lone plan, or one for each pool by the pool's name
 
 
+def offsets_end_to_end(plan: ObjectPlan) -> Ints:
+    """Each record's offset, with the objects in one block in order of id."""
+    return (np.cumsum(plan.object_bytes) - plan.object_bytes)[plan.object_ids]
+
+
 def by_pool(plans: Plans) -> Mapping[str, Plan]:
     return {DEFAULT_POOL: plans} if isinstance(plans, Plan) else plans

@@ -6,12 +6,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
-
 from tensorplan.delegation import Delegation, Handover
 from tensorplan.errors import InputError
 from tensorplan.inputs import ModelInput
-from tensorplan.plans import OffsetPlan, Plan
+from tensorplan.plans import OffsetPlan, Plan, offsets_end_to_end
 from tensorplan.profile import Device
 from tensorplan.progress import Watcher
 from tensorplan.records import Records, aligned, block_alignment
@@ -73,10 +71,7 @@ class Pool:
 
     def tensor_offsets(self, plan: Plan) -> list[int]:
         """Where a plan puts each of the tensors `to_place`. Objects lie end to end."""
-        if isinstance(plan, OffsetPlan):
-            offsets = plan.offsets
-        else:
-            offsets = (np.cumsum(plan.object_bytes) - plan.object_bytes)[plan.object_ids]
+        offsets = plan.offsets if isinstance(plan, OffsetPlan) else offsets_end_to_end(plan)
         placed = dict(zip(plan.records.names or (), offsets.tolist(), strict=False))
         hosts = {tensor.name: tensor.inside for tensor in self.to_place}
 

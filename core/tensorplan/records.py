@@ -161,6 +161,11 @@ def block_alignment(records: Records) -> int:
     return math.lcm(*np.unique(records.alignment).tolist())
 
 
+def padding_unit(records: Records) -> int:
+    """Every offset is a multiple of this, so sizes can be rounded up to it with no loss but at the top."""
+    return int(np.gcd.reduce(records.alignment)) or 1
+
+
 def round_up(amount: _Amount, multiple: int) -> _Amount:
     return (amount + multiple - 1) // multiple * multiple
 

@@ -1,4 +1,4 @@
-"""Byte counts and shapes as people read and type them."""
+"""The sizes of elements; and byte counts and shapes as people read and type them."""
 
 import re
 from collections.abc import Iterable
@@ -6,6 +6,20 @@ from fractions import Fraction
 
 from tensorplan.errors import InputError
 
+ELEMENT_BITS = {
+    dtype: bits
+    for bits, dtypes in {
+        2: "int2 uint2",
+        4: "int4 uint4 float4e2m1",
+        6: "float6e2m3 float6e3m2",
+        8: "int8 uint8 bool float8_e4m3fn float8_e5m2 float8e4m3fn float8e4m3fnuz float8e5m2 float8e5m2fnuz float8e8m0",
+        16: "float16 bfloat16 int16 uint16",
+        32: "float32 int32 uint32",
+        64: "float64 int64 uint64 complex64",
+        128: "complex128",
+    }.items()
+    for dtype in dtypes.split()
+}
 _BINARY_UNITS = ("B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
 _UNIT_BYTES = {"": 1, "b": 1} | {
     prefix + suffix: base**power

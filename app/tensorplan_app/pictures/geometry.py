@@ -1,5 +1,6 @@
 """A plan as rectangles: tasks across, and address or object up. The window and the files both draw these."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
@@ -32,6 +33,12 @@ class Unit:
     def suiting(cls, total: int) -> "Unit":
         name = tp.format_bytes(total).split()[-1]
         return cls(name, 1024 ** (max(total.bit_length() - 1, 0) // 10))
+
+
+def round_step(least: float) -> float:
+    """Between an axis's ticks: 1, 2 or 5 times a power of ten."""
+    power: float = 10 ** math.floor(math.log10(least))
+    return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
 
 
 def origin(records: tp.Records) -> int:

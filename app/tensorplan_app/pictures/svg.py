@@ -4,6 +4,8 @@ import math
 import re
 from xml.etree.ElementTree import Element, SubElement, tostring
 
+from tensorplan_app.pictures.geometry import round_step
+
 INK, QUIET, ACCENT, ALARM = "#1a1a1a", "#5c5c5c", "#0072b2", "#b3340a"
 FONT_SIZE = 12
 CHARACTER_WIDTH = 7  # roomy for most sans-serif faces
@@ -39,7 +41,5 @@ class Drawing:
 
 def ticks(low: float, high: float, most: int, *, whole: bool = False) -> list[float]:
     """Round numbers within the range."""
-    least = max((high - low) / most, 1 if whole else 0)
-    power = 10 ** math.floor(math.log10(least))
-    step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
+    step = round_step(max((high - low) / most, 1 if whole else 0))
     return [step * count for count in range(math.ceil(low / step), math.floor(high / step) + 1)]

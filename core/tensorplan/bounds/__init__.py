@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tensorplan.records import UNPINNED, Ints, Records, block_alignment, round_up
+from tensorplan.records import UNPINNED, Ints, Records, block_alignment, padding_unit, round_up
 from tensorplan.spans import Spans
 
 
@@ -48,7 +48,7 @@ def offsets_bound(records: Records) -> int:
 def _peak_with_padding(records: Records) -> int:
     """Every live record wastes its padding, except the one on top."""
     spans = Spans.at_every_change(records.first, records.last)
-    alignment = int(np.gcd.reduce(records.alignment)) or 1
+    alignment = padding_unit(records)
     padded = round_up(records.nbytes, alignment)
     heights = spans.sum_by_slot(padded)
     if alignment > 1:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tensorplan.plans import OffsetPlan
-from tensorplan.records import UNPINNED, Ints, Records, round_up
+from tensorplan.records import UNPINNED, Ints, Records, padding_unit, round_up
 from tensorplan.strategies.effort import Effort
 
 # A runtime's model has thousands of tensors at most, so these are not worth a kernel's time to compile.
@@ -18,7 +18,7 @@ _Choice = Callable[[Ints, Ints, Ints], int]
 
 def micro(records: Records, effort: Effort | None = None) -> OffsetPlan:
     """Sizes are rounded up to the alignment. Equal ones go by falling index, and take the first gap."""
-    granule = int(np.gcd.reduce(records.alignment)) or 1
+    granule = padding_unit(records)
     sizes = round_up(records.nbytes, granule)
     order = np.lexsort((-np.arange(len(records)), -sizes))
     return OffsetPlan(records, _place(records, sizes, order, lambda *_: 0, effort), granule=granule)

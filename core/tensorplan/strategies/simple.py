@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tensorplan.plans import ObjectPlan, OffsetPlan
+from tensorplan.plans import ObjectPlan, OffsetPlan, offsets_end_to_end
 from tensorplan.records import Records
 from tensorplan.strategies.effort import Effort
 
@@ -18,6 +18,4 @@ def greedy_best(records: Records, effort: Effort, by_size: ObjectPlan, by_breadt
 
 
 def end_to_end(records: Records, effort: Effort, objects: ObjectPlan) -> OffsetPlan:
-    """Lay the objects out in one block, in order of id."""
-    starts = np.cumsum(objects.object_bytes) - objects.object_bytes
-    return OffsetPlan(records, starts[objects.object_ids])
+    return OffsetPlan(records, offsets_end_to_end(objects))

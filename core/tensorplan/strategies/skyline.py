@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from tensorplan.bounds import offsets_bound
 from tensorplan.plans import OffsetPlan
-from tensorplan.records import UNPINNED, Ints, Records, round_up
+from tensorplan.records import UNPINNED, Ints, Records, padding_unit, round_up
 from tensorplan.spans import Spans
 from tensorplan.strategies.effort import Effort
 from tensorplan.strategies.skyline_pass import Pins, fill
@@ -31,11 +31,6 @@ def skyline(records: Records, effort: Effort) -> OffsetPlan:
     rankings = list(islice(_rankings(passes), pass_count))
     best = _best_of(passes, rankings, bound, effort)
     return replace(_promote_the_top(passes, best, pass_count - len(rankings), bound, effort), lower_bound=bound)
-
-
-def padding_unit(records: Records) -> int:
-    """Every offset is a multiple of this, so sizes can be rounded up to it with no loss but at the top."""
-    return int(np.gcd.reduce(records.alignment)) or 1
 
 
 class Passes:

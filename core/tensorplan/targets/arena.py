@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tensorplan.errors import InputError, RecordError
+from tensorplan.errors import blaming_tensors
 from tensorplan.graph import Graph, Role, Subgraph
 from tensorplan.graph.calls import reachable
 from tensorplan.graph.clock import Clock
@@ -31,10 +31,8 @@ def arena(graph: Graph, request: Request) -> Problem:
             elif tensor.role is Role.RUNTIME and tensor.nbytes and index not in expanded[call.subgraph]:
                 planned.append((name, subgraph.info(index, call.tasks), tensor.nbytes, first, last))
     names, infos, sizes, firsts, lasts = zip(*planned, strict=True) if planned else ((),) * 5
-    try:
+    with blaming_tensors(names):
         records = Records(sizes, firsts, lasts, names=names)
-    except RecordError as error:
-        raise InputError(f"tensor {names[error.index]!r}: {error.cause}") from None
     handovers = tuple(flex.handovers(graph.main))
     return Problem(
         (Pool(DEFAULT_POOL, records, tensors=infos),),

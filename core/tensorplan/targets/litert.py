@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from tensorplan.errors import InputError, RecordError
+from tensorplan.errors import blaming_tensors
 from tensorplan.graph import Graph, Role, Subgraph
 from tensorplan.graph.calls import reachable
 from tensorplan.plans import DEFAULT_POOL, OffsetPlan, Plan
@@ -108,7 +108,7 @@ class _Arena:
             if size and (index not in root or size != self.sizes[root[index]])
         ]
         names = [subgraph.labels[index] for index in owners]
-        try:
+        with blaming_tensors(names):
             return owners, Records(
                 [self.sizes[index] for index in owners],
                 [self._births[index] for index in owners],
@@ -116,8 +116,6 @@ class _Arena:
                 names=names,
                 alignment=_ALIGNMENT,
             )
-        except RecordError as error:
-            raise InputError(f"tensor {names[error.index]!r}: {error.cause}") from None
 
 
 def _persistent(subgraph: Subgraph) -> list[int]:

@@ -9,6 +9,7 @@ from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QApplication
 
 from tensorplan_app.gui import theme
+from tensorplan_app.pictures.geometry import round_step
 
 RIGHT_MARGIN = 22  # of the plots, in pixels; the last label reaches into it
 
@@ -35,9 +36,7 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
         if high <= low or size <= 0:
             return []
         pitch = _LANE_PITCH if self._name and self.orientation == "left" else _LEAST_PITCH[self.orientation]
-        least = max((high - low) * pitch / size, 1 if self._name else 0)
-        power = 10 ** np.floor(np.log10(least))
-        spacing = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
+        spacing = round_step(max((high - low) * pitch / size, 1 if self._name else 0))
         self._pitch = spacing * size / (high - low)
         return [(float(spacing), 0)]
 

@@ -31,14 +31,14 @@ def read_structure(path: Path) -> ModelProto:
             _Skimmer(data).merge(model, 0, len(data), level=0)
         except (DecodeError, IndexError, KeyError) as error:
             if "depth" in str(error).lower():
-                raise _too_deep() from None
+                raise too_deep() from None
             raise InputError(_DAMAGED) from None
     if not model.graph.output or not model.opset_import:
         raise InputError(_DAMAGED)
     return model
 
 
-def _too_deep() -> InputError:
+def too_deep() -> InputError:
     return InputError(f"its subgraphs are nested beyond the limit of {MAX_NESTING}. Flatten the model.")
 
 
@@ -49,7 +49,7 @@ class _Skimmer:
 
     def merge(self, message: Any, start: int, end: int, level: int) -> None:
         if level > _MOST_LEVELS:
-            raise _too_deep()
+            raise too_deep()
         kept_from = start
         while start < end:
             number, content, after = self._field(start, end)

@@ -16,6 +16,7 @@ from tensorplan.readers.onnx.control_flow import RULES, unknown_bodies
 from tensorplan.readers.onnx.facts import Fact
 from tensorplan.readers.onnx.inference import Inference, kind_of
 from tensorplan.readers.onnx.normalise import all_nodes, bodies, title
+from tensorplan.readers.onnx.structure import too_deep
 from tensorplan.units import shape_text
 
 _RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
@@ -59,7 +60,7 @@ class Tracer:
     def trace(self, graph: GraphProto, inputs: Mapping[str, Fact], outer: Trace | None = None) -> Trace:
         trace = Trace(graph, outer, list(inputs))
         if trace.depth > MAX_NESTING:
-            raise InputError(f"its subgraphs are nested beyond the limit of {MAX_NESTING}. Flatten the model.")
+            raise too_deep()
         trace.facts |= {tensor.name: Fact.of_tensor(tensor, self._folder) for tensor in graph.initializer}
         for sparse in graph.sparse_initializer:
             trace.facts[sparse.values.name] = Fact(sparse.values.data_type, tuple(sparse.dims), is_constant=True)

@@ -6,11 +6,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
-from tensorplan.errors import InputError, RecordError
+from tensorplan.errors import blaming_tensors
 from tensorplan.layout import ELEMENT_BYTES, FLOAT_OF_PRECISION, Layout, Shape, StorageType
-from tensorplan.plans import ObjectPlan, OffsetPlan, Plan
+from tensorplan.plans import ObjectPlan, OffsetPlan, Plan, offsets_end_to_end
 from tensorplan.problem import Pool, RuntimePlanner
 from tensorplan.records import Records, block_alignment
 from tensorplan.targets.gpu.hardware import Hardware
@@ -46,18 +44,17 @@ def make_pool(name: str, usages: Sequence[Usage], hardware: Hardware) -> Pool:
         runtime = partial(_share_buffers, device.max_alloc_bytes if has_sub_buffers else None)
     else:
         runtime = partial(_share_textures, [usage.value.shape for usage in usages])
-    try:
+    names = [usage.name for usage in usages]
+    with blaming_tensors(names):
         records = Records(
             [layout.nbytes for layout in layouts] if name == _BUFFERS else [layout.extent for layout in layouts],
             [usage.first for usage in usages],
             [usage.last for usage in usages],
-            names=[usage.name for usage in usages],
+            names=names,
             alignment=device.base_alignment if name == _BUFFERS else 1,
             precision=hardware.precision,
             layouts=layouts,
         )
-    except RecordError as error:
-        raise InputError(f"tensor {usages[error.index].name!r}: {error.cause}") from None
     return Pool(name, records, tensors=tuple(map(_info, usages)), runtime=runtime, pads_objects=False)
 
 
@@ -78,9 +75,9 @@ def _share_buffers(largest_parent: int | None, records: Records, plan_with: Call
         arena = plan_with("offsets/greedy-by-size")
         if arena.total <= min(objects.total, largest_parent):
             return replace(arena, strategy="delegate/arena")
-        padded = ObjectPlan(records, objects.object_ids).object_bytes
-        if padded.sum() <= largest_parent:
-            offsets = (np.cumsum(padded) - padded)[objects.object_ids]
+        padded = ObjectPlan(records, objects.object_ids)
+        if padded.total <= largest_parent:
+            offsets = offsets_end_to_end(padded)
             return OffsetPlan(records, offsets, strategy="delegate/parent", granule=block_alignment(records))
     return replace(objects, strategy="delegate/separate")
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from tensorplan.child import Child
@@ -68,7 +68,7 @@ class ArenaGauge:
             problem = _warned(problem, f"The whole arena is that of {chosen}, which a .tflite export will carry.")
         return replace(problem, beside=(*parts, *self.outside))
 
-    @property
+    @cached_property
     def _has_scratch(self) -> bool:
         return bool(estimate.scratch(self.schedule)) or self.schedule.has_custom_operators
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tensorplan.check import check
-from tensorplan.errors import InputError, RecordError
+from tensorplan.errors import blaming_tensors
 from tensorplan.plans import OffsetPlan
 from tensorplan.records import UNPINNED, Records, round_up
 from tensorplan.targets.micro.overlap import distance
@@ -83,7 +83,7 @@ class Head:
         # A block of the NPU's holds several tensors at once, so no distance describes it.
         self._blocks = {self._record[usage] for usage in _npu_operands(schedule)}
         names = [usage.name for usage in self.owners]
-        try:
+        with blaming_tensors(names):
             self.records = Records(
                 sizes,
                 first,
@@ -93,8 +93,6 @@ class Head:
                 pinned=[pins.get(usage, UNPINNED) for usage in self.owners],
                 overlaps=[row for step in schedule.steps for row in self._overlaps(step)] if overlap else None,
             )
-        except RecordError as error:
-            raise InputError(f"tensor {names[error.index]!r}: {error.cause}") from None
 
     def plan(self, placement: Placement) -> OffsetPlan:
         return OffsetPlan(self.records, [placement[usage] for usage in self.owners])

@@ -11,6 +11,7 @@ from tensorplan.progress import Watcher
 from tensorplan.records import UNPINNED, Records, block_alignment
 from tensorplan.strategies import runtimes
 from tensorplan.targets.micro import estimate
+from tensorplan.targets.micro.head import Head
 from tensorplan.targets.micro.offline_plan import MAX_HEAD, RUNTIME_DECIDES, Offsets
 from tensorplan.targets.micro.pool import HeadPool
 from tensorplan.targets.micro.schedule import ALIGNMENT, Schedule
@@ -56,10 +57,9 @@ def smallest_by_estimate(choices: dict[str, Offsets], schedule: Schedule) -> tup
 
 
 def _estimated_head(offsets: Offsets, schedule: Schedule) -> int:
-    usages = schedule.usages
-    pins = [UNPINNED if offsets[each.number] == RUNTIME_DECIDES else offsets[each.number] for each in usages]
-    sizes, first, last = ([getattr(each, field) for each in usages] for field in ("nbytes", "first", "last"))
-    return runtimes.micro(_with_scratch(Records(sizes, first, last, alignment=ALIGNMENT, pinned=pins), schedule)).total
+    pins = {usage: offsets[usage.number] for usage in schedule.usages if offsets[usage.number] != RUNTIME_DECIDES}
+    records = Head(schedule, schedule.usages, {}, pins, overlap=False).records
+    return runtimes.micro(_with_scratch(records, schedule)).total
 
 
 def _with_scratch(records: Records, schedule: Schedule) -> Records:

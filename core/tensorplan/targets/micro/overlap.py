@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from tensorplan.graph import Operator, Tensor
+from tensorplan.units import ELEMENT_BITS
 
 # Each maps to the number of leading inputs that it reads element by element.
 ELEMENTWISE = {
@@ -25,7 +26,7 @@ ELEMENTWISE = {
 _CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D")
 _POOLS = ("AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D")
 _PADS = ("PAD", "PADV2")
-_ELEMENT_BYTES = {"int8": 1, "uint8": 1, "int16": 2, "int32": 4, "float32": 4}
+_ELEMENT_BYTES = {dtype: ELEMENT_BITS[dtype] // 8 for dtype in ("int8", "uint8", "int16", "int32", "float32")}
 _LONGEST_AXIS = 1 << 20
 
 

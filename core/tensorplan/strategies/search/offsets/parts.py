@@ -4,13 +4,12 @@ import numpy as np
 
 from tensorplan.kernel import kernel
 from tensorplan.plans import OffsetPlan
-from tensorplan.records import Ints, Records, round_up
+from tensorplan.records import Ints, Records, padding_unit, round_up
 from tensorplan.spans import Spans
 from tensorplan.strategies.search.offsets.dive import FITS, GAVE_UP
 from tensorplan.strategies.search.offsets.fitter import Fitter, Puzzle
 from tensorplan.strategies.search.offsets.whole import below_the_best
 from tensorplan.strategies.search.race import STEPS_PER_TURN, Standing
-from tensorplan.strategies.skyline import padding_unit
 
 _MOST_RECORDS = 1000
 _DIVES, _DEAD_ENDS_PER_DIVE = 3, 60

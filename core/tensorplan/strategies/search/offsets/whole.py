@@ -6,12 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from tensorplan.plans import OffsetPlan
-from tensorplan.records import UNPINNED, Records, round_up
+from tensorplan.records import UNPINNED, Records, padding_unit, round_up
 from tensorplan.spans import Spans
 from tensorplan.strategies.search.offsets.dive import CANNOT_FIT, FITS, GAVE_UP, PAUSED
 from tensorplan.strategies.search.offsets.fitter import Fitter, Puzzle
 from tensorplan.strategies.search.race import STEPS_PER_TURN, Standing, luby
-from tensorplan.strategies.skyline import padding_unit
 
 _DEAD_ENDS_PER_DIVE = 100
 
