@@ -9,6 +9,7 @@ import sshd
 import tensorplan as tp
 from micro_models import Net
 from shared_data import SHARED
+from tensorplan.runtimes.runtime import Litert, Runtime
 from tensorplan_app.common.qt_support import missing_libraries
 from toy_target import ToyTarget
 
@@ -19,6 +20,8 @@ if _OWNS_CACHE:
     os.environ["TENSORPLAN_TEST_CACHE"] = tempfile.mkdtemp(prefix="tensorplan-kernels-")
 _KERNEL_CACHE = os.environ["TENSORPLAN_TEST_CACHE"]
 os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=_KERNEL_CACHE, QT_QPA_PLATFORM="offscreen")
+# Child processes overwrite memory as they free it, so that native code which still reads it goes wrong at once.
+os.environ["MALLOC_PERTURB_"] = "165"
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -69,6 +72,19 @@ def toy_model(monkeypatch, tmp_path):
     net = Net()
     x = net.value([1, 4, 2, 2], "x")
     return net.save(tmp_path / "model.tflite", [x], [net.windowed("CONV_2D", x, depth=1)])
+
+
+@pytest.fixture(scope="session")
+def litert():
+    with Litert() as runtime:
+        yield runtime
+
+
+@pytest.fixture
+def one_litert(litert, monkeypatch):
+    """Lets all runs share one child process, since starting it takes longer than most models do."""
+    monkeypatch.setattr(Litert, "run", lambda _self, *arguments: Runtime.run(litert, *arguments))
+    monkeypatch.setattr(Litert, "start", lambda _self: Runtime.start(litert))
 
 
 @pytest.fixture

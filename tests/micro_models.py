@@ -140,7 +140,9 @@ def search(records, seconds=10):
 def _interpreter(model):
     from tflite_micro import runtime
 
-    return runtime.Interpreter.from_bytes(model, arena_size=64 << 20)
+    subgraphs = schema.ModelT.InitFromPackedBuf(model).subgraphs
+    elements = sum(np.prod(tensor.shape, dtype=int) + 64 for graph in subgraphs for tensor in graph.tensors)
+    return runtime.Interpreter.from_bytes(model, arena_size=16 * int(elements) + (1 << 17))
 
 
 @cache

@@ -5,6 +5,15 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from micro_models import SAME, VALID, Net
+from tensorplan.formats.tflite.graph_writer import with_graph
+from tensorplan.formats.tflite.reader import read_tflite
+from tensorplan.rewrites.candidate import Candidate
+from tensorplan.rewrites.costs import RewriteCosts
+from tensorplan.rewrites.footprint import Estimator
+from tensorplan.rewrites.pipeline import Stage, pipeline
+from tensorplan.rewrites.recognition import layers_of
+from tensorplan.rewrites.search import Combination
+from tensorplan.rewrites.stages import striped
 
 
 class VisionNet(Net):
@@ -109,6 +118,28 @@ def bottleneck(path, dtype="int8", height=48, batch_is_open=False):
     for tensor in net.graph.tensors if batch_is_open else ():
         tensor.shapeSignature = None if tensor.buffer else [-1, *tensor.shape[1:]]
     return net.save(path, [x], [y])
+
+
+def striped_candidate(path, rows, ramp=1, *, start=0, shared=False, early_joins=1):
+    """Returns the model with its longest stage from `start` in stripes, and the estimate for that."""
+    candidate = Candidate.of(read_tflite(path.read_bytes()))
+    costs = RewriteCosts(candidate.graph.main)
+    costs.shares_steps, costs.early_joins, costs.most_joined = shared, early_joins, 10
+    layers, stage = layers_of(costs), []
+    while start + len(stage) in layers:
+        stage.append(layers[start + len(stage)])
+    if not stage or (steps := pipeline(Stage(costs.subgraph, stage), rows, ramp)) is None:
+        return None, None
+    split = striped(Estimator(costs), steps)
+    return Combination(0, 0, (split,)).applied(candidate), split.footprint
+
+
+def in_stripes(path, *arguments, **options):
+    """The same, with the path of the written model."""
+    (candidate, footprint), written = striped_candidate(path, *arguments, **options), path.with_name("striped.tflite")
+    if candidate:
+        written.write_bytes(with_graph(path.read_bytes(), candidate.graph))
+    return candidate and written, footprint
 
 
 def litert_outputs(model, shapes=()):

@@ -1,6 +1,7 @@
 """The `tensorplan` process: how it starts, and how it ends when it is stopped or nobody reads its output."""
 
 import atexit
+import errno
 import gc
 import io
 import os
@@ -9,6 +10,7 @@ import sys
 from typing import Any, TextIO
 
 _SIGNALLED = 128  # a shell reports a signal as this plus its number
+_STANDARD_ERROR = 2
 
 
 def run() -> None:
@@ -38,11 +40,19 @@ def _unwind(number: int, _frame: object) -> None:
 
 
 class _Pipe(io.FileIO):
+    _is_lost = False
+
     def write(self, data: Any) -> int:
         try:
-            return super().write(data)
-        except BrokenPipeError:
-            return len(data)
+            return len(data) if self._is_lost else super().write(data)
+        except OSError as error:
+            self._is_lost = True
+            has_no_reader = error.errno in (errno.EPIPE, errno.EINVAL)  # Windows gives the second
+            if has_no_reader or self.fileno() == _STANDARD_ERROR:
+                return len(data)
+            from tensorplan import ExportError
+
+            raise ExportError(f"The output cannot be written: {error.strerror}. Send it elsewhere.") from None
 
 
 def _outlasting_its_reader(stream: TextIO) -> TextIO:

@@ -4,6 +4,9 @@ import pytest
 
 import tensorplan as tp
 from onnx_models import CONVOLUTIONS, save
+from tensorplan.runtimes.protocol import Cause, Failure
+from tensorplan.runtimes.runtime import Litert
+from tensorplan_app.report import sweeps
 from tflite_builder import ModelBuilder
 
 TOKENS = "main (float[batch, length] a, float[batch, length] b) => (y) { y = Add(a, b) }"
@@ -90,3 +93,22 @@ def test_it_can_be_cancelled(tmp_path):
     cancel = threading.Event()
     with pytest.raises(tp.CancelledError):
         tp.sweep(save(tmp_path, TOKENS), ["batch", "length"], [1, 2], cancel=cancel, on_point=lambda _: cancel.set())
+
+
+@pytest.mark.parametrize(("crashes_at", "largest"), [({6}, None), (set(range(4, 10)), None), ({2, 8}, 5)])
+def test_a_crash_never_becomes_the_largest_value(tmp_path, monkeypatch, crashes_at, largest):
+    model = ModelBuilder()
+    x, y = model.tensor("x", [10]), model.tensor("y", [10])
+    model.operator("NEG", [x], [y])
+    real = Litert.run
+
+    def run(runtime, request, *others):
+        if request.inputs[0].shape[0] in crashes_at:
+            return Failure(Cause.CRASHED, "it crashed")
+        return real(runtime, request, *others)
+
+    monkeypatch.setattr(Litert, "run", run)
+    result = tp.sweep(model.save(tmp_path / "model.tflite", [x], [y]), [("x", 0)], range(1, 10), budget=40)
+    assert (result.largest, sweeps.verdict(result)) == (largest, "fits" if largest else "unknown")
+    assert {point.value for point in result.points if point.verdict == "unknown"} == crashes_at
+    assert ("Could not tell" in sweeps.conclusion(result)) == (largest is None)

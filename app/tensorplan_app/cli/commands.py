@@ -198,7 +198,8 @@ def sweep(
     else:
         terminal.show_sweep(result)
     console.warn(problem.warnings if problem else ())
-    return _exit_of(sweeps.verdict(result)) if problem else Exit.BAD_INPUT
+    verdict = sweeps.verdict(result)
+    return _exit_of(verdict) if problem or verdict else Exit.BAD_INPUT
 
 
 def diff(
@@ -329,9 +330,12 @@ def _compare(
 
 
 def _remedies(comparison: tp.Comparison, settings: Settings) -> list[Remedy]:
+    failures: list[str] = []
     with console.progress() as progress:
         progress(tp.Progress("Trying other settings"))
-        return remedies(comparison, settings)
+        found = remedies(comparison, settings, on_failure=failures.append)
+    console.warn(failures)
+    return found
 
 
 def _conclude(comparison: tp.Comparison, as_json: bool) -> Exit:

@@ -7,6 +7,7 @@ from dataclasses import asdict, replace
 
 import tensorplan as tp
 from tensorplan_app.report.remedies import Remedy
+from tensorplan_app.report.rewrites import what_was_written
 
 SCHEMA = 1
 
@@ -19,6 +20,7 @@ def of_answer(comparison: tp.Comparison) -> dict[str, object]:
     return {
         **comparison.problem.choices,
         "verdict": comparison.verdict,
+        "basis": comparison.problem.basis,
         "needed": comparison.needed,
         "needed_as_is": comparison.needed_as_is,
         "headroom": comparison.headroom,
@@ -52,6 +54,7 @@ def of_comparison(comparison: tp.Comparison, remedies: Iterable[Remedy]) -> dict
 
 
 def of_fit(fit: tp.Fit) -> dict[str, object]:
+    notes = [*fit.notices, what_was_written(fit)] if fit.output else fit.notices
     return of_comparison(fit.after, ()) | {
         "needed_as_is": fit.needed_as_is,
         "needed_before": fit.before.needed,
@@ -59,6 +62,7 @@ def of_fit(fit: tp.Fit) -> dict[str, object]:
         "added_operators": fit.added_operators,
         "curve": list(map(_of_rewrite, fit.curve)),
         "checked": fit.checked,
+        "notes": notes,
         "output": fit.output and str(fit.output),
     }
 

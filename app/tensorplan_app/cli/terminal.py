@@ -159,9 +159,9 @@ def show_fit(fit: tp.Fit) -> None:
         show_answer(after)
         say("", "Nothing was written.", style="bold")
         return
-    headline, tone = summary.headline(after, fit.output.name)
+    headline, tone = summary.headline(after, None if rewrites.is_a_copy(fit) else fit.output.name)
     say(f"{headline}.", style=STYLES[tone])
-    if fit.needed < (fit.needed_as_is or fit.before.needed):
+    if not rewrites.is_a_copy(fit) and fit.needed < (fit.needed_as_is or fit.before.needed):
         say(rewrites.gain(fit.before, fit.chosen))
     _show_problems(after.problems, after.problem)
     say("", *(f"{number}. {step.description}" for number, step in enumerate(fit.steps, start=1)))
@@ -173,8 +173,7 @@ def show_fit(fit: tp.Fit) -> None:
     if len(fit.curve) > 2:
         say("", "Other rewrites, which --budget and --max-extra-work choose among:", style="bold")
         show_table(rewrites.curve(fit.curve), {fit.curve.index(fit.chosen): "bold"})
-    checked = f" Its values are the original's in {fit.checked}." if fit.checked else ""
-    say("", f"Wrote {fit.output}.{checked}", *rewrites.resolver_advice(fit.added_operators), style="bold")
+    say("", rewrites.what_was_written(fit), *rewrites.resolver_advice(fit.added_operators), style="bold")
 
 
 def show_plans(plans: Mapping[str, tp.Plan]) -> None:

@@ -1,7 +1,8 @@
 """What would lower the need. Each remedy is really planned, so its figure is the one that the user will get."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from threading import Event
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -39,14 +40,35 @@ _CORE = _Variant(
 
 
 def remedies(
-    comparison: tp.Comparison, settings: Settings, cancel: Event | None = None, *, always: bool = False
+    comparison: tp.Comparison,
+    settings: Settings,
+    cancel: Event | None = None,
+    *,
+    always: bool = False,
+    on_failure: Callable[[str], None] = lambda _: None,
 ) -> list[Remedy]:
-    """Return what helps, the smallest step first. Other settings take time to plan, so not always if it fits."""
+    """Return what helps, the smallest step first. Other settings take time to plan, so not always if it fits.
+
+    One that fails is left out, and `on_failure` gets a sentence on it. The verdict must not depend on advice.
+    """
     if comparison.verdict == "cannot-run":
         return []
-    others = () if comparison.fits and not always else _other_settings(comparison, settings, cancel)
-    found = (*_exporting(comparison), *others, *_rewriting(comparison, settings, cancel))
-    return [each for each in found if each.saving > 0]
+    variants = [] if comparison.fits and not always else _variants(comparison, settings)
+    attempts = {
+        "Exporting the plan": partial(_exporting, comparison),
+        **{variant.title: partial(_other_settings, comparison, settings, variant, cancel) for variant in variants},
+        "Rewriting the model": partial(_rewriting, comparison, settings, cancel),
+    }
+    found: list[Remedy] = []
+    for title, attempt in attempts.items():
+        try:
+            found += attempt()
+        except tp.CancelledError:
+            raise
+        except Exception as error:
+            cause = str(error) if isinstance(error, tp.TensorPlanError) else f"{error!r}. Please report this."
+            on_failure(f"{title} could not be tried: {cause}")
+    return [remedy for remedy in found if remedy.saving > 0]
 
 
 def remedy_table(found: Sequence[Remedy]) -> Table:
@@ -79,6 +101,9 @@ def _rewriting(comparison: tp.Comparison, settings: Settings, cancel: Event | No
     is_onnx = problem.model_suffix == ".onnx"
     if comparison.verdict != "does-not-fit" and (comparison.fits or not is_onnx):
         return
+    weights = sum(part.nbytes or 0 for part in comparison.parts if part.weights)
+    if comparison.budget is not None and weights > comparison.budget:
+        return
     found = _for_trying(comparison, settings).fit(problem.source, cancel=cancel)
     if kinds := {step.kind for step in found.steps} - {"overlap"}:
         title = "Another order of the operators" if kinds == {"order"} else "Rewriting the model"
@@ -92,16 +117,25 @@ def _for_trying(comparison: tp.Comparison, settings: Settings) -> Settings:
     return replace(settings, target=problem.target, device=problem.device, as_is=False, time_limit=seconds)
 
 
-def _other_settings(comparison: tp.Comparison, settings: Settings, cancel: Event | None) -> Iterator[Remedy]:
+def _variants(comparison: tp.Comparison, settings: Settings) -> list[_Variant]:
     problem = comparison.problem
-    if problem.source is None or problem.model is None or not problem.pools:
-        return
-    base = _for_trying(comparison, settings)
+    if problem.model is None or not problem.pools:
+        return []
+    base, variants = _for_trying(comparison, settings), [_OVERLAP, _FP16]
     # This host's structures are larger than any microcontroller's, so its "does not fit" may not be the user's.
-    is_for_host = comparison.verdict == "does-not-fit" and "mcu" not in problem.choices
-    for name, title, option, changes in (_OVERLAP, _FP16, *[_CORE] * is_for_host):
-        if base.model_target.options.issuperset(changes) and (variant := replace(base, **changes)) != base:
-            other = variant.compare(variant.load(problem.source, cancel), cancel=cancel)
-            now = problem.deployment.needed if problem.deployment else comparison.needed
-            if other.verdict != "cannot-run" and other.needed < now:
-                yield Remedy(name, title, option, other.needed, comparison.needed - other.needed, other.fits, changes)
+    if comparison.verdict == "does-not-fit" and "mcu" not in problem.choices:
+        variants.append(_CORE)
+    heeded = (variant for variant in variants if base.model_target.options.issuperset(variant.settings))
+    return [variant for variant in heeded if replace(base, **variant.settings) != base]
+
+
+def _other_settings(
+    comparison: tp.Comparison, settings: Settings, variant: _Variant, cancel: Event | None
+) -> Iterator[Remedy]:
+    problem, changed = comparison.problem, replace(_for_trying(comparison, settings), **variant.settings)
+    assert problem.source is not None
+    other = changed.compare(changed.load(problem.source, cancel), cancel=cancel)
+    now = problem.deployment.needed if problem.deployment else comparison.needed
+    if other.verdict != "cannot-run" and other.needed < now:
+        name, title, option, changes = variant
+        yield Remedy(name, title, option, other.needed, comparison.needed - other.needed, other.fits, changes)

@@ -32,6 +32,20 @@ def why_unchanged(fit: tp.Fit) -> str:
     return "No rewrite was found that needs less, so the operators stay as they are."
 
 
+def is_a_copy(fit: tp.Fit) -> bool:
+    """Whether the written file has neither a rewrite nor a plan."""
+    return not fit.steps and not wording.takes_our_plan(fit.after.problem)
+
+
+def what_was_written(fit: tp.Fit) -> str:
+    if is_a_copy(fit):
+        return f"Nothing was gained. {fit.output} is only a copy of the model."
+    if not fit.steps and fit.needed >= (fit.needed_as_is or 0):
+        return f"Nothing was gained. {fit.output} has the same operators, and a plan that is no smaller."
+    checked = f" Its values are the original's in {fit.checked}." if fit.checked else ""
+    return f"Wrote {fit.output}.{checked}"
+
+
 def resolver_advice(methods: Sequence[str]) -> list[str]:
     calls = ", ".join(f"{name}()" for name in methods)
     return [f"The firmware's resolver must also call {calls}."] if methods else []

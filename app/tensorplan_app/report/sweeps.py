@@ -55,16 +55,25 @@ def choices(problem: tp.Problem, is_onnx: bool) -> dict[str, tuple[Sequence[Plac
 
 
 def is_judged(result: tp.Sweep) -> bool:
-    return any(point.verdict for point in result.points)
+    return any(point.verdict and not point.reason for point in result.points)
 
 
 def verdict(result: tp.Sweep) -> str | None:
-    """Return the most hopeful of the points' verdicts."""
+    """Return the most hopeful of the points' verdicts, unless the largest value that fits could not be found."""
     found = {point.verdict for point in result.points}
+    if "fits" in found and result.largest is None:
+        return "unknown"
     return next((each for each in ("fits", "unknown", "does-not-fit", "cannot-run") if each in found), None)
 
 
 def conclusion(result: tp.Sweep) -> str:
+    fitting = [point.value for point in result.points if point.fits]
+    unplanned = [point for point in result.points if point.reason and point.verdict == "unknown"]
+    if fitting and result.largest is None:
+        reason = next(point.reason for point in unplanned if point.value > fitting[-1])
+        return f"Could not tell the largest value that fits. It is {fitting[-1]:,} or more. {reason}"
+    if result.problem is None and unplanned:
+        return f"Could not plan any of these values. {unplanned[0].reason}"
     if result.problem is None:
         return f"The model is valid at none of these values: {result.points[0].reason}"
     if not is_judged(result):

@@ -95,7 +95,8 @@ class Conversation:
 
     def close(self) -> None:
         if self._process.poll() is None and hasattr(os, "killpg"):
-            os.killpg(self._process.pid, signal.SIGKILL)  # with a linker or anything else that it started
+            with suppress(ProcessLookupError, PermissionError):  # it has just ended; macOS then raises the second
+                os.killpg(self._process.pid, signal.SIGKILL)  # with a linker or anything else that it started
         self._process.kill()
         self._requests.put(_ENDED)
         self._courier.join()

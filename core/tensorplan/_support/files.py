@@ -21,6 +21,8 @@ def reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from None
     except UnicodeDecodeError:
         raise InputError(f'{path}: this is not UTF-8 text. Save it as UTF-8 ("CSV UTF-8" in Excel).') from None
+    except MemoryError:
+        raise InputError(f"{path}: this machine has too little free memory to read it. Split it.") from None
     except OSError as error:
         raise InputError(f"{path}: it cannot be read: {error.strerror}. Check the path.") from None
 

@@ -14,9 +14,7 @@ from tensorplan.api.export import export
 from tensorplan.api.load import Loader, require_model
 from tensorplan.api.selection import Selection
 from tensorplan.api.trials import Rewrite, Trials
-from tensorplan.formats.tflite.offline_plan import ENTRY_NAME, metadata_entries
-from tensorplan.formats.tflite.probes import Probe
-from tensorplan.formats.tflite.values import compare_values
+from tensorplan.formats.tflite.offline_plan import ENTRY_NAME
 from tensorplan.graph import Dialect
 from tensorplan.graph.model import Model, as_bytes
 from tensorplan.planning.comparison import Answer, Comparison
@@ -166,24 +164,13 @@ def _require_writable(path: Path, trials: Trials) -> None:
 def _checked(
     original: Model, written: Model, candidate: Candidate | None, target: Target, monitor: Monitor
 ) -> tuple[str | None, list[str]]:
-    """Compare the outputs and each stage's results. Return the runtimes that did, and remarks on that."""
     if candidate is None or original.graph.dialect is not Dialect.TFLITE:
         return None, []
-    tensors = original.graph.main.tensors
-    # A stripe has its whole tensor as its origin too, but not that one's name.
-    places = {
-        tensor.origin.place: index
-        for index, tensor in enumerate(candidate.graph.main.tensors)
-        if tensor.origin in candidate.results and tensor.origin and tensor.name == tensors[tensor.origin.place].name
-        if tensor.origin.place not in original.graph.main.output_set
-    }
-    before = Probe.of(as_bytes(original.content), original.graph, list(places))
-    after = Probe.of(as_bytes(written.content), written.graph, list(places.values()))
-    in_litert, remark = compare_values(before, after, monitor)
-    runtimes = " and ".join(filter(None, (in_litert, target.compare_values(before, after, monitor))))
-    if not runtimes:
-        return None, [f"No runtime here could run the original ({remark}), so compare the outputs on your device."]
-    return runtimes, [remark] if remark and in_litert else []
+    from tensorplan.fitting.values import check_values
+
+    own_kernels = target.own_kernels([original.graph, written.graph])
+    runtimes, remarks = check_values(original, written, candidate, own_kernels, monitor)
+    return runtimes, list(remarks)
 
 
 def _about_the_sizes(original: Model, chosen: Rewrite) -> Iterator[str]:
@@ -194,7 +181,7 @@ def _about_the_sizes(original: Model, chosen: Rewrite) -> Iterator[str]:
 
 
 def _about_the_file(original: Model, written: Model, path: Path) -> Iterator[str]:
-    if metadata_entries(original.graph, ENTRY_NAME) and not metadata_entries(written.graph, ENTRY_NAME):
+    if original.graph.metadata_entries(ENTRY_NAME) and not written.graph.metadata_entries(ENTRY_NAME):
         yield "The model's plan for TFLite Micro no longer applies, and was left out."
     if original.graph.dialect is Dialect.ONNX:
         from tensorplan.formats.onnx.reordering import has_external_data

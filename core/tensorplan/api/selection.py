@@ -2,13 +2,14 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 from typing import Any, TypeVar
 
+from tensorplan._support.errors import ExportError
 from tensorplan._support.progress import Progress
 from tensorplan.api.trials import Rewrite, Trials
-from tensorplan.formats.tflite.offline_plan import ENTRY_NAME
-from tensorplan.graph import Dialect, Graph
+from tensorplan.formats.tflite.offline_plan import without_plan
+from tensorplan.graph import Dialect
+from tensorplan.graph.model import as_bytes
 from tensorplan.problem.notices import Notice
 from tensorplan.rewrites.candidate import Candidate
 from tensorplan.rewrites.order import reorder
@@ -80,12 +81,19 @@ class Selection:
             return "its offsets are to be kept"
         if self._trials.needs_measuring and not comparison.deployment.is_measured:
             return "LiteRT could not measure it here, and an estimated gain is not to be trusted"
+        if graph.dialect is Dialect.TFLITE:
+            from tensorplan.formats.tflite.graph_writer import require_renumberable
+
+            try:
+                require_renumberable(as_bytes(self._trials.model.content), graph)
+            except ExportError as error:
+                return str(error).removesuffix(".")
         return None
 
     def _tidied(self) -> Candidate:
         """Return the model after the passes that cost no time."""
         self._monitor.report(Progress("Looking for a better order of the operators"))
-        candidate = Candidate.of(_without_plan(self._trials.model.graph))
+        candidate = Candidate.of(without_plan(self._trials.model.graph))
         if candidate.graph.dialect is Dialect.TFLITE:
             candidate = fold_pads(drop_unused(candidate))
         return reorder(candidate, self._trials.costs(candidate.graph), self._monitor)
@@ -134,10 +142,6 @@ class Selection:
         runs_alike = after.verdict != "cannot-run" and _left_to_the_cpu(rewrite) <= _left_to_the_cpu(self.original)
         if is_a_gain and is_certain and runs_alike:
             self._options.append(rewrite)
-
-
-def _without_plan(graph: Graph) -> Graph:
-    return replace(graph, metadata=tuple(each for each in graph.metadata if each[0] != ENTRY_NAME))
 
 
 def _left_to_the_cpu(rewrite: Rewrite) -> int:

@@ -18,6 +18,7 @@ from tensorplan.graph.inputs import (
     ModelInput,
     ShapeError,
     Shapes,
+    UnknownShapesError,
     described,
     find_input,
     named_sizes,
@@ -38,7 +39,10 @@ _GLANCE_SECONDS = 0.1
 
 @dataclass(frozen=True)
 class SweepPoint:
-    """The memory at one value, or the reason why the model is not valid there."""
+    """The memory at one value, or the reason why there is no figure.
+
+    The model is then not valid there, unless the verdict is "unknown": this machine could not work out its shapes.
+    """
 
     value: int
     total: int | None = None
@@ -52,7 +56,8 @@ class SweepPoint:
 @dataclass(frozen=True)
 class Sweep:
     points: tuple[SweepPoint, ...]  # in ascending order
-    largest: int | None  # that fits; None if none does, or without a budget or a device
+    # That fits. None if none does, without a budget or a device, and if the next value could not be planned here.
+    largest: int | None
     problem: Problem | None  # at `largest`, or else at the smallest valid value: see its warnings and inputs
 
 
@@ -181,6 +186,7 @@ class _SweepRunner:
         self._points: dict[int, SweepPoint] = {}
         self._problems: dict[int, Problem] = {}
         self._reasons: dict[int, str] = {}
+        self._unanswered: set[int] = set()
 
     def run(self, samples: int) -> Sweep:
         count = len(self.values)
@@ -189,11 +195,14 @@ class _SweepRunner:
             self.monitor.report(Progress(f"Planning at {self.values[start]:,}", done / len(starts)))
             if self._valid_near(start, end) is None:
                 self._add(start, SweepPoint(self.values[start], reason=self._reasons[start]))
-        largest = self._bisect() if any(point.verdict for point in self._points.values()) else None
+        largest = self._bisect() if any(self._points[place].verdict for place in self._problems) else None
+        shown = min(self._problems, default=0) if largest is None else largest
+        if largest is not None and self._next_tried(largest) in self._unanswered:
+            largest = None
         return Sweep(
             tuple(self._points[place] for place in sorted(self._points)),
             None if largest is None else self.values[largest],
-            self._problems.get(min(self._problems, default=0) if largest is None else largest),
+            self._problems.get(shown),
         )
 
     def _bisect(self) -> int | None:
@@ -202,7 +211,7 @@ class _SweepRunner:
         All along, `low` fits or is -1, and nothing from `high` on does.
         """
         low = max((place for place, point in self._points.items() if point.fits), default=-1)
-        high = min((place for place in self._problems if place > low), default=len(self.values))
+        high = self._next_tried(low)
         while high - low > 1:
             middle = (low + high) // 2
             self.monitor.report(Progress(f"Looking for the largest value that fits, near {self.values[middle]:,}"))
@@ -213,8 +222,14 @@ class _SweepRunner:
                 high = middle if valid is None else valid
         return None if low < 0 else low
 
+    def _next_tried(self, after: int) -> int:
+        """Return the next place at which the model was not found to be invalid."""
+        return min(
+            (place for place in self._problems.keys() | self._unanswered if place > after), default=len(self.values)
+        )
+
     def _valid_near(self, start: int, end: int) -> int | None:
-        return next(filter(self._is_valid, self._likeliest_first(start, end)), None)
+        return next(filter(self._may_be_valid, self._likeliest_first(start, end)), None)
 
     def _likeliest_first(self, start: int, end: int) -> Iterator[int]:
         """Yield places to try: `start`, and then its neighbours whose values are multiples of the highest powers of
@@ -224,18 +239,22 @@ class _SweepRunner:
         near = range(start + 1, min(start + _LONGEST_GAP, end))
         yield from sorted(near, key=lambda place: -(self.values[place] & -self.values[place]))
 
-    def _is_valid(self, place: int) -> bool:
-        if place not in self._problems and place not in self._reasons:
+    def _may_be_valid(self, place: int) -> bool:
+        if place not in self._points and place not in self._reasons:
             self.monitor.raise_if_cancelled()
             try:
                 self._problems[place] = self.problem_at(self.values[place])
             except ShapeError as error:
                 self._reasons[place] = str(error).removeprefix(f"{self.source}: ")
+            except UnknownShapesError as error:
+                self._unanswered.add(place)
+                reason = str(error).removeprefix(f"{self.source}: ")
+                self._add(place, SweepPoint(self.values[place], reason=reason, verdict="unknown"))
             else:
                 result = self._compare(self._problems[place])
                 self._problems[place] = result.problem
                 self._add(place, _point(self.values[place], result))
-        return place in self._problems
+        return place not in self._reasons
 
     def _compare(self, problem: Problem) -> Comparison:
         def within(seconds: float) -> Comparison:

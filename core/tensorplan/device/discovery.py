@@ -9,6 +9,7 @@ from typing import Any
 from tensorplan._support.child import DEFAULT_TIMEOUT
 from tensorplan._support.errors import DeviceError, InputError
 from tensorplan._support.progress import Monitor
+from tensorplan.device.agent.protocol import BUNDLED_POCL
 from tensorplan.device.driver import ask_driver
 from tensorplan.device.profiles import profile_paths, read_profile
 from tensorplan.device.queries import describe
@@ -16,6 +17,7 @@ from tensorplan.device.ssh import Host, split_address
 from tensorplan.problem.device import Device
 
 _PREFERENCE = ("gpu", "accelerator", "cpu")
+_POCL = "Portable Computing Language"
 
 
 def devices(
@@ -45,8 +47,17 @@ def _described(host: Host | None, listing: Any) -> list[Device]:
 
 
 def best_first(found: list[Device]) -> list[Device]:
-    """Sort GPUs before processors, then those with memory of their own before the others, and then by size."""
-    return sorted(found, key=lambda each: (_PREFERENCE.index(each.type), each.shares_host_memory, -each.global_bytes))
+    """Sort GPUs before processors, then those with memory of their own before the others, and then by size.
+
+    The bundled PoCL is old and needs a workaround on new processors, so any other PoCL comes before it.
+    """
+    pocls = [device for device in found if device.platform == _POCL]
+    passed_over = [device for device in pocls if device.driver == BUNDLED_POCL and len(pocls) > 1]
+
+    def rank(device: Device) -> tuple[int, ...]:
+        return _PREFERENCE.index(device.type), device in passed_over, device.shares_host_memory, -device.global_bytes
+
+    return sorted(found, key=rank)
 
 
 def find_device(

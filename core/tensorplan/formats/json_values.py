@@ -2,16 +2,44 @@
 
 import json
 from collections.abc import Collection
-from typing import Any
+from gzip import GzipFile
+from typing import IO, Any
 
 from tensorplan._support.errors import InputError
+from tensorplan._support.host import free_bytes
 from tensorplan._support.integers import MAX_VALUE
+from tensorplan._support.units import format_bytes
+
+_BYTES_FOR_MARK = {b"[": 64, b"{": 160, b",": 32, b":": 24}  # what Python takes for a list, an object, a value, a key
+_MOST_GROWTH = 24  # from text to objects; the densest file of records has 13
+_ALWAYS_AFFORDABLE = 128 << 20
+_CHUNK_BYTES = 1 << 20
 
 
 class _Repeating(dict[str, Any]):
     """An object that gives some keys twice, with different values."""
 
     repeated: list[str]
+
+
+def require_affordable(file: IO[bytes] | GzipFile, most_bytes: int) -> None:
+    """Run through a file without keeping it. Raise if its text is too long, or its values would take too much."""
+    length = need = 0
+    while chunk := file.read(_CHUNK_BYTES):
+        length += len(chunk)
+        need += 2 * len(chunk) + sum(nbytes * chunk.count(mark) for mark, nbytes in _BYTES_FOR_MARK.items())
+        if length > most_bytes:
+            raise InputError(
+                f"it expands past the limit of {format_bytes(most_bytes)}. Unpack it, or trace fewer steps."
+            )
+        if need > max(_ALWAYS_AFFORDABLE, _MOST_GROWTH * length):
+            raise InputError(
+                "it is millions of nearly empty lists or objects, and no trace or records. Write it again."
+            )
+    if need > _ALWAYS_AFFORDABLE and need > free_bytes():
+        cause = f"reading it would take about {format_bytes(need)}, more than this machine has free"
+        raise InputError(f"{cause}. Trace fewer steps, or split it.")
+    file.seek(0)
 
 
 def parse_json(text: str) -> Any:

@@ -20,6 +20,7 @@ from tensorplan.graph.inputs import (
     ModelInput,
     ShapeError,
     Shapes,
+    UnknownShapesError,
     named_sizes,
     with_shapes,
 )
@@ -90,7 +91,8 @@ class ModelReader:
         try:
             graph = self._format.graph_at(inputs if corrected or shapes or inputs != self.inputs else None, monitor)
         except InputError as error:
-            raise (ShapeError if isinstance(error, ShapeError) else InputError)(f"{self.path}: {error}") from None
+            kind = type(error) if isinstance(error, ShapeError | UnknownShapesError) else InputError
+            raise kind(f"{self.path}: {error}") from None
         graph = replace(graph, inputs=inputs, given_inputs=frozenset(shapes))
         return Model(self.path, self._content, graph, self._member, self._members)
 

@@ -49,6 +49,7 @@ class Storage:
     data: NDArray[np.uint8] | None = field(default=None, compare=False, repr=False)  # None if in another file
     offset: int | None = None  # where it starts in the model's file
     is_appended: bool = False  # it lies after the flatbuffer, as in models above 2 GiB
+    is_new: bool = False  # a rewrite made it, so the file does not have it yet
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,6 +166,8 @@ class Graph:
     is_resized: bool = False  # a tensor has another shape than the one stored in the file
     unresolved: str | None = None  # why shapes that the file only stands in for could not be worked out
     dialect: Dialect = Dialect.TFLITE
+    # Pairs of the file's operators that must run in this order. None if the file has some that cannot be read.
+    control_edges: tuple[tuple[OperatorId, OperatorId], ...] | None = ()
 
     @property
     def main(self) -> Subgraph:
@@ -172,6 +175,19 @@ class Graph:
 
     def with_main(self, main: Subgraph) -> "Graph":
         return replace(self, subgraphs=(*self.subgraphs[: self.entry], main, *self.subgraphs[self.entry + 1 :]))
+
+    def metadata_entries(self, name: str) -> list[bytes]:
+        stored = (storage for key, storage in self.metadata if key == name)
+        return [b"" if storage is None or storage.data is None else storage.data.tobytes() for storage in stored]
+
+    def with_origins(self) -> "Graph":
+        """Return a file's graph with each tensor and operator marked as its own origin, ready to be rewritten."""
+        subgraphs = []
+        for number, subgraph in enumerate(self.subgraphs):
+            tensors = (replace(tensor, origin=TensorId(number, at)) for at, tensor in enumerate(subgraph.tensors))
+            operators = (replace(each, origin=OperatorId(number, at)) for at, each in enumerate(subgraph.operators))
+            subgraphs.append(replace(subgraph, tensors=tuple(tensors), operators=tuple(operators)))
+        return replace(self, subgraphs=tuple(subgraphs))
 
     @property
     def is_for_npu(self) -> bool:

@@ -56,6 +56,10 @@ class ShapeError(InputError):
     """The model is not valid at these input shapes. It may be at others."""
 
 
+class UnknownShapesError(InputError):
+    """The shapes could not be worked out on this machine, which says nothing about the model."""
+
+
 def named_sizes(inputs: Sequence[ModelInput]) -> dict[str, int]:
     """Return the value of each named dimension, from those inputs that have a shape."""
     return {

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from tensorplan._support.units import format_bytes
 from tensorplan.check import check
 from tensorplan.device.limits import broken_limits, doubt_about_estimates, over_budget, over_own_limits
 from tensorplan.planning.comparison import Answer, BudgetAnswer, Comparison
+from tensorplan.problem.deployment import Deployment, counted_bytes
 from tensorplan.problem.device import Device
 from tensorplan.problem.notices import Finding, Topic
 from tensorplan.problem.problem import Problem
@@ -63,20 +65,21 @@ def _budget_answer(comparison: Comparison, budget: int) -> tuple[BudgetAnswer, s
     if room < comparison.lower_bound <= room + scratch:
         return "not-found", "No plan was found that leaves room for the kernels' scratch."
     if comparison.lower_bound > room:
-        return "cannot-fit", _beyond_planning(problem)
+        return "cannot-fit", _beyond_planning(problem, best, budget)
     searches = (each for pool in comparison.pools for each in pool.outcomes if each.is_search)
     if any(each.plan for each in searches):
         return "not-found", "No plan that fits was found in time, but one may exist: search longer."
     return "not-found", "A plan that fits may exist, but no search has run."
 
 
-def _beyond_planning(problem: Problem) -> str:
+def _beyond_planning(problem: Problem, deployment: Deployment, budget: int) -> str:
+    """Whether a rewrite would help is left to the remedies, which try one."""
+    if (weights := counted_bytes(part for part in deployment.beside if part.weights)) > budget:
+        return f"No plan can fit, since the weights alone take {format_bytes(weights)}."
     if problem.is_from_fit:
         return "No rewrite was found that fits."
-    if problem.model is None:
-        return "No plan can fit these tensors in this order."
     where = f" on {problem.basis}" if problem.basis else ""
-    return f"Its tensors take too much{where} wherever they lie, but a rewritten model may fit."
+    return f"No plan can fit these tensors in this order{where}."
 
 
 def _unsafe(comparison: Comparison) -> Iterator[Finding]:

@@ -61,6 +61,7 @@ class Deployment:
     obstacles: tuple[Finding, ...] = ()  # why the runtime would refuse this, beside `Problem.obstacles`
     substitute: str | None = None  # the layout that ships in place of the plans, such as "the stock layout"
     is_measured: bool = False  # the real runtime's figure has replaced an estimate
+    basis: str | None = None  # what that figure holds for
 
     @classmethod
     def of(cls, plans: Mapping[str, Plan], beside: tuple[OtherMemory, ...]) -> "Deployment":

@@ -117,4 +117,5 @@ def with_deployments(problem: Problem, planned: Deployment, as_is: Deployment | 
         each for earlier in (problem.deployment, problem.deployment_as_is) if earlier for each in earlier.notices
     ]
     warnings = (*(each for each in problem.warnings if each not in outdated), *judged.notices)
-    return replace(problem, beside=judged.beside, warnings=warnings, deployment=planned, deployment_as_is=as_is)
+    problem = replace(problem, beside=judged.beside, warnings=warnings, basis=judged.basis or problem.basis)
+    return replace(problem, deployment=planned, deployment_as_is=as_is)

@@ -12,7 +12,7 @@ from tensorplan.graph import Operator, Quantisation, Role, Storage, Subgraph, Te
 from tensorplan.graph.limits import dense_bytes
 
 ROWS, COLUMNS, CHANNELS = 1, 2, 3  # the axes of an NHWC tensor
-_THE_REST = -1  # as a slice's size, it keeps the batch free to be resized
+THE_REST = -1  # as a slice's size
 _LONGEST_NAME = 48  # converters' names run to kilobytes, and every stripe would repeat them in flash
 
 
@@ -51,12 +51,14 @@ class SubgraphBuilder:
         return self._constants[key]
 
     def run(self, kind: str, inputs: Sequence[int], output: int, **options: Any) -> None:
-        version = 2 if self.tensors[output].dtype == "int8" else 1
-        self.operators.append(Operator(kind, tuple(inputs), (output,), options, version))
+        self.operators.append(Operator(kind, tuple(inputs), (output,), options))
 
     def slice_rows(self, source: int, start: int, output: int) -> None:
-        size = [_THE_REST, self.tensors[output].shape[ROWS], _THE_REST, _THE_REST]
-        self.run("SLICE", [source, self.constant([0, start, 0, 0]), self.constant(size)], output)
+        """Sizes are written out, since XNNPACK before LiteRT 2.4 takes no other SLICE. An open batch stays open."""
+        piece = self.tensors[output]
+        size = [THE_REST if 0 in piece.open_axes else piece.shape[0], *piece.shape[ROWS:]]
+        begin = [start * (axis == ROWS) for axis in range(len(size))]
+        self.run("SLICE", [source, self.constant(begin), self.constant(size)], output)
 
     def join(self, pieces: Sequence[int], output: int, axis: int, most: int) -> None:
         """Concatenate the pieces, in groups first if there are more than `most`."""
@@ -79,4 +81,4 @@ class SubgraphBuilder:
 
 def new_storage(data: bytes) -> Storage:
     """Return data that the file does not have yet. Equal data has equal Storage, and is written once."""
-    return Storage(f"new {hashlib.sha256(data).hexdigest()}", len(data), np.frombuffer(data, np.uint8))
+    return Storage(f"new {hashlib.sha256(data).hexdigest()}", len(data), np.frombuffer(data, np.uint8), is_new=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from tensorplan.graph import Graph, Subgraph
-from tensorplan.graph.ids import OperatorId, TensorId
+from tensorplan.graph.ids import TensorId
 from tensorplan.rewrites.builder import SubgraphBuilder
 
 
@@ -26,18 +26,7 @@ class Candidate:
 
     @classmethod
     def of(cls, graph: Graph) -> "Candidate":
-        """Return the graph unchanged, with each tensor and operator marked as its own origin."""
-        subgraphs = (
-            replace(
-                subgraph,
-                tensors=tuple(replace(each, origin=TensorId(number, at)) for at, each in enumerate(subgraph.tensors)),
-                operators=tuple(
-                    replace(each, origin=OperatorId(number, at)) for at, each in enumerate(subgraph.operators)
-                ),
-            )
-            for number, subgraph in enumerate(graph.subgraphs)
-        )
-        return cls(replace(graph, subgraphs=tuple(subgraphs)))
+        return cls(graph.with_origins())
 
     def with_main(self, main: Subgraph, *steps: RewriteStep, results: tuple[TensorId, ...] = ()) -> "Candidate":
         graph = self.graph.with_main(main)

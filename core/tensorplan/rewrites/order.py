@@ -4,16 +4,18 @@ What is alive depends only on which operators have run, not on their order. So t
 size, and keeps the lowest peak that reaches each. It is exact unless there are too many, and is then a beam search.
 """
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 from tensorplan._support.progress import Monitor
 from tensorplan._support.units import format_bytes
-from tensorplan.graph import Role, Subgraph
+from tensorplan.graph import Graph, Role, Subgraph
+from tensorplan.graph.effects import has_side_effects
 from tensorplan.rewrites.candidate import Candidate, RewriteStep, original_places
 from tensorplan.rewrites.costs import RewriteCosts
-from tensorplan.rewrites.unused import computed_constants, has_side_effects
+from tensorplan.rewrites.unused import computed_constants
 
 _MOST_MOVES = 150_000  # tried in all, which takes about a second
 _MOST_OPERATORS = 20_000
@@ -33,7 +35,7 @@ def reorder(candidate: Candidate, costs: RewriteCosts, monitor: Monitor) -> Cand
     main = candidate.graph.main
     if len(main.operators) > _MOST_OPERATORS:
         return candidate
-    search = _Search(main, costs)
+    search = _Search(main, costs, _control_edges(candidate.graph))
     before = search.peak_as_stored()
     best = search.best_below(before, monitor)
     if best is None:
@@ -49,9 +51,19 @@ def reorder(candidate: Candidate, costs: RewriteCosts, monitor: Monitor) -> Cand
     return candidate.with_main(reordered, RewriteStep("order", description, original_places(main, moved)))
 
 
+def _control_edges(graph: Graph) -> Mapping[int, set[int]]:
+    """Return by its place the operators that the file wants run before an operator."""
+    places = {operator.origin: place for place, operator in enumerate(graph.main.operators)}
+    predecessors = defaultdict[int, set[int]](set)
+    for earlier, later in graph.control_edges or ():
+        if earlier in places and later in places:
+            predecessors[places[later]].add(places[earlier])
+    return predecessors
+
+
 class _Search:
-    def __init__(self, subgraph: Subgraph, costs: RewriteCosts) -> None:
-        self._subgraph, self.is_exact = subgraph, True
+    def __init__(self, subgraph: Subgraph, costs: RewriteCosts, control_edges: Mapping[int, set[int]]) -> None:
+        self._subgraph, self._control_edges, self.is_exact = subgraph, control_edges, True
         self._constants = computed_constants(subgraph)
         self._places = [place for place in range(len(subgraph.operators)) if place not in self._constants]
         self._sizes = [
@@ -81,7 +93,8 @@ class _Search:
         subgraph, with_effect = self._subgraph, set[int]()
         for place in self._places:
             operator = subgraph.operators[place]
-            earlier = {subgraph.writers.get(index, place) for index in operator.reads} - self._constants
+            earlier = {subgraph.writers.get(index, place) for index in operator.reads}
+            earlier = earlier.union(self._control_edges.get(place, ())) - self._constants
             if has_side_effects(subgraph, operator):
                 earlier, with_effect = earlier | with_effect, {place}
             yield place, {each for each in earlier if each < place}

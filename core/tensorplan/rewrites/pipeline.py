@@ -39,6 +39,12 @@ class Stage:
             place >= self.places.stop for place in self.subgraph.readers[index]
         )
 
+    @property
+    def makes_what_it_reads_whole(self) -> bool:
+        """Whether a layer needs all of another's output at once, as a convolution does a computed filter."""
+        whole = {index for layer in self.layers for index in layer.operator.reads if index not in layer.sources}
+        return any(layer.output in whole for layer in self.layers)
+
     @cached_property
     def rates(self) -> dict[int, int]:
         """For each tensor, its rows for each row of the coarsest one."""

@@ -61,6 +61,8 @@ def splits(estimator: Estimator, monitor: Monitor) -> list[Split]:
         monitor.raise_if_cancelled()
         monitor.report(Progress("Looking for stages to run in stripes", max(done / len(ranges), effort / _MOST_EFFORT)))
         stage = Stage(estimator.costs.subgraph, [layers[place] for place in places if place in layers])
+        if stage.makes_what_it_reads_whole:
+            continue
         for split in _in_stripes(estimator, stage, floor):
             effort += len(stage.layers)
             found.append(split)

@@ -3,18 +3,9 @@
 from dataclasses import replace
 
 from tensorplan._support.units import counted
-from tensorplan.graph import Operator, Role, Subgraph
+from tensorplan.graph import Role, Subgraph
+from tensorplan.graph.effects import has_side_effects
 from tensorplan.rewrites.candidate import Candidate, RewriteStep, original_places
-
-_DRAWING = ("RANDOM_", "MULTINOMIAL", "Random", "Multinomial", "Bernoulli", "Dropout")
-
-
-def has_side_effects(subgraph: Subgraph, operator: Operator) -> bool:
-    """Say whether an operator may do more than compute its outputs, so that it must stay, and stay in its order."""
-    operands = [subgraph.tensors[index] for index in operator.reads + operator.writes]
-    has_state = any(each.role is Role.VARIABLE or each.dtype in ("resource", "variant") for each in operands)
-    is_opaque = operator.is_custom or bool(operator.calls) or not operator.writes
-    return has_state or is_opaque or operator.kind.startswith(_DRAWING)
 
 
 def drop_unused(candidate: Candidate) -> Candidate:

@@ -1,7 +1,7 @@
 """What a target is, and the choices that it can be given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from types import MappingProxyType
@@ -9,7 +9,6 @@ from typing import Literal, NamedTuple, Self
 
 from tensorplan._support.errors import ExportError
 from tensorplan._support.progress import Monitor
-from tensorplan.formats.tflite.probes import Probe
 from tensorplan.graph import Graph
 from tensorplan.problem.deployment import Deployment, SearchLimits
 from tensorplan.problem.device import Device
@@ -19,6 +18,7 @@ from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
 from tensorplan.problem.records import DEFAULT_PRECISION
 from tensorplan.rewrites.costs import RewriteCosts
+from tensorplan.runtimes.values import Kernels
 
 
 @dataclass(frozen=True)
@@ -128,11 +128,8 @@ class Target(ABC):
         """Return the options with whatever else `fit` may safely turn on."""
         return options
 
-    def compare_values(self, original: Probe, rewritten: Probe, monitor: Monitor) -> str | None:
-        """Run both models in the target's own runtime, and return its name, or None if that cannot be done.
-
-        Raises InvalidPlanError if they differ.
-        """
+    def own_kernels(self, graphs: Sequence[Graph]) -> Kernels | None:
+        """Return the target's own runtime, set up to run these graphs, if it is here and is not LiteRT."""
         return None
 
     def added_operators(self, original: Graph, rewritten: Problem) -> tuple[str, ...]:

@@ -1,5 +1,6 @@
 """The program, run as its user runs it, on a machine that lets it down."""
 
+import gzip
 import os
 import shutil
 import signal
@@ -13,7 +14,9 @@ import pytest
 
 import tensorplan as tp
 from generators import many_records
+from tensorplan._support.child import Child
 from tensorplan.device import driver
+from tensorplan_app.__main__ import _Pipe
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's signals and limits")
 
@@ -130,3 +133,48 @@ def test_kernels_and_the_driver_work_with_nowhere_to_write(write):
     assert start(sys.executable, script, **nowhere).communicate() == ("42 0\n", "")
     del nowhere["NUMBA_CACHE_DIR"]
     assert "Fits." in start(*COMMAND, "verify", write(RECORDS), **nowhere).communicate()[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("spaces.h", lambda: b"char a[] = {" + b" " * 400_000 + b"x,1,2,3,4,5,6,7,8};", "no array"),
+        ("quotes.h", lambda: b'"' + b'\\"' * 400_000, "no array"),
+        (
+            "lists.json.gz",
+            lambda: gzip.compress(b"[" + b"[]," * 1_000_000) + gzip.compress(b"[]," * 1_000_000) * 300,
+            "empty",
+        ),
+    ],
+)
+def test_a_small_file_cannot_take_minutes_or_gibibytes(write, name, content, words):
+    """The limits are on processor time and on data, so a busy machine does not fail this."""
+    limited = ["sh", "-c", 'ulimit -t 20 && ulimit -d 600000 && exec "$@"', "sh"]
+    process = start(*limited, *COMMAND, "compare", write(content(), name), OPENBLAS_NUM_THREADS=1)
+    assert (words in process.communicate()[1], process.returncode) == (True, 2)
+
+
+@pytest.mark.parametrize("flags", [[], ["--json"]])
+def test_a_full_standard_output_is_an_error(write, flags):
+    with Path("/dev/full").open("w") as full:
+        ended = subprocess.run(
+            [*COMMAND, "compare", write(RECORDS), *flags], stdout=full, stderr=subprocess.PIPE, text=True
+        )
+    assert (ended.returncode, ended.stderr.count("\n")) == (2, 1)
+    assert "No space left" in ended.stderr
+
+
+def test_a_closed_pipe_on_windows_is_no_error():
+    """Windows gives EINVAL for it, as Linux does for a short write to an eventfd."""
+    with _Pipe(os.eventfd(0), "w") as pipe:
+        assert pipe.write(b"abc") == 3
+
+
+def test_a_child_that_ends_just_before_it_is_killed(monkeypatch):
+    def as_on_macos(*_arguments):
+        raise PermissionError
+
+    monkeypatch.setattr(os, "killpg", as_on_macos)
+    with Child("tensorplan.runtimes.litert_worker") as child:
+        pass
+    assert child.wait_for_its_end() == -signal.SIGKILL

@@ -7,7 +7,7 @@ from vision_models import bottleneck
 @pytest.fixture
 def model(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("tensorplan.targets.micro.arena_measurement.is_installed", lambda: False)
+    monkeypatch.setattr("tensorplan.runtimes.runtime.Micro.is_installed", lambda: False)
     return bottleneck(tmp_path / "model.tflite")
 
 
@@ -16,7 +16,6 @@ def test_does_not_fit_offers_the_rewrite_that_fit_then_makes(run, model):
     answer = run("compare", model, *options).json
     remedy = next(each for each in answer["remedies"] if each["name"] == "fit")
     assert remedy["fits"]
-    assert "a rewritten model may fit" in answer["problems"][0]
     result = run("fit", model, "-o", "out.tflite", *options)
     assert (result.status, result.json["verdict"], result.json["output"]) == (0, "fits", "out.tflite")
     assert max(result.json["needed"], remedy["needed"]) <= 30 * 1024  # either search may stop at any plan that fits
@@ -53,3 +52,25 @@ def test_only_a_model_can_be_rewritten(run, write):
     result = run("fit", write("size,first,last\n1,0,0\n"), "-o", "out.tflite")
     assert result.status == 2
     assert "only a model can be rewritten" in result.err
+
+
+def test_a_copy_is_not_reported_as_a_gain(run, model):
+    net = Net()
+    x = net.value([1, 64])
+    net.save(model, [x], [net.layer("NEG", [x])])
+    assert "rewrit" not in run("compare", model, "--budget", "300").out.lower()
+    result = run("fit", model, "-o", "out.tflite")
+    assert ("Nothing was gained" in result.out, "Wrote" in result.out) == (True, False)
+    assert result.out.startswith("model.tflite needs")
+
+
+def test_no_rewrite_is_suggested_where_the_weights_alone_are_too_much(run, model):
+    answer = run("compare", model, "--count-weights", "--budget", "1KiB", "--json").json
+    assert (answer["remedies"], "the weights alone" in answer["problems"][0]) == ([], True)
+
+
+def test_a_remedy_that_fails_does_not_cost_the_verdict(run, model, monkeypatch):
+    monkeypatch.setattr("tensorplan.fit", lambda *_arguments, **_options: {}["bug"])
+    result = run("compare", model, "--budget", "1KiB", "--json")
+    assert (result.status, result.json["verdict"]) == (1, "does-not-fit")
+    assert "Rewriting the model could not be tried: KeyError" in result.err

@@ -13,7 +13,8 @@ from micro_models import Net, needs_runtime, outputs, small_cnn
 from micro_operators import one_operator
 from model_files import read_tflite
 from tensorplan.formats.tflite import offline_plan
-from tensorplan.targets.micro import arena_measurement, planned_file
+from tensorplan.runtimes.runtime import Micro
+from tensorplan.targets.micro import planned_file
 
 M4 = ("--mcu", "cortex-m4")
 
@@ -42,7 +43,7 @@ int main() {
 
 @pytest.fixture(autouse=True)
 def no_runtime(monkeypatch):
-    monkeypatch.setattr(arena_measurement, "is_installed", lambda: False)
+    monkeypatch.setattr(Micro, "is_installed", lambda: False)
 
 
 @pytest.fixture

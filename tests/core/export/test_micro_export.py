@@ -13,14 +13,14 @@ from model_files import read_tflite
 from shared_data import SHARED, read_json
 from tensorplan.formats.tflite import offline_plan
 from tensorplan.graph import Role
-from tensorplan.targets.micro import arena_measurement
+from tensorplan.runtimes.runtime import Micro
 from tensorplan.targets.micro.planned_file import with_plan
 from tensorplan.targets.micro.schedule import Schedule
 
 
 @pytest.fixture
 def no_runtime(monkeypatch):
-    monkeypatch.setattr(arena_measurement, "is_installed", lambda: False)
+    monkeypatch.setattr(Micro, "is_installed", lambda: False)
 
 
 def export_best(source, path, **choices):
@@ -69,7 +69,7 @@ def test_no_public_model_gets_a_larger_head(tmp_path, capfd, monkeypatch, overla
             source, path = SHARED / "corpus" / name, tmp_path / "out.tflite"
             # Trying an export takes a process, so it is left to the models whose kernels ask for scratch.
             has_scratch = any(each in name for each in ("keyword", "preprocessor"))
-            monkeypatch.setattr(arena_measurement, "is_installed", lambda tried=has_scratch: tried)
+            monkeypatch.setattr(Micro, "is_installed", lambda tried=has_scratch: tried)
             export_best(source, path, overlap=overlap)
             assert real_head(path.read_bytes(), capfd) <= stock, name
             if overlap and stock < 10**6:
@@ -88,7 +88,7 @@ def test_a_plan_that_makes_the_head_larger_gives_way_to_the_stock_layout(tmp_pat
 @needs_runtime
 @pytest.mark.parametrize("is_installed", [False, True])
 def test_the_verdict_the_model_and_the_header_all_leave_room_for_scratch(tmp_path, capfd, monkeypatch, is_installed):
-    monkeypatch.setattr(arena_measurement, "is_installed", lambda: is_installed)
+    monkeypatch.setattr(Micro, "is_installed", lambda: is_installed)
     source, path = decoder(tmp_path / "model.tflite"), tmp_path / "out.tflite"
     comparison = tp.compare(tp.load(source, target="micro", overlap=True), budget=60_000)
     for each in (path, path.with_suffix(".h")):

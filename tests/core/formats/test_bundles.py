@@ -215,3 +215,14 @@ def test_the_older_compression_is_named(tmp_path):
     net.model.metadata = [schema.MetadataT(name="COMPRESSION_METADATA", buffer=0)]
     with pytest.raises(tp.InputError, match=r"older compression.*before compression"):
         tp.load(net.save(tmp_path / "m.tflite", [x], [x]))
+
+
+def test_an_unrelated_entry_does_not_stand_in_the_way(write, small):
+    archive = io.BytesIO(
+        zipped({"run/data.pkl": b"x", "old.zip": b"PK\3\4 cut", "notes.h": b"y" * 99, "m.tflite": small})
+    )
+    with zipfile.ZipFile(archive, "a", zipfile.ZIP_BZIP2) as more:
+        more.writestr("labels.txt", "cat")
+    content = bytearray(archive.getvalue())
+    content[content.index(b"notes.h") + 7] = 0xFF  # no kind of deflate block
+    assert content_of(write(bytes(content), "bundle.zip")) == small

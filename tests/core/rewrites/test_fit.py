@@ -31,7 +31,7 @@ def out(tmp_path):
 
 @pytest.fixture
 def default_install(monkeypatch):
-    monkeypatch.setattr("tensorplan.targets.micro.arena_measurement.is_installed", lambda: False)
+    monkeypatch.setattr("tensorplan.runtimes.runtime.Micro.is_installed", lambda: False)
 
 
 @pytest.mark.parametrize("options", [{}, {"mcu": "cortex-m4"}, {"target": "micro"}, {"device": "adreno-650"}])
@@ -105,7 +105,7 @@ def test_on_the_cpu_only_a_measured_gain_counts(tmp_path, monkeypatch):
     result = tp.fit(model, target="xnnpack", max_extra_work=60)
     assert result.needed < 0.7 * result.before.needed
     assert "measured on this host" in {part.certainty for part in result.after.parts}
-    monkeypatch.setattr("tensorplan.targets.interpreter.measurement.can_measure", lambda: False)
+    monkeypatch.setattr("tensorplan.runtimes.runtime.Litert.can_measure", lambda: False)
     unmeasured = tp.fit(model, target="xnnpack")
     assert not unmeasured.steps
     assert "could not measure" in unmeasured.notices[0]
@@ -148,6 +148,29 @@ def test_a_wrong_stage_is_caught_even_if_no_output_shows_it(tmp_path, out, monke
     with pytest.raises(tp.InvalidPlanError, match=r"out\.tflite: .* has other values"):
         tp.fit(model, out, **QUICK)
     assert not out.exists()
+
+
+def test_a_bias_with_its_weights_axis_is_checked_in_a_shared_subgraph(model, out, default_install):
+    net = VisionNet()
+    net.model = schema.ModelT.InitFromPackedBuf(model.read_bytes())
+    net.graph = net.model.subgraphs[0]
+    for operator in (each for each in net.graph.operators if hasattr(each.builtinOptions, "depthMultiplier")):
+        scales = net.graph.tensors[operator.inputs[1]].quantization
+        net.graph.tensors[operator.inputs[2]].quantization = schema.QuantizationParametersT(
+            scale=scales.scale / 32, zeroPoint=scales.zeroPoint, quantizedDimension=3
+        )
+    result = tp.fit(net.save(model, net.graph.inputs, net.graph.outputs), out, target="micro", **QUICK)
+    assert ("share one subgraph" in result.steps[0].description, result.checked) == (True, "LiteRT")
+
+
+def test_a_computed_filter_is_made_before_the_stage_that_reads_it(tmp_path, out):
+    net = VisionNet()
+    template, image = net.value([1, 5, 5, 3]), net.value([1, 48, 48, 3])
+    inputs = [net.conv(image, 32), net.conv(template, 32), net.constant("b", np.zeros(1, "f"))]
+    y = net.layer("CONV_2D", inputs, [1, 48, 48, 1], schema.Conv2DOptionsT(strideH=1, strideW=1))
+    result = tp.fit(net.save(tmp_path / "model.tflite", [template, image], [y]), out, **QUICK)
+    assert (result.needed <= result.before.needed, result.output) == (True, out)
+    assert same_values((tmp_path / "model.tflite").read_bytes(), out.read_bytes())
 
 
 def test_what_comes_before_a_custom_operator_is_still_compared(tmp_path, out):

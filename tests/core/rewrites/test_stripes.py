@@ -8,31 +8,10 @@ from ai_edge_litert import schema_py_generated as schema
 
 import tensorplan as tp
 from micro_models import SAME, needs_runtime, outputs
-from tensorplan.formats.tflite.graph_writer import with_graph
 from tensorplan.formats.tflite.reader import read_tflite
-from tensorplan.rewrites.candidate import Candidate
 from tensorplan.rewrites.costs import RewriteCosts
-from tensorplan.rewrites.footprint import Estimator
-from tensorplan.rewrites.pipeline import Stage, pipeline
 from tensorplan.rewrites.recognition import layers_of
-from tensorplan.rewrites.search import Combination
-from tensorplan.rewrites.stages import striped
-from vision_models import VisionNet, bottleneck, random_network, same_values
-
-
-def in_stripes(path, rows, ramp=1, *, start=0, shared=False, early_joins=1):
-    """Returns the path of the model with its longest stage from `start` in stripes, and the estimate for that."""
-    candidate = Candidate.of(read_tflite(path.read_bytes()))
-    costs = RewriteCosts(candidate.graph.main)
-    costs.shares_steps, costs.early_joins, costs.most_joined = shared, early_joins, 10
-    layers, stage = layers_of(costs), []
-    while start + len(stage) in layers:
-        stage.append(layers[start + len(stage)])
-    if not stage or (steps := pipeline(Stage(costs.subgraph, stage), rows, ramp)) is None:
-        return None, None
-    split, written = striped(Estimator(costs), steps), path.with_name("striped.tflite")
-    written.write_bytes(with_graph(path.read_bytes(), Combination(0, 0, (split,)).applied(candidate).graph))
-    return written, split.footprint
+from vision_models import VisionNet, bottleneck, in_stripes, random_network, same_values
 
 
 def test_random_networks_keep_their_values_bit_for_bit(tmp_path):
@@ -52,7 +31,7 @@ def test_random_networks_keep_their_values_bit_for_bit(tmp_path):
 @needs_runtime
 @pytest.mark.parametrize("seed", range(104, 116))
 def test_shared_steps_keep_their_values_under_the_plan(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr("tensorplan.targets.micro.arena_measurement.is_installed", lambda: False)
+    monkeypatch.setattr("tensorplan.runtimes.runtime.Micro.is_installed", lambda: False)
     path = random_network(tmp_path / "net.tflite", seed)
     written, _ = in_stripes(path, 2, shared=True)
     result = tp.compare(tp.load(written, target="micro", overlap=seed % 3 > 0), time_limit=0.1)
@@ -79,7 +58,7 @@ def test_the_estimate_is_the_real_peak(tmp_path, rows):
 
 
 def test_a_repeated_subgraph_is_planned_by_one_call_and_a_wrong_plan_for_it_is_found(tmp_path, monkeypatch):
-    monkeypatch.setattr("tensorplan.targets.micro.arena_measurement.is_installed", lambda: False)
+    monkeypatch.setattr("tensorplan.runtimes.runtime.Micro.is_installed", lambda: False)
     written, footprint = in_stripes(bottleneck(tmp_path / "net.tflite"), 1, 4, shared=True)
     result = tp.compare(tp.load(written, target="micro"), time_limit=0.5)
     assert result.total < min(1.3 * footprint.peak, result.runtime_total / 2)

@@ -1,15 +1,20 @@
 """The `litert` and `xnnpack` targets count what the interpreter really allocates, and measure it for a verdict."""
 
+import shutil
+
+import ai_edge_litert
+import numpy as np
 import psutil
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
+import counting_malloc
 import tensorplan as tp
 from micro_models import Net, small_cnn
 from shared_data import SHARED
-from tensorplan.targets.interpreter import measurement
+from tensorplan.runtimes.runtime import Litert
 
-needs_glibc = pytest.mark.skipif(not measurement.can_measure(), reason="needs glibc's malloc counters")
+needs_glibc = pytest.mark.skipif(not Litert.can_measure(), reason="needs Linux")
 STOCK, MIB = ["runtime"], 1 << 20
 
 
@@ -56,11 +61,12 @@ def test_a_model_too_large_for_this_machine_is_estimated_and_a_close_budget_is_l
 
 
 @needs_glibc
-def test_a_model_that_litert_refuses_cannot_run(tmp_path):
+@pytest.mark.parametrize("target", ["litert", "xnnpack"])
+def test_a_model_that_litert_refuses_cannot_run(tmp_path, target):
     net = Net()
     x, y = net.value([1, 3]), net.value([1, 4])
     path = net.save(tmp_path / "model.tflite", [x, y], [net.layer("ADD", [x, y], options=schema.AddOptionsT())])
-    judged = tp.compare(tp.load(path, target="litert"), strategies=STOCK, budget=MIB)
+    judged = tp.compare(tp.load(path, target=target), strategies=STOCK, budget=MIB)
     assert (judged.verdict, "broadcastable" in judged.problems[0]) == ("cannot-run", True)
 
 
@@ -84,3 +90,58 @@ def test_the_estimates_are_near_the_recorded_growth(model, built_in, xnnpack):
     for target, real in (("litert", built_in), ("xnnpack", xnnpack)):
         estimate = tp.compare(tp.load(SHARED / model, target=target), strategies=STOCK).needed_as_is
         assert estimate / MIB == pytest.approx(real, rel=0.15), target
+
+
+@pytest.fixture(scope="module")
+def counter(tmp_path_factory):
+    if not shutil.which("cc"):
+        pytest.skip("the reference needs a C compiler")
+    return counting_malloc.build(tmp_path_factory.mktemp("counter"))
+
+
+def _large_filter(net, x):
+    """Eigen packs it during every run."""
+    return net.windowed("CONV_2D", x, (1, 1), depth=1024)
+
+
+def _half_weights(net, x):
+    """XNNPACK expands them while loading, and frees that copy once it is packed."""
+    stored = net.constant("w", np.ones((512, 1, 1, 1024), np.float16))
+    inputs = [x, net.layer("DEQUANTIZE", [stored]), net.constant("b", np.zeros(512, "f"))]
+    return net.layer("CONV_2D", inputs, [1, 2, 2, 512], schema.Conv2DOptionsT(strideH=1, strideW=1))
+
+
+@needs_glibc
+@pytest.mark.parametrize(("target", "layer"), [("litert", _large_filter), ("xnnpack", _half_weights)])
+def test_the_need_is_the_heaps_highest_point(tmp_path, counter, target, layer):
+    net = Net()
+    x = net.value([1, 2, 2, 1024])
+    path = net.save(tmp_path / "model.tflite", [x], [layer(net, x)])
+    problem, peak = tp.load(path, target=target), counting_malloc.true_peak(counter, path, target)
+    judged = tp.compare(problem, strategies=STOCK, budget=int(0.9 * peak))
+    assert (judged.verdict, judged.needed) == ("does-not-fit", pytest.approx(peak, rel=0.03))
+    assert parts(judged)["buffers that are freed again"] > 0.3 * peak
+    assert judged.problem.basis.startswith(f"LiteRT {ai_edge_litert.__version__} on ")
+    least, most = tp.compare(problem, strategies=STOCK).deployment.needed_range
+    assert least <= peak <= most
+
+
+@pytest.mark.parametrize(("dilation", "verdict"), [(1, "fits"), (2, "cannot-run")])
+def test_a_phone_does_without_an_im2col_buffer_of_a_gibibyte(tmp_path, dilation, verdict):
+    net = Net()
+    x = net.value([1, 512, 512, 16])
+    path = net.save(tmp_path / "model.tflite", [x], [net.windowed("CONV_2D", x, (8, 8), dilation=(dilation, 1))])
+    judged = tp.compare(tp.load(path, target="litert"), strategies=STOCK, budget=24 * MIB)
+    assert judged.verdict == verdict
+    assert "im2col buffer of 1.00 GiB" in " ".join((*judged.problems, *judged.problem.warnings))
+
+
+@needs_glibc
+@pytest.mark.parametrize("target", ["litert", "xnnpack"])
+def test_running_out_of_memory_here_is_no_refusal(tmp_path, monkeypatch, target):
+    net = Net()
+    x = net.value([1, 1, 65536, 1])
+    path = net.save(tmp_path / "model.tflite", [x], [net.windowed("CONV_2D", x, window=(1, 256), depth=4)])
+    monkeypatch.setattr("tensorplan.runtimes.runtime.free_bytes", lambda: MIB)
+    judged = tp.compare(tp.load(path, target=target), strategies=STOCK, budget=512 * MIB)
+    assert (judged.verdict, "are estimates" in judged.problems[0]) == ("unknown", True)

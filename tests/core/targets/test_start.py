@@ -35,7 +35,7 @@ def test_a_core_is_only_emulated(tmp_path):
 
 
 def test_without_the_runtime_opencl_is_no_proof_for_a_microcontroller(tmp_path, monkeypatch):
-    monkeypatch.setattr("tensorplan.targets.micro.arena_measurement.is_installed", lambda: False)
+    monkeypatch.setattr("tensorplan.runtimes.runtime.Micro.is_installed", lambda: False)
     _, verdict = verified(tmp_path, target="micro")
     assert (verdict.verdict, verdict.ran_on) == ("unknown", None)
     assert "Install the tflite-micro package" in verdict.problems[0]

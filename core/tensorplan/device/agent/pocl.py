@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pyopencl as cl
 
-_BUNDLED_DRIVER, _BUNDLED_DEVICE = "3.0-rc2", "OpenCL 3.0 PoCL HSTR: pthread-x86_64-unknown-linux-gnu-"
+from tensorplan.device.agent.protocol import BUNDLED_POCL
+
+_BUNDLED_DEVICE = "OpenCL 3.0 PoCL HSTR: pthread-x86_64-unknown-linux-gnu-"
 _LLVM_CPU_OFFSET = 640  # of `llvm_cpu` in that build's `struct _cl_device_id` (upstream: lib/CL/pocl_cl.h)
 # PoCL picks its library of built-in functions by these features. Kernels must be compiled for the same processor as
 # that library, or the two pass vectors in different registers.
@@ -21,8 +23,9 @@ def name_unknown_processor(handle: cl.Device) -> None:
     That release has no setting for it, so the name is changed in the driver's memory. The self-test still follows.
     """
     guess = handle.version.replace(_BUNDLED_DEVICE, "").encode()
-    if handle.driver_version == _BUNDLED_DRIVER and guess in _GUESSES:
+    if handle.driver_version == BUNDLED_POCL and guess in _GUESSES:
         features = Path("/proc/cpuinfo").read_text().split()
         name = ctypes.c_char_p.from_address(handle.int_ptr + _LLVM_CPU_OFFSET)
-        if name.value == guess:
-            name.value = next((processor for feature, processor in _PROCESSORS.items() if feature in features), guess)
+        known = [processor for feature, processor in _PROCESSORS.items() if feature in features]
+        if known and name.value == guess:
+            name.value = known[0]  # the driver keeps the pointer, so these must be bytes that are never freed

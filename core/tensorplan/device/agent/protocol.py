@@ -11,6 +11,7 @@ import json
 from typing import Any, NamedTuple
 
 VERSION = 1
+BUNDLED_POCL = "3.0-rc2"  # the version of the driver that is installed with tensorplan
 MARK = b"tensorplan "  # begins each line, since a login script may print others
 
 TEXTS = ("NAME", "VENDOR", "TYPE", "DRIVER_VERSION", "OPENCL_C_VERSION", "EXTENSIONS", "PLATFORM_NAME")

@@ -10,11 +10,11 @@ from tensorplan.formats.screening import is_tflite
 
 C_SUFFIXES = (".h", ".hpp", ".c", ".cc", ".cpp")
 
-_STRING = rb'"(?:[^"\\\r\n]++|\\\r?.)*+"'
+_STRING = rb'"(?:[^"\\\r\n]++|\\\r?.)*+"?'  # one that is left open ends with its line, so that no quote is tried twice
 _CHARACTER = rb"'(?:[^'\\\r\n]|\\[^\r\n][0-9a-fA-F]{0,2})'"
 _COMMENT_OR_LITERAL = re.compile(rb"//[^\r\n]*|/\*.*?(?:\*/|\Z)|\\\r?\n|%b|%b" % (_STRING, _CHARACTER), re.DOTALL)
 _FIRST_EIGHT = re.compile(rb"\{(?=((?:[^,{};]*+,){8}))")
-_NUMBER = re.compile(rb"\s*(?:\([\w\s]+\)\s*)?([+-]?)\s*(0x[0-9a-f]+|0b[01]+|\d{1,20})[ul]*\s*", re.IGNORECASE)
+_NUMBER = re.compile(rb"\s*+(?:\([\w\s]++\)\s*+)?([+-]?)\s*+(0x[0-9a-f]++|0b[01]++|\d{1,20})[ul]*+\s*+", re.IGNORECASE)
 _NOT_THE_NAME = re.compile(rb"(?m:^[ \t]*#(?![ \t]*define).*)|\[\[.*?\]\]|\([^()]*\)")
 _DECLARATION_BYTES = 2000
 _CHUNK_BYTES = 1 << 20

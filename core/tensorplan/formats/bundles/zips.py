@@ -35,31 +35,53 @@ class Expansion:
     level: int = 0
 
 
-def members_in(
-    content: Content, expansion: Expansion, inside: Callable[[Content, str, Expansion], Iterator[Member]]
-) -> Iterator[Member]:
+_Lister = Callable[[Content, str, Expansion], Iterator[Member]]
+
+
+def members_in(content: Content, expansion: Expansion, inside: _Lister) -> Iterator[Member]:
     """Yield the models. `inside` gives those of an entry that is itself a bundle."""
     if expansion.level == _MOST_LEVELS:
         raise InputError(f"zips are nested beyond the limit of {_MOST_LEVELS}. Unpack it.")
     with _archive(content) as archive:
         entries = [each for each in archive.infolist() if each.file_size and not _is_resource_fork(each)]
-        if not expansion.level:
-            refuse_checkpoint(archive.namelist())
         expansion.entries -= len(entries)
         if expansion.entries < 0:
             raise InputError(f"it has more than the limit of {_MOST_ENTRIES:,} entries. Unpack it.")
+        members, obstacles = list[Member](), list[InputError]()
         for entry in entries:
-            name, suffix = entry.filename.replace("\\", "/"), PurePosixPath(entry.filename).suffix.lower()
-            with naming_member(name):
-                start = _unpacked(archive, entry, 8)
-                if is_tflite(start) or suffix in (".tflite", ".onnx"):
-                    kind = ".onnx" if suffix == ".onnx" else ".tflite"
-                    yield Member(name, kind, partial(_model, content, entry))
-                elif suffix in C_SUFFIXES or start == LITERTLM_MARK or is_zip(start):
-                    inner = _content(archive, content, entry, expansion)
-                    expansion.level += 1
-                    yield from (each._replace(name=f"{name}/{each.name}") for each in inside(inner, suffix, expansion))
-                    expansion.level -= 1
+            try:
+                members += _members_of(archive, content, entry, expansion, inside)
+            except InputError as error:  # it matters only if there is no model elsewhere
+                obstacles.append(error)
+        if not members and not expansion.level:
+            refuse_checkpoint(archive.namelist())
+        if not members and obstacles:
+            raise obstacles[0]
+    yield from members
+
+
+def _members_of(
+    archive: ZipFile,
+    content: Content,
+    entry: ZipInfo,
+    expansion: Expansion,
+    inside: _Lister,
+) -> list[Member]:
+    name, suffix = entry.filename.replace("\\", "/"), PurePosixPath(entry.filename).suffix.lower()
+    if suffix in (".tflite", ".onnx"):
+        return [Member(name, suffix, partial(_model, content, entry))]
+    with naming_member(name), _zip_errors():
+        start = _unpacked(archive, entry, 8)
+        if is_tflite(start):
+            return [Member(name, ".tflite", partial(_model, content, entry))]
+        if suffix not in C_SUFFIXES and start != LITERTLM_MARK and not is_zip(start):
+            return []
+        inner = _content(archive, content, entry, expansion)
+        expansion.level += 1
+        try:
+            return [member._replace(name=f"{name}/{member.name}") for member in inside(inner, suffix, expansion)]
+        finally:
+            expansion.level -= 1
 
 
 def _model(content: Content, entry: ZipInfo) -> Content:
@@ -74,10 +96,10 @@ def _content(archive: ZipFile, content: Content, entry: ZipInfo, expansion: Expa
         if start + entry.file_size > len(content):
             raise BadZipFile
         return part_of(content, start, start + entry.file_size)
-    expansion.nbytes -= entry.file_size
-    if expansion.nbytes < 0:
+    if entry.file_size > expansion.nbytes:
         size, limit = format_bytes(entry.file_size), format_bytes(MAX_UNPACKED_BYTES)
         raise InputError(f"it expands to {size}, and the limit for a zip is {limit} in all. Unpack the model.")
+    expansion.nbytes -= entry.file_size
     return _unpacked(archive, entry, entry.file_size)
 
 
@@ -94,9 +116,14 @@ def _unpacked(archive: ZipFile, entry: ZipInfo, most: int) -> bytes:
 @contextmanager
 def _archive(content: Content) -> Iterator[ZipFile]:
     source = content.path if isinstance(content, MappedFile) else BytesIO(as_bytes(content))
+    with _zip_errors(), ZipFile(source) as archive:
+        yield archive
+
+
+@contextmanager
+def _zip_errors() -> Iterator[None]:
     try:
-        with ZipFile(source) as archive:
-            yield archive
+        yield
     except InputError:
         raise
     except (BadZipFile, zlib.error, EOFError, struct.error, ValueError, NotImplementedError, OverflowError):

@@ -5,17 +5,18 @@ import zlib
 from pathlib import Path
 
 from tensorplan._support.errors import InputError
-from tensorplan._support.units import format_bytes
 from tensorplan.formats.dumps.traces import read_trace
-from tensorplan.formats.json_values import parse_json, require_single_keys
+from tensorplan.formats.json_values import parse_json, require_affordable, require_single_keys
 from tensorplan.formats.records.json_reader import RECORDS_FORMAT, RECORDS_SCHEMA, read_record_json
 from tensorplan.formats.records.plan_json_reader import JSON_FORMAT, JSON_SCHEMA, read_plan_json
 from tensorplan.formats.records.unused import unused_notices
-from tensorplan.formats.screening import MAX_UNPACKED_BYTES
+from tensorplan.formats.screening import MAX_TEXT_BYTES, MAX_UNPACKED_BYTES
 from tensorplan.problem.problem import Problem, with_notices
 
 
 def read_json(path: Path, precision: str) -> Problem:
+    with path.open("rb") as file:
+        require_affordable(file, MAX_TEXT_BYTES)
     return _problem_of(parse_json(path.read_text(encoding="utf-8-sig")), precision)
 
 
@@ -24,11 +25,7 @@ def read_gzipped_json(path: Path, precision: str) -> Problem:
         with gzip.open(path) as file:
             if not file.peek(1).lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"[")):
                 raise InputError("only JSON, such as a profiler's trace, is read gzipped. Unpack it.")
-            # The size in a gzip's trailer can be wrong, so the data is first run through without being kept.
-            if file.seek(MAX_UNPACKED_BYTES + 1) > MAX_UNPACKED_BYTES:
-                limit = format_bytes(MAX_UNPACKED_BYTES)
-                raise InputError(f"it expands past the limit of {limit}. Unpack it, or trace fewer steps.")
-            file.seek(0)
+            require_affordable(file, MAX_UNPACKED_BYTES)  # the size in a gzip's trailer can be wrong
             text = file.read().decode("utf-8-sig")
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError("this is not gzip, or it is cut short or damaged. Write or download it again.") from None

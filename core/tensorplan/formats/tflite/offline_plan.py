@@ -1,6 +1,7 @@
 """The metadata entry that holds an offline plan: a version, two counts, and an offset for every tensor."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -43,13 +44,12 @@ def variable_lookups(graph: Graph) -> dict[int, tuple[int, str]]:
 
 def decode(graph: Graph) -> Offsets | None:
     """Return the plan that the runtime would use: the last one, though it refuses a model for a fault in any."""
-    plans = [_offsets(data, graph) for data in metadata_entries(graph, ENTRY_NAME)]
+    plans = [_offsets(data, graph) for data in graph.metadata_entries(ENTRY_NAME)]
     return plans[-1] if plans else None
 
 
-def metadata_entries(graph: Graph, name: str) -> list[bytes]:
-    stored = (storage for each, storage in graph.metadata if each == name)
-    return [b"" if each is None or each.data is None else each.data.tobytes() for each in stored]
+def without_plan(graph: Graph) -> Graph:
+    return replace(graph, metadata=tuple(entry for entry in graph.metadata if entry[0] != ENTRY_NAME))
 
 
 def _offsets(data: bytes, graph: Graph) -> Offsets:

@@ -10,6 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 
 from tensorplan._support.errors import InputError
 from tensorplan.formats.screening import is_tflite
+from tensorplan.formats.tflite import control_edges
 from tensorplan.formats.tflite.tables import (
     called_subgraphs,
     enum_names,
@@ -74,7 +75,10 @@ class _TfliteParser:
         if not subgraphs:
             raise InputError("the model has no subgraph.")
         signatures = self._each("signature", model.SignatureDefsLength(), model.SignatureDefs, self._signature)
-        return Graph(subgraphs, dict(signatures), metadata)
+        graph = Graph(subgraphs, dict(signatures), metadata)
+        for data in graph.metadata_entries(control_edges.ENTRY_NAME)[-1:]:
+            graph = replace(graph, control_edges=control_edges.decode(data, subgraphs))
+        return graph
 
     def _metadata(self, entry: Any) -> tuple[str, Storage | None]:
         return self._text(entry.Name()), self._buffers[entry.Buffer()] if entry.Buffer() < len(self._buffers) else None

@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from tensorplan._support.child import DEFAULT_TIMEOUT, Child, ChildError
+from tensorplan._support.child import DEFAULT_TIMEOUT
 from tensorplan._support.errors import InputError
+from tensorplan._support.host import free_bytes
 from tensorplan._support.progress import Monitor
 from tensorplan.formats.tflite.reader import read_tflite
 from tensorplan.graph import Graph, Role, Subgraph, Tensor
 from tensorplan.graph.calls import find_subgraph, reachable, require_sound_calls, subgraph_routines
 from tensorplan.graph.dynamic import of_unknown_size, placeholder_shapes, sized_by_data, with_varying_calls
-from tensorplan.graph.inputs import UNNAMED, ModelInput, ShapeError, as_options
+from tensorplan.graph.inputs import UNNAMED, ModelInput, ShapeError, UnknownShapesError, as_options
 from tensorplan.graph.limits import dense_bytes
 from tensorplan.graph.model import Content
+from tensorplan.runtimes.feeds import ONES
+from tensorplan.runtimes.protocol import NO_MEMORY, Cause, Failure, Run
+from tensorplan.runtimes.runtime import Litert
 
 
 class TfliteModel:
@@ -26,7 +29,7 @@ class TfliteModel:
         require_sound_calls(subgraph_routines(graph))
         self._graph = graph if subgraph is None else replace(graph, entry=find_subgraph(graph, subgraph))
         self._content = content
-        self._child: Child | None = None  # LiteRT starts at the first question, and stays for further ones
+        self._litert = Litert()
         main = self._graph.main
         self.inputs = tuple(_declared(main.labels[index], main.tensors[index]) for index in main.inputs)
 
@@ -42,43 +45,44 @@ class TfliteModel:
             return replace(graph, unresolved=str(error))
 
     def _resolved(self, inputs: Sequence[ModelInput], monitor: Monitor) -> Graph:
-        graph = self._resize(self._graph, inputs, monitor, run=False)
+        graph = self._resize(self._graph, inputs, monitor, runs=False)
         if any(_needs_a_run(graph.subgraphs[index]) for index in reachable(graph)):
-            graph = self._resize(graph, inputs, monitor, run=True)
+            graph = self._resize(graph, inputs, monitor, runs=True)
         return replace(graph, is_resized=_shapes(graph) != _shapes(self._graph))
 
     def close(self) -> None:
-        if self._child is not None:
-            self._child.close()
-            self._child = None
+        self._litert.close()
 
-    def _resize(self, graph: Graph, inputs: Sequence[ModelInput], monitor: Monitor, *, run: bool) -> Graph:
-        running = reachable(graph)
-        request = {
-            "model": self._content,
-            "entry": graph.entry,
-            "inputs": [(index, each.shape) for index, each in zip(graph.main.inputs, inputs, strict=True)],
-            "run": run,
-            "counts": [(index, len(graph.subgraphs[index].tensors)) for index in running],
-        }
-        answer = self._ask(request, monitor)
-        if "refusal" in answer:
-            kind = ShapeError if answer["blames_shapes"] else InputError
-            advice = "Try other shapes" if answer["blames_shapes"] else "Convert the model at the shapes that you need"
-            raise kind(f"LiteRT cannot resize the model to {as_options(inputs)}: {answer['refusal']} {advice}.")
+    def _resize(self, graph: Graph, inputs: Sequence[ModelInput], monitor: Monitor, *, runs: bool) -> Graph:
+        counts = {index: len(graph.subgraphs[index].tensors) for index in reachable(graph)}
+        run = Run.of(self._content, graph, feeds=(ONES,) * runs, options={"kernels": Litert.BUILT_IN}, shapes=counts)
+        ports = tuple(port._replace(shape=each.example) for port, each in zip(run.inputs, inputs, strict=True))
+        largest = (
+            max(tensor.nbytes or 0 for tensor in graph.main.tensors if tensor.role is not Role.CONSTANT) if runs else 0
+        )
+        result = (
+            NO_MEMORY
+            if 2 * largest > free_bytes()
+            else self._litert.run(replace(run, inputs=ports), monitor, DEFAULT_TIMEOUT)
+        )
+        if isinstance(result, Failure):
+            raise _error(result, inputs)
         subgraphs = list(graph.subgraphs)
-        for index, shapes in zip(running, answer["shapes"], strict=True):
+        for index, shapes in result.shapes.items():
             subgraphs[index] = replace(subgraphs[index], tensors=tuple(map(_resized, subgraphs[index].tensors, shapes)))
         return with_varying_calls(replace(graph, subgraphs=tuple(subgraphs)), graph.entry)
 
-    def _ask(self, request: object, monitor: Monitor) -> Any:
-        self._child = self._child or Child("tensorplan.formats.tflite.resize_worker")
-        try:
-            return self._child.ask(request, DEFAULT_TIMEOUT, monitor)
-        except ChildError as error:
-            self.close()
-            kind, advice = (InputError, "smaller") if error.has_hung else (ShapeError, "other")
-            raise kind(f"LiteRT, asked to resize it, {error}. Try {advice} shapes.") from None
+
+def _error(failure: Failure, inputs: Sequence[ModelInput]) -> InputError:
+    if failure.cause in (Cause.NO_MEMORY, Cause.CRASHED):
+        advice = "Try smaller shapes" if failure.cause is Cause.NO_MEMORY else "Try other shapes"
+        return UnknownShapesError(
+            f"LiteRT could not work out the shapes for {as_options(inputs)}, since {failure.message}. {advice}."
+        )
+    cause = f"LiteRT cannot resize the model to {as_options(inputs)}: {failure.message}."
+    if failure.cause in (Cause.UNREADABLE, Cause.NO_KERNEL):
+        return InputError(f"{cause} Convert the model at the shapes that you need.")
+    return ShapeError(f"{cause} Try other shapes.")
 
 
 def _declared(name: str, tensor: Tensor) -> ModelInput:
@@ -107,7 +111,7 @@ def _needs_a_run(subgraph: Subgraph) -> bool:
     return not unknown.issuperset(written[stop:])
 
 
-def _resized(tensor: Tensor, shape: list[int]) -> Tensor:
+def _resized(tensor: Tensor, shape: Sequence[int]) -> Tensor:
     if tensor.role is Role.CONSTANT:
         return tensor
     try:

@@ -34,6 +34,18 @@ def read_options(operator: Any) -> dict[str, Any]:
     return options
 
 
+def options_table(options: Mapping[str, Any], stored: Any) -> Any:
+    """Return a table of the stored one's type with these options. A value that has no name here stays as it was."""
+    table = type(stored)()
+    fields = {_snake_case(field): field for field in vars(table)}
+    for name, value in options.items():
+        if name in _NAMED_OPTIONS:
+            codes = {text: code for code, text in _NAMED_OPTIONS[name].items()}
+            value = codes.get(value, getattr(stored, fields[name]))
+        setattr(table, fields[name], value)
+    return table
+
+
 def called_subgraphs(operator: Any, options: Mapping[str, Any]) -> tuple[int, ...]:
     """Return the subgraphs in the schema's order: "then" before "else", and the condition before the body."""
     newer = schema.BuiltinOptions2Creator(operator.BuiltinOptions2Type(), operator.BuiltinOptions2())

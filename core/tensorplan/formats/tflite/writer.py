@@ -5,7 +5,8 @@ import shutil
 import struct
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from copy import copy
 from typing import Any
 
@@ -14,9 +15,11 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from tensorplan._support.errors import ExportError
+from tensorplan.formats.tflite.unknown_fields import unknown_fields
 from tensorplan.graph import Graph, Role, Tensor
 
 _BUFFER_ALIGNMENT = 16
+_NPU_DISPATCH = b"DISPATCH_OP"  # its options hold the position of a program that follows the flatbuffer
 _INLINE = 1  # an offset above this says that the data lies after the flatbuffer
 
 
@@ -31,18 +34,35 @@ class AlignedBuffer(schema.BufferT):  # type: ignore[misc]
 
 def rewritten(original: bytes, change: Callable[[Any], None]) -> bytes:
     """Return the model after `change` has edited it, in place, as the schema's ModelT."""
-    try:
-        model = schema.ModelT.InitFromPackedBuf(original)
-        _bring_data_inline(model, original)
-        _require_known_options(model)
+    model = unpacked(original, {})
+    with _schema_errors():
         change(model)
         builder = flatbuffers.Builder(len(original))
         builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+    return _with_archive(bytes(builder.Output()), original)
+
+
+def unpacked(original: bytes, most_fields: Mapping[str, int]) -> Any:
+    """Return the schema's ModelT. Raise ExportError if packing that again would lose a part of the model."""
+    with _schema_errors():
+        model = schema.ModelT.InitFromPackedBuf(original)
+        for table in unknown_fields(original, model, most_fields):
+            advice = "Upgrade tensorplan" if table in most_fields else "Upgrade ai-edge-litert"
+            raise ExportError(f"the model has a newer kind of {table}, of which a part would be lost. {advice}.")
+        if any(code.customCode == _NPU_DISPATCH for code in model.operatorCodes or ()):
+            raise ExportError("the model was compiled for an NPU, and points into its own file. Open the original.")
+        _bring_data_inline(model, original)
+    return model
+
+
+@contextmanager
+def _schema_errors() -> Iterator[None]:
+    try:
+        yield
     except flatbuffers.builder.BuilderSizeError:
         raise ExportError("the model is larger than the 2 GiB that a flatbuffer can hold.") from None
     except (struct.error, IndexError, TypeError, ValueError, OverflowError):
         raise ExportError("the model is damaged. Convert or download it again.") from None
-    return _with_archive(bytes(builder.Output()), original)
 
 
 def _bring_data_inline(model: Any, original: bytes) -> None:
@@ -52,20 +72,10 @@ def _bring_data_inline(model: Any, original: bytes) -> None:
         AlignedBuffer(everything[each.offset :][: each.size] if each.offset > _INLINE else each.data)
         for each in model.buffers or [schema.BufferT()]
     ]
-    for operator in _operators(model):
+    for operator in (operator for subgraph in model.subgraphs for operator in subgraph.operators or ()):
         if (start := operator.largeCustomOptionsOffset) > _INLINE:
             operator.customOptions = everything[start:][: operator.largeCustomOptionsSize]
             operator.largeCustomOptionsOffset = operator.largeCustomOptionsSize = 0
-
-
-def _require_known_options(model: Any) -> None:
-    older, newer = (set(vars(union).values()) for union in (schema.BuiltinOptions, schema.BuiltinOptions2))
-    if any(each.builtinOptionsType not in older or each.builtinOptions2Type not in newer for each in _operators(model)):
-        raise ExportError("the model has operator options that would be lost. Upgrade ai-edge-litert.")
-
-
-def _operators(model: Any) -> list[Any]:
-    return [operator for subgraph in model.subgraphs for operator in subgraph.operators or ()]
 
 
 def set_shapes(model: Any, graph: Graph) -> None:
@@ -91,7 +101,7 @@ def set_metadata(model: Any, name: str, data: bytes) -> None:
         model.buffers[number] = AlignedBuffer()
     place = min(spare, default=len(model.buffers))
     model.buffers[place : place + 1] = [AlignedBuffer(np.frombuffer(data, np.uint8))]
-    model.metadata.append(schema.MetadataT(name, place))
+    model.metadata.append(schema.MetadataT(name.encode(), place))
 
 
 def _with_archive(packed: bytes, original: bytes) -> bytes:

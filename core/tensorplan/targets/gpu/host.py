@@ -9,7 +9,7 @@ from tensorplan.problem.device import Device
 from tensorplan.problem.notices import Notice, Topic
 from tensorplan.targets.gpu.partition import Partition
 from tensorplan.targets.interpreter.arena import Arena
-from tensorplan.targets.interpreter.lowering import held_beside, uncounted
+from tensorplan.targets.interpreter.lowering import held_beside, refusals, uncounted
 from tensorplan.targets.model_notices import missing
 
 _NAME = "operators on the CPU"
@@ -34,5 +34,6 @@ def host_share(graph: Graph, partition: Partition, device: Device) -> HostShare:
     # The limit on one allocation is OpenCL's, and does not hold for the CPU.
     piece = max(device.max_alloc_bytes, nbytes // 1000, 1)
     held = tuple((_NAME, min(piece, nbytes - start)) for start in range(0, nbytes, piece))
-    doubts = (notice for notice in uncounted(graph) if notice.topic is Topic.MISSING)
+    doubts = [notice for notice in uncounted(graph) if notice.topic is Topic.MISSING]
+    doubts += (missing(finding.message) for finding in refusals(graph, arenas))
     return HostShare((OtherMemory(_NAME, nbytes, "estimated", held),), tuple(doubts))

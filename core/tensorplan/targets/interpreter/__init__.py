@@ -3,7 +3,7 @@
 arena, sharing          the tensors that the interpreter plans, and those that it lets share memory
 temporaries             what its built-in kernels allocate beside their operands
 lowering                all of that as a Problem
-measurement, worker     what the real interpreter allocates, in a child process
+measurement             what the real interpreter allocates
 
 Upstream paths are below tflite/ in google-ai-edge/LiteRT at commit f67457790c9c.
 """

@@ -40,7 +40,7 @@ class Arena:
             for group in groups
             for node in ([group] if group and group[0] in delegated else [[place] for place in group])
         ]
-        self.unplanned: list[Temporary] = []  # the temporaries that are not in this arena
+        self.unplanned: list[tuple[int, Temporary]] = []  # the temporaries outside this arena, with their operators
         self.subgraph = self._as_nodes(delegated)
         self._never = len(self._nodes)
         self._persistent = _persistent(self.subgraph)
@@ -61,9 +61,12 @@ class Arena:
         """The size of the second arena, which holds what outlives a run."""
         own = (self.subgraph.tensors[index].nbytes or 0 for index in self._persistent)
         end = 0
-        for size in filter(None, (*own, *(each.nbytes for each in self.unplanned if each.place is Place.PERSISTENT))):
+        for size in filter(None, (*own, *self.bytes_in(Place.PERSISTENT))):
             end = round_up(end, ALIGNMENT) + size
         return end
+
+    def bytes_in(self, place: Place) -> list[int]:
+        return [temporary.nbytes for _, temporary in self.unplanned if temporary.place is place]
 
     @cached_property
     def stock_bytes(self) -> int:
@@ -102,7 +105,7 @@ class Arena:
                     name = f"{stored.labels[operator.writes[0]]} ({each.purpose})"
                     tensors.append(Tensor(name, (each.nbytes,), "uint8", each.nbytes, Role.RUNTIME))
                 else:
-                    self.unplanned.append(each)
+                    self.unplanned.append((node[0], each))
             operators.append(replace(operator, intermediates=(*operator.intermediates, *range(count, len(tensors)))))
         return replace(stored, tensors=tuple(tensors), operators=tuple(operators))
 

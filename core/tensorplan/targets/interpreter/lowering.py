@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
-from tensorplan._support.units import counted
+from tensorplan._support.units import counted, format_bytes
 from tensorplan.graph import Graph, Subgraph
 from tensorplan.graph.calls import reachable
 from tensorplan.graph.ids import OperatorId
@@ -18,18 +19,32 @@ from tensorplan.targets.interpreter.arena import Arena
 from tensorplan.targets.interpreter.temporaries import Place, packed_operands
 
 STRUCTURES = "runtime structures and work buffers"
+SHORT_LIVED = "buffers that are freed again"
 
 # Fitted to what the interpreter allocates for the public models. A verdict measures it instead.
 _FIXED_BYTES, _BYTES_PER_TENSOR, _BYTES_PER_OPERATOR, _BYTES_PER_SCALE = 100 << 10, 200, 700, 16
 _BYTES_PER_SPARSE_INDEX = 4
 _PACKING_FACTOR = 1.25
+_TYPICAL_SHORT_LIVED = 512 << 10
 _ERROR_SHARE, _LEAST_ERROR = 0.15, 1 << 20
+_FITTED_TO = "LiteRT 2.4 on a 64-bit phone, on one thread"
+
+
+class InterpreterLowering(NamedTuple):
+    is_like_this_host: bool  # a phone allocates as the LiteRT here does, so that this one can be measured
 
 
 def to_problem(
-    graph: Graph, arenas: Sequence[Arena], added: Sequence[OtherMemory] = (), planned_bytes: int = 0
+    graph: Graph,
+    arenas: Sequence[Arena],
+    added: Sequence[OtherMemory] = (),
+    planned_bytes: int = 0,
+    while_loading: int = 0,
 ) -> Problem:
-    """Return the problem of these arenas, the entry's first. A delegate adds parts, and the bytes of its own pool."""
+    """Return the problem of these arenas, the entry's first.
+
+    A delegate adds parts, the bytes of its own pool, and by how much loading takes more than running.
+    """
     pools, names, operators = list[Pool](), list[str](), list[tuple[OperatorId, ...]]()
     for arena, first_task in zip(arenas, first_tasks(arenas), strict=True):
         subgraph = graph.subgraphs[arena.number]
@@ -38,7 +53,8 @@ def to_problem(
         names += (*(subgraph.operators[place].kind for place in arena.order), "outputs")
         operators += (*((OperatorId(arena.number, place),) for place in arena.order), ())
     handovers, unsized = tuple(flex.handovers(graph.main)), model_notices.unsized_names(graph)
-    known = [*held_beside(graph, arenas), *added]
+    known = [*held_beside(graph, arenas), *added, *_short_lived(arenas, while_loading)]
+    dropped = list(_oversized(graph, arenas, Place.DROPPED))
     size = (
         planned_bytes
         + sum(each.nbytes or 0 for each in known)
@@ -57,13 +73,16 @@ def to_problem(
         warnings=(
             *_unsafe(arenas),
             *_notices(graph, arenas),
+            *map(_without_im2col, dropped[:1]),
             *uncounted(graph),
             *model_notices.model_warnings(graph, follows_calls=True),
         ),
         handovers=handovers,
-        obstacles=tuple(obstacles(graph)),
+        obstacles=(*obstacles(graph), *refusals(graph, arenas)),
         certainty=model_notices.certainty_of(graph),
+        basis=_FITTED_TO,
         task_operators=tuple(operators),
+        lowering=InterpreterLowering(is_like_this_host=not dropped),
     )
 
 
@@ -81,8 +100,38 @@ def held_beside(graph: Graph, arenas: Sequence[Arena]) -> Iterator[OtherMemory]:
         yield OtherMemory("variables and expanded weights", sum(size for _, size in held), "exact", held)
     if resources := resource_bytes(graph):
         yield counted_part("resource variables", resources, "exact")
-    if heap := sum(each.nbytes for arena in arenas for each in arena.unplanned if each.place is Place.HEAP):
+    if heap := sum(sum(arena.bytes_in(Place.HEAP)) for arena in arenas):
         yield counted_part("kernel buffers on the heap", heap, "exact")
+
+
+def _short_lived(arenas: Sequence[Arena], while_loading: int) -> Iterator[OtherMemory]:
+    most = max((nbytes for arena in arenas for nbytes in arena.bytes_in(Place.SHORT_LIVED)), default=0)
+    if (nbytes := max(min(most, _TYPICAL_SHORT_LIVED), while_loading)) > 0:
+        yield counted_part(SHORT_LIVED, nbytes, "estimated", error=(nbytes, max(most - nbytes, 0)))
+
+
+def _oversized(graph: Graph, arenas: Sequence[Arena], place: Place) -> Iterator[str]:
+    """Name the im2col buffers that a phone does not allocate."""
+    for arena in arenas:
+        for operator, temporary in arena.unplanned:
+            if temporary.place is place:
+                kind = graph.subgraphs[arena.number].operators[operator].kind
+                yield f"operator {operator} ({kind}) would take an im2col buffer of {format_bytes(temporary.nbytes)}"
+
+
+def _without_im2col(buffer: str) -> Notice:
+    return model_notices.incomplete(
+        f"The figures are estimates for a phone: {buffer}. From 1 GiB on, a phone uses a slower kernel without one. "
+        "A desktop allocates it."
+    )
+
+
+def refusals(graph: Graph, arenas: Sequence[Arena]) -> Iterator[Finding]:
+    for buffer in _oversized(graph, arenas, Place.REFUSED):
+        yield Finding(
+            f"On a phone LiteRT refuses the model: {buffer}, and a dilated one must stay below 1 GiB. "
+            "Give it a smaller input, or let XNNPACK run it."
+        )
 
 
 def obstacles(graph: Graph) -> Iterator[Finding]:

@@ -1,93 +1,106 @@
-"""Replace the estimates by what the real interpreter allocates, when a verdict depends on them."""
+"""Replace the estimates by the highest point of the real interpreter's heap, when a verdict depends on them."""
 
-import ctypes
-import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
-from tensorplan._support.child import Child, ChildError
-from tensorplan._support.host import free_bytes
+from tensorplan._support.host import free_bytes, processor
 from tensorplan._support.progress import Monitor, Progress
 from tensorplan.graph import Dialect
-from tensorplan.problem.deployment import Deployment, SearchLimits, counted_bytes, counted_part
+from tensorplan.problem.deployment import Certainty, Deployment, SearchLimits, counted_bytes, counted_part
 from tensorplan.problem.notices import Finding
 from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
+from tensorplan.runtimes.feeds import ONES
+from tensorplan.runtimes.protocol import NO_MEMORY, Cause, Failure, Heap, Result, Run
+from tensorplan.runtimes.runtime import Litert
 from tensorplan.targets.base import Deployer
-from tensorplan.targets.interpreter.lowering import STRUCTURES
-from tensorplan.targets.interpreter.requests import Failure, GrowthRequest
-from tensorplan.targets.model_notices import incomplete
+from tensorplan.targets.interpreter.lowering import SHORT_LIVED, STRUCTURES, InterpreterLowering
+from tensorplan.targets.model_notices import incomplete, missing
 
-_TIMEOUT = 60.0
-
-
-def can_measure() -> bool:
-    return sys.platform == "linux" and hasattr(ctypes.CDLL(None), "mallinfo2")
+_MEASURED: Certainty = "measured on this host"
+_LEAST_PART = 4096
 
 
 class InterpreterDeployer(Deployer):
-    def __init__(self, problem: Problem, monitor: Monitor, *, with_xnnpack: bool) -> None:
+    def __init__(self, problem: Problem, monitor: Monitor, kernels: str) -> None:
         super().__init__(problem)
-        self._monitor, self._with_xnnpack = monitor, with_xnnpack
-        self._child = Child("tensorplan.targets.interpreter.worker")
+        self._monitor, self._kernels, self._litert = monitor, kernels, Litert()
+        self._litert.start()
 
     def __exit__(self, *exception: object) -> None:
-        self._child.close()
+        self._litert.close()
 
     def deploy(self, plans: Mapping[str, Plan], limits: SearchLimits, suffix: str = "") -> Deployment:
+        assert self._problem.model is not None
         # The problem may come from an earlier comparison, and then has that one's measurement in it.
         estimate = Deployment.of(plans, self._problem.beside)
-        if estimate.needed + self._model_bytes > free_bytes() // 2:
-            growth: int | Failure = Failure("this machine has too little free memory")
-        else:
-            growth = self._growth
-        if isinstance(growth, int):
-            return _with_growth(estimate, growth)
-        if growth.is_refusal:
-            return replace(estimate, obstacles=(Finding(f"LiteRT refuses the model: {growth.cause}."),))
-        return replace(
-            estimate,
-            notices=(incomplete(f"The figures are estimates, since LiteRT could not measure them: {growth.cause}."),),
-        )
-
-    @property
-    def _model_bytes(self) -> int:
-        return len(self._problem.model.content) if self._problem.model else 0
+        if estimate.needed + len(self._problem.model.content) > free_bytes() // 2:
+            return replace(estimate, notices=(incomplete(_unmeasured(NO_MEMORY)),))
+        if isinstance(self._result, Result):
+            return _measured(estimate, self._result)
+        failure = self._refusal or self._result
+        if failure.is_refusal:
+            return replace(estimate, obstacles=(Finding(f"LiteRT refuses the model: {failure.message}."),))
+        # Running out of memory in twice the estimate shows the estimate to be far too low.
+        is_doubtful = failure.cause is Cause.NO_MEMORY or self._fails_to_load
+        return replace(estimate, notices=((missing if is_doubtful else incomplete)(_unmeasured(failure)),))
 
     @cached_property
-    def _growth(self) -> int | Failure:
-        assert self._problem.model is not None
-        content, graph = self._problem.model.content, self._problem.model.graph
-        inputs = [(index, graph.main.tensors[index].shape) for index in graph.main.inputs]
+    def _result(self) -> Result | Failure:
         self._monitor.report(Progress("Measuring in LiteRT"))
-        try:
-            growth: int | Failure = self._child.ask(
-                GrowthRequest(content, self._with_xnnpack, graph.entry, inputs), _TIMEOUT, self._monitor
-            )
-        except ChildError as error:
-            return Failure(f"it {error}")
-        return growth
+        return self._run(self._kernels, feeds=(ONES,), measures=True)
+
+    @cached_property
+    def _refusal(self) -> Failure | None:
+        """The built-in kernels say what is wrong with a model, where XNNPACK may only say that it failed."""
+        result = self._run(Litert.BUILT_IN) if self._fails_to_load else None
+        return result if isinstance(result, Failure) and result.is_refusal else None
+
+    @cached_property
+    def _fails_to_load(self) -> bool:
+        """Whether it failed before the made-up inputs could be to blame."""
+        has_failed = isinstance(self._result, Failure) and self._result.cause is Cause.FAILED
+        return has_failed and isinstance(self._run(self._kernels), Failure)
+
+    def _run(self, kernels: str, **others: Any) -> Result | Failure:
+        model = self._problem.model
+        assert model is not None
+        return self._litert.run(
+            Run.of(model.content, model.graph, options={"kernels": kernels}, **others), self._monitor
+        )
 
 
-def deployer(problem: Problem, monitor: Monitor, *, is_judged: bool, with_xnnpack: bool) -> Deployer:
+def _unmeasured(failure: Failure) -> str:
+    return f"The figures are estimates, since LiteRT could not measure them: {failure.message}."
+
+
+def deployer(problem: Problem, monitor: Monitor, *, is_judged: bool, kernels: str) -> Deployer:
     """Return a deployer that measures, if a verdict is asked for and the real interpreter can give one."""
-    graph = problem.model.graph if problem.model else None
-    if not is_judged or graph is None or graph.dialect is not Dialect.TFLITE or problem.obstacles or not can_measure():
-        return Deployer(problem)
-    return InterpreterDeployer(problem, monitor, with_xnnpack=with_xnnpack)
+    is_runnable = problem.model is not None and problem.model.graph.dialect is Dialect.TFLITE and not problem.obstacles
+    is_alike = isinstance(problem.lowering, InterpreterLowering) and problem.lowering.is_like_this_host
+    if is_judged and is_runnable and is_alike and Litert.can_measure():
+        return InterpreterDeployer(problem, monitor, kernels)
+    return Deployer(problem)
 
 
-def _with_growth(estimate: Deployment, growth: int) -> Deployment:
-    """Return a deployment that needs exactly `growth`. The other parts stay, as far as they fit into that."""
-    outside = [each for each in estimate.beside if each.weights or not each.held]
+def _measured(estimate: Deployment, result: Result) -> Deployment:
+    """Return a deployment that needs exactly the peak. The other parts stay, as far as they fit into what is held."""
+    assert isinstance(result.memory, Heap)
+    peak, held = result.memory
+    held = peak if peak - held < _LEAST_PART else held
+    outside = [part for part in estimate.beside if part.weights or not part.held]
     known = [
-        replace(each, error=(0, 0))
-        for each in estimate.beside
-        if each.held and not each.weights and each.name != STRUCTURES
+        replace(part, error=(0, 0))
+        for part in estimate.beside
+        if part.held and not part.weights and part.name not in (STRUCTURES, SHORT_LIVED)
     ]
-    planned = min(estimate.planned_bytes, growth)
-    if planned + counted_bytes(known) > growth:
+    planned = min(estimate.planned_bytes, held)
+    if planned + counted_bytes(known) > held:
         known = []
-    rest = counted_part(STRUCTURES, growth - planned - counted_bytes(known), "measured on this host")
-    return replace(estimate, planned_bytes=planned, beside=(*known, rest, *outside), is_measured=True)
+    rest = [counted_part(STRUCTURES, held - planned - counted_bytes(known), _MEASURED)]
+    if peak > held:
+        rest.append(counted_part(SHORT_LIVED, peak - held, _MEASURED))
+    basis = f"{result.release} on {processor()}, on one thread"
+    return replace(estimate, planned_bytes=planned, beside=(*known, *rest, *outside), is_measured=True, basis=basis)

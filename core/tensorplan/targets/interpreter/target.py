@@ -10,9 +10,11 @@ from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.targets.base import Deployer, Start, Target
 from tensorplan.targets.interpreter.rewrite_costs import InterpreterCosts
 
+_WHAT_IT_TAKES = "That takes Linux, and a .tflite model that a phone runs as this machine does."
+
 
 class InterpreterTarget(Target):
-    with_xnnpack: bool
+    kernels: str
     measures_rewrites = True
     replay_caveat = "This shows that the plan is sound. LiteRT itself takes no plan but its own."
 
@@ -22,7 +24,7 @@ class InterpreterTarget(Target):
     def deployer(self, problem: Problem, monitor: Monitor, *, is_judged: bool = False) -> Deployer:
         from tensorplan.targets.interpreter.measurement import deployer
 
-        return deployer(problem, monitor, is_judged=is_judged, with_xnnpack=self.with_xnnpack)
+        return deployer(problem, monitor, is_judged=is_judged, kernels=self.kernels)
 
     def can_start(self, problem: Problem, plans: Mapping[str, Plan]) -> bool:
         own = problem.deployment_as_is
@@ -35,7 +37,7 @@ class InterpreterTarget(Target):
             with self.deployer(problem, monitor, is_judged=True) as deployer:
                 deployment = deployer.deploy(plans, SearchLimits(0))
         if not deployment.is_measured:
-            cause = deployment.notices[0].message if deployment.notices else "That takes a .tflite model, and Linux."
+            cause = deployment.notices[0].message if deployment.notices else _WHAT_IT_TAKES
             return Start(deployment, None, problem=f"The model could not be run in LiteRT. {cause}")
-        note = f"It ran the model on one thread, in {deployment.needed:,} bytes. Other processors differ a little."
+        note = f"It ran the model in {deployment.needed:,} bytes. That holds for {deployment.basis}."
         return Start(deployment, f"{self.runtime} on this machine", "fits", notes=(note,))

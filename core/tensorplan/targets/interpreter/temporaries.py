@@ -14,12 +14,17 @@ from tensorplan.graph import Operator, Role, Tensor
 
 _WORD = 4  # a float, or a 32-bit accumulator
 _SMALL_INTEGERS = ("int8", "uint8", "int4")
+_PHONE_IM2COL_LIMIT = 1 << 30  # kMaxIm2colBufferSizeMobile
+_MOST_PACKED_FLOATS = 3 << 19  # Eigen sizes its blocks by the processor's caches, so most take far fewer
 
 
 class Place(Enum):
     ARENA = auto()  # planned, and alive only while the operator runs
     PERSISTENT = auto()  # in the second arena
     HEAP = auto()  # an allocation of its own, which is kept
+    SHORT_LIVED = auto()  # an allocation that is freed when the operator ends; its size is the most that it could be
+    DROPPED = auto()  # too large for a phone, where a slower kernel does without it
+    REFUSED = auto()  # too large for a phone, and no kernel does without it
 
 
 class Temporary(NamedTuple):
@@ -71,16 +76,23 @@ def _convolution(call: _Call) -> Iterator[Temporary]:
     filters, height, width, channels = weights.shape
     steps = [size for name, size in call.operator.options.items() if name.startswith(("stride_", "dilation_"))]
     pixels = call.output.elements // filters
+    is_per_channel = weights.quantisation is not None and len(set(weights.quantisation.scales.tolist())) > 1
+    is_oversized = False
     if max(height, width, *steps) > 1:
+        nbytes = pixels * height * width * channels * _element_bytes(weights if call.is_hybrid else source)
+        is_dilated = any(size > 1 for name, size in call.operator.options.items() if name.startswith("dilation_"))
+        is_oversized = nbytes >= _PHONE_IM2COL_LIMIT and (is_per_channel or not call.is_hybrid)
         yield Temporary(
-            "im2col", pixels * height * width * channels * _element_bytes(weights if call.is_hybrid else source)
+            "im2col", nbytes, (Place.REFUSED if is_dilated else Place.DROPPED) if is_oversized else Place.ARENA
         )
+    if not is_oversized:
+        yield from _packed_floats(call, pixels)
     if call.is_hybrid:
         rows = source.elements // channels
         yield Temporary("quantised input", source.elements)
         yield Temporary("scaling factors", _WORD * rows)
         yield Temporary("accumulators", _WORD * call.output.elements)
-        if weights.quantisation and len(set(weights.quantisation.scales.tolist())) > 1:
+        if is_per_channel:
             yield Temporary("input offsets", _WORD * rows)
             yield Temporary("row sums", _WORD * filters, Place.PERSISTENT)
 
@@ -88,9 +100,17 @@ def _convolution(call: _Call) -> Iterator[Temporary]:
 def _convolution_3d(call: _Call) -> Iterator[Temporary]:
     """conv3d.cc."""
     *window, channels, filters = call.inputs[1].shape
-    yield Temporary(
-        "im2col", (math.prod(window) > 1) * _WORD * call.output.elements // filters * math.prod(window) * channels
-    )
+    nbytes = _WORD * call.output.elements // filters * math.prod(window) * channels
+    if math.prod(window) > 1:
+        yield Temporary("im2col", nbytes, Place.DROPPED if nbytes >= _PHONE_IM2COL_LIMIT else Place.ARENA)
+
+
+def _packed_floats(call: _Call, rows: int) -> Iterator[Temporary]:
+    """cpu_backend_gemm_eigen.cc. A product of float matrices copies both sides, one block at a time."""
+    weights = call.inputs[1]
+    if weights.dtype == "float32" and rows > 1:
+        floats = weights.elements + rows * weights.elements // weights.shape[0]
+        yield Temporary("packed blocks", _WORD * min(floats, _MOST_PACKED_FLOATS), Place.SHORT_LIVED)
 
 
 def _depthwise(call: _Call) -> Iterator[Temporary]:
@@ -116,6 +136,7 @@ def _transposed_convolution(call: _Call) -> Iterator[Temporary]:
 
 def _fully_connected(call: _Call) -> Iterator[Temporary]:
     """fully_connected.cc."""
+    yield from _packed_floats(call, call.inputs[0].elements // call.inputs[1].shape[1])
     if call.is_hybrid:
         source, weights = call.inputs[:2]
         rows = source.elements // weights.shape[1]
@@ -123,9 +144,9 @@ def _fully_connected(call: _Call) -> Iterator[Temporary]:
         yield Temporary("scaling factors", _WORD * rows)
         yield Temporary("accumulators", _WORD * call.output.elements)
         yield Temporary("input offsets", _WORD * rows)
-        if weights.dtype == "int4":  # it keeps a repacked copy, and needs no sums
+        if weights.dtype == "int4" and weights.quantisation:  # it keeps a repacked copy, unless they are blockwise
             yield Temporary("packed weights", weights.nbytes or 0, Place.HEAP)
-        else:
+        elif weights.dtype != "int4":
             yield Temporary("row sums", _WORD * weights.shape[0], Place.PERSISTENT)
 
 

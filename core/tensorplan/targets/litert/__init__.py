@@ -4,6 +4,7 @@ from tensorplan.graph import Graph
 from tensorplan.graph.calls import reachable
 from tensorplan.problem.notices import NextStep, Notice
 from tensorplan.problem.problem import Problem, with_notices
+from tensorplan.runtimes.runtime import Litert
 from tensorplan.targets.base import TargetOptions
 from tensorplan.targets.interpreter.target import InterpreterTarget
 
@@ -19,7 +20,7 @@ class LitertTarget(InterpreterTarget):
     name = "litert"
     title = "LiteRT CPU"
     runtime = "LiteRT"
-    with_xnnpack = False
+    kernels = Litert.BUILT_IN
 
     def lower(self, graph: Graph, options: TargetOptions) -> Problem:
         from tensorplan.targets.interpreter.arena import Arena

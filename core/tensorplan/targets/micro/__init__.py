@@ -8,25 +8,26 @@ repeats                         shorter lifetimes for a subgraph that is called 
 head, pool, lowering, notices   the records of the head, with the file's plan and the stock runtime's
 arena_size                      the least arena that starts
 arrangements, deployment        the layouts that could ship for a plan, and the choice among them
-arena_measurement, worker       the real runtime on this host, which confirms a verdict and runs an export
+host_runtime                    the real runtime on this host, which confirms a verdict and runs an export
 start                           the proof: a start in that runtime, in the arena that was judged
 planned_file                    the plan, and the kernels that it is for, as the model's metadata
 rewrite_costs                   what `fit` needs to know
 model_, header_, source_export  the files that are written, with `c_text`
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 
 from tensorplan._support.progress import Monitor
-from tensorplan.formats.tflite.probes import Probe
 from tensorplan.graph import Graph
 from tensorplan.problem.notices import Notice, Topic
 from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
 from tensorplan.rewrites.costs import RewriteCosts
+from tensorplan.runtimes.runtime import Micro
+from tensorplan.runtimes.values import Kernels
 from tensorplan.targets.base import Deployer, Start, Target, TargetOptions
 from tensorplan.targets.micro.cores import KERNELS, MCUS
 from tensorplan.targets.model_notices import lacking_in_saved_plan
@@ -95,10 +96,10 @@ class MicroTarget(Target):
         """Overlap is safe once the kernels are known."""
         return replace(options, overlap=True) if options.mcu or options.kernels or options.board else options
 
-    def compare_values(self, original: Probe, rewritten: Probe, monitor: Monitor) -> str | None:
-        from tensorplan.targets.micro.arena_measurement import compare_values
+    def own_kernels(self, graphs: Sequence[Graph]) -> Kernels | None:
+        from tensorplan.targets.micro.host_runtime import host_kernels
 
-        return compare_values(original, rewritten, monitor)
+        return host_kernels(Micro(), graphs) if Micro.is_installed() and graphs[0].entry == 0 else None
 
     def added_operators(self, original: Graph, rewritten: Problem) -> tuple[str, ...]:
         from tensorplan.targets.micro.lowering import MicroLowering

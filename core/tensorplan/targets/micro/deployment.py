@@ -14,12 +14,13 @@ from tensorplan.problem.notices import Finding, Notice
 from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
 from tensorplan.problem.records import block_alignment
+from tensorplan.runtimes.protocol import Cause, Failure
+from tensorplan.runtimes.runtime import Micro
 from tensorplan.strategies.context import DEFAULT_TIME_LIMIT
 from tensorplan.targets.base import Deployer
-from tensorplan.targets.micro import arena_measurement
-from tensorplan.targets.micro.arena_measurement import Failure, MicroRuntime
 from tensorplan.targets.micro.arena_size import ArenaSize
 from tensorplan.targets.micro.arrangements import Arrangement, Candidate, candidates
+from tensorplan.targets.micro.host_runtime import measured_arena
 from tensorplan.targets.micro.kernels import HOST_BUILD
 from tensorplan.targets.micro.lowering import MicroLowering
 from tensorplan.targets.model_notices import incomplete
@@ -27,7 +28,6 @@ from tensorplan.targets.model_notices import incomplete
 HEADER = ".h"
 
 _PLAN_FILES = (".csv", ".json")
-_TIMEOUT = 20.0
 _SEARCH_SHARE = 1 / 3
 _APPENDED_DATA = Finding("TFLite Micro does not read weights that lie after the flatbuffer. An export moves them in.")
 
@@ -50,13 +50,11 @@ class MicroDeployer(Deployer):
         super().__init__(problem)
         assert isinstance(problem.lowering, MicroLowering)
         self._lowering = lowering = problem.lowering
-        self._monitor, self.runtime = monitor, MicroRuntime(monitor)
+        self._monitor, self.runtime = monitor, Micro()
         self.search_share = _SEARCH_SHARE if lowering.may_need_rearranging(problem.pools[0].records) else 0
         is_comparable = lowering.schedule.build == HOST_BUILD and lowering.options.tail_budget is None
         is_wanted = is_judged and lowering.options.overhead is None and not problem.obstacles
-        self._measures = (
-            is_wanted and is_comparable and lowering.schedule.is_deployable and arena_measurement.is_installed()
-        )
+        self._measures = is_wanted and is_comparable and lowering.schedule.is_deployable and Micro.is_installed()
         if self._measures:
             self.runtime.start()
 
@@ -109,9 +107,9 @@ class MicroDeployer(Deployer):
         if isinstance(measured, ArenaSize):
             size = measured
         elif measured.is_refusal:
-            obstacles.append(Finding(f"TFLite Micro refuses the model: {measured.cause}."))
+            obstacles.append(Finding(f"TFLite Micro refuses the model: {measured.message}."))
         else:
-            notices.append(incomplete(f"The installed TFLite Micro could not confirm the figures: {measured.cause}."))
+            notices.append(incomplete(f"The installed TFLite Micro could not confirm the figures: {measured.message}."))
         planned = min(sum(plan.total for plan in plans.values()), size.head)
         beside = (*self._lowering.beside(size, planned), *self._in_flash(offsets))
         return Deployment(plans, planned, beside, tuple(notices), obstacles=tuple(obstacles))
@@ -121,9 +119,8 @@ class MicroDeployer(Deployer):
         try:
             model = self._model(offsets)
         except ExportError as error:
-            return Failure(str(error).rstrip("."))
-        (result,) = self.runtime.measure([model], self._lowering.schedule.graph, runs=0, timeout=_TIMEOUT)
-        return result if isinstance(result, Failure) else result.size
+            return Failure(Cause.FAILED, str(error).rstrip("."))
+        return measured_arena(self.runtime, model, self._lowering.schedule.graph, self._monitor)
 
     def _in_flash(self, offsets: Offsets | None) -> Iterator[OtherMemory]:
         graph, flash = self._lowering.schedule.graph, self._lowering.options.flash

@@ -7,24 +7,22 @@ from typing import NamedTuple
 from tensorplan._support.errors import ExportError, InvalidPlanError
 from tensorplan._support.files import reading
 from tensorplan._support.progress import Monitor, Progress
-from tensorplan._support.units import counted
 from tensorplan.check import Fault, check
 from tensorplan.formats.tflite.offline_plan import MAX_HEAD, Offsets
 from tensorplan.formats.tflite.reader import read_tflite
 from tensorplan.graph.model import as_bytes
 from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
-from tensorplan.targets.micro import arena_measurement
-from tensorplan.targets.micro.arena_measurement import Failure, Measurement, MicroRuntime
+from tensorplan.runtimes.protocol import Failure
+from tensorplan.runtimes.runtime import Micro
+from tensorplan.runtimes.values import DisagreementError
 from tensorplan.targets.micro.arrangements import Arrangement, Candidate
 from tensorplan.targets.micro.deployment import ArenaLayout, MicroDeployer, MicroDeployment
+from tensorplan.targets.micro.host_runtime import compare_layouts, in_words, measured_arena
 from tensorplan.targets.micro.kernels import HOST_BUILD
 from tensorplan.targets.micro.lowering import MicroLowering, lower
 from tensorplan.targets.micro.pool import HeadPool
 from tensorplan.targets.micro.schedule import Schedule
-
-_RUNS = 8
-_TIMEOUT = 120.0
 
 
 class PlannedModel(NamedTuple):
@@ -47,7 +45,7 @@ def planned_model(problem: Problem, plans: Mapping[str, Plan], suffix: str, moni
         chosen = deployment.layouts[0].candidate
         model = stored.model(original, chosen.offsets)
         monitor.report(Progress("Running the model in TFLite Micro, with the plan and without"))
-        notices = [*_replacement(deployment), *_trial(deployer.runtime, original, model, stored, chosen)]
+        notices = [*_replacement(deployment), *_trial(deployer.runtime, original, model, stored, chosen, monitor)]
     if chosen.arrangement is not Arrangement.STOCK and len(stored.schedule.graph.subgraphs) > 1:
         notices.append(
             "Older releases of TFLite Micro misread a plan for several subgraphs. Compare the outputs on the device."
@@ -102,7 +100,7 @@ def _is_the_plan(layout: ArenaLayout) -> bool:
 
 
 def _trial(
-    runtime: MicroRuntime, original: bytes, model: bytes, stored: MicroLowering, chosen: Candidate
+    runtime: Micro, original: bytes, model: bytes, stored: MicroLowering, chosen: Candidate, monitor: Monitor
 ) -> Iterator[str]:
     """Run the new model against the original, and say how that went. Raises if their outputs differ."""
     schedule = stored.schedule
@@ -110,27 +108,32 @@ def _trial(
     if not is_for_host and faults_of(chosen.offsets, Schedule(schedule.stored, HOST_BUILD, stored.head.carried)):
         yield f"The plan was not run here, since its overlaps hold only for {schedule.build.library.title}."
         return
-    obstacle = f"{arena_measurement.INSTALL_ADVICE} to have it run first."
-    if arena_measurement.is_installed():
-        reference = original if stored.is_stock else stored.model(original, stored.head.stock_offsets)
-        # The reference goes first, so that a crash is blamed on the plan only if the model runs without it.
-        before, after = runtime.measure([reference, model], schedule.stored, runs=_RUNS, timeout=_TIMEOUT)
-        if isinstance(before, Measurement):
-            yield _agreement(before, after, with_sizes=is_for_host and stored.options.tail_budget is None)
+    obstacle = f"{Micro.INSTALL_ADVICE} to have it run first."
+    if Micro.is_installed():
+        stock = original if stored.is_stock else stored.model(original, stored.head.stock_offsets)
+        try:
+            agreement = compare_layouts(runtime, stock, model, schedule.stored, monitor)
+        except DisagreementError as error:
+            cause = error.cause if error.failure else "its outputs differ from the original's"
+            raise InvalidPlanError(
+                f"the plan failed in TFLite Micro ({cause}), and was not written. Try without overlap."
+            ) from None
+        if agreement.inferences:
+            has_own_sizes = is_for_host and stored.options.tail_budget is None
+            sizes = _sizes(runtime, stock, model, schedule, monitor) if has_own_sizes else ""
+            yield f"In this host's TFLite Micro {in_words(agreement)}.{sizes}"
             return
-        obstacle = f"The installed one cannot run the original ({before.cause})."
+        obstacle = f"The installed one cannot run the original ({agreement.obstacles[0]})."
     yield f"The model was not run in TFLite Micro. {obstacle}"
     if chosen.arrangement is not Arrangement.STOCK and not stored.head.pins and schedule.unknown_operators:
         yield "If its custom operators ask for scratch, the real head can be larger than the stock one."
 
 
-def _agreement(before: Measurement, after: Measurement | Failure, *, with_sizes: bool) -> str:
-    if isinstance(after, Failure) or not after.agrees_with(before):
-        cause = after.cause if isinstance(after, Failure) else "its outputs differ from the original's"
-        raise InvalidPlanError(f"the plan failed in TFLite Micro ({cause}), and was not written. Try without overlap.")
-    inputs = counted(min(len(after.outputs), len(before.outputs)), "random input")
-    sizes = (
-        f" The head is {after.size.head:,} bytes (stock {before.size.head:,}), "
-        f"and the whole arena {after.size.total:,} (stock {before.size.total:,})."
+def _sizes(runtime: Micro, stock: bytes, model: bytes, schedule: Schedule, monitor: Monitor) -> str:
+    before, after = (measured_arena(runtime, content, schedule.stored, monitor) for content in (stock, model))
+    if isinstance(before, Failure) or isinstance(after, Failure):
+        return ""
+    return (
+        f" The head is {after.head:,} bytes (stock {before.head:,}), "
+        f"and the whole arena {after.total:,} (stock {before.total:,})."
     )
-    return f"In this host's TFLite Micro the outputs are identical on {inputs}.{sizes if with_sizes else ''}"

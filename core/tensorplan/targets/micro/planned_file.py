@@ -4,7 +4,7 @@ import json
 from typing import Any, NamedTuple
 
 from tensorplan._support.errors import InputError
-from tensorplan.formats.tflite.offline_plan import ENTRY_NAME, Offsets, encode, metadata_entries
+from tensorplan.formats.tflite.offline_plan import ENTRY_NAME, Offsets, encode
 from tensorplan.graph import Graph
 from tensorplan.targets.micro.cores import KERNELS, MCUS
 
@@ -36,7 +36,7 @@ def with_plan(
 
 
 def read_note(graph: Graph) -> PlannedFor | None:
-    for data in metadata_entries(graph, _NOTE_NAME)[-1:]:
+    for data in graph.metadata_entries(_NOTE_NAME)[-1:]:
         try:
             note = json.loads(data)
             is_newer, found = note["schema"] > _NOTE_SCHEMA, PlannedFor(note.get("mcu"), note.get("kernels"))

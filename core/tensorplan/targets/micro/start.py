@@ -10,18 +10,19 @@ from tensorplan.graph.model import as_bytes
 from tensorplan.problem.deployment import Deployment, with_weights_counted
 from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
+from tensorplan.runtimes.protocol import Failure
+from tensorplan.runtimes.runtime import Micro
+from tensorplan.runtimes.values import DisagreementError
 from tensorplan.targets.base import Start
-from tensorplan.targets.micro import arena_measurement
-from tensorplan.targets.micro.arena_measurement import Failure, MicroRuntime
 from tensorplan.targets.micro.arena_size import arena_size
 from tensorplan.targets.micro.deployment import MicroDeployer
+from tensorplan.targets.micro.host_runtime import compare_layouts, in_words, measured_arena
 from tensorplan.targets.micro.kernels import HOST_BUILD
 from tensorplan.targets.micro.lowering import MicroLowering
 from tensorplan.targets.micro.model_export import faults_of
 from tensorplan.targets.micro.schedule import Schedule
 
 _RUNTIME = "TFLite Micro on this machine"
-_RUNS, _TIMEOUT = 2, 120.0
 _WORKED_OUT = "The plan is valid and its arena was worked out, but it could not be started"
 
 
@@ -40,7 +41,7 @@ def start(problem: Problem, plans: Mapping[str, Plan], monitor: Monitor) -> Star
         if obstacle := _obstacle(lowering, deployment, offsets):
             return Start(judged, None, problem=f"{_WORKED_OUT}: {obstacle}")
         monitor.report(Progress("Starting the model in TFLite Micro"))
-        return _run(deployer.runtime, problem, lowering, deployment, offsets)._replace(deployment=judged)
+        return _run(deployer.runtime, problem, lowering, deployment, offsets, monitor)._replace(deployment=judged)
 
 
 def _obstacle(lowering: MicroLowering, deployment: Deployment, offsets: Offsets) -> str | None:
@@ -49,8 +50,8 @@ def _obstacle(lowering: MicroLowering, deployment: Deployment, offsets: Offsets)
         return "TFLite Micro runs only the first subgraph of a .tflite model. Convert the model."
     if deployment.planned_bytes > MAX_HEAD:
         return "TFLite Micro counts in 32 bits."
-    if not arena_measurement.is_installed():
-        return f"TFLite Micro is not here. {arena_measurement.INSTALL_ADVICE}, or start it on your board."
+    if not Micro.is_installed():
+        return f"TFLite Micro is not here. {Micro.INSTALL_ADVICE}, or start it on your board."
     if schedule.build != HOST_BUILD and faults_of(offsets, _on_host(lowering)):
         return f"its overlaps hold only for {schedule.build.library.title}. Start it on your board."
     return None
@@ -61,7 +62,12 @@ def _on_host(lowering: MicroLowering) -> Schedule:
 
 
 def _run(
-    runtime: MicroRuntime, problem: Problem, lowering: MicroLowering, deployment: Deployment, offsets: Offsets
+    runtime: Micro,
+    problem: Problem,
+    lowering: MicroLowering,
+    deployment: Deployment,
+    offsets: Offsets,
+    monitor: Monitor,
 ) -> Start:
     assert problem.model is not None
     original, graph = as_bytes(problem.model.content), lowering.schedule.stored
@@ -69,24 +75,21 @@ def _run(
     in_arena = sum(each.nbytes or 0 for each in deployment.beside if each.held and not each.weights)
     arena = arena_size(_on_host(lowering), offsets).total if is_emulated else deployment.planned_bytes + in_arena
     stock = lowering.model(original, lowering.head.stock_offsets)
-    (before,) = runtime.measure([stock], graph, runs=_RUNS, timeout=_TIMEOUT)
-    if isinstance(before, Failure):
-        return Start(deployment, None, problem=f"{_WORKED_OUT} ({before.cause}). Start it on your board.")
-    model = lowering.model(original, offsets)
-    (after,) = runtime.measure([model], graph, runs=_RUNS, timeout=_TIMEOUT, arena=arena)
-    tried = Start(deployment, _RUNTIME, is_emulated=is_emulated)
-    if isinstance(after, Failure):
-        (roomy,) = runtime.measure([model], graph, runs=0, timeout=_TIMEOUT)
+    model, tried = lowering.model(original, offsets), Start(deployment, _RUNTIME, is_emulated=is_emulated)
+    try:
+        agreement = compare_layouts(runtime, stock, model, graph, monitor, arena)
+    except DisagreementError as error:
+        if error.failure is None:
+            problem_text = "With the plan, its outputs differ from the stock layout's."
+            return tried._replace(verdict="invalid-plan", problem=problem_text)
+        roomy = measured_arena(runtime, model, graph, monitor)
         if isinstance(roomy, Failure) or is_emulated:
-            return tried._replace(problem=f"It failed with the plan ({after.cause}). Start it on your board.")
-        return tried._replace(
-            verdict="does-not-fit", problem=f"It does not start in {arena:,} bytes, and needs {roomy.size.total:,}."
-        )
-    if not after.agrees_with(before):
-        return tried._replace(
-            verdict="invalid-plan", problem="With the plan, its outputs differ from the stock layout's."
-        )
-    notes = [f"It started in an arena of {counted(arena, 'byte')}, and gave the same outputs as with the stock layout."]
+            return tried._replace(problem=f"It failed with the plan ({error.cause}). Start it on your board.")
+        shortage = f"It does not start in {arena:,} bytes, and needs {roomy.total:,}."
+        return tried._replace(verdict="does-not-fit", problem=shortage)
+    if not agreement.inferences:
+        return Start(deployment, None, problem=f"{_WORKED_OUT} ({agreement.obstacles[0]}). Start it on your board.")
+    notes = [f"It started in an arena of {counted(arena, 'byte')}. Against the stock layout, {in_words(agreement)}."]
     if is_emulated:
         notes.append(
             f"That is this host's arena for the same plan. The {deployment.needed:,} bytes for "

@@ -10,6 +10,7 @@ depend on the processor, so the figures are estimates until they are measured.
 
 from tensorplan.graph import Graph
 from tensorplan.problem.problem import Problem
+from tensorplan.runtimes.runtime import Litert
 from tensorplan.targets.base import TargetOptions
 from tensorplan.targets.interpreter.target import InterpreterTarget
 
@@ -19,7 +20,7 @@ class XnnpackTarget(InterpreterTarget):
     title = "LiteRT with XNNPACK"
     place = "A phone's CPU"
     runtime = "LiteRT with XNNPACK"
-    with_xnnpack = True
+    kernels = Litert.XNNPACK
 
     def lower(self, graph: Graph, options: TargetOptions) -> Problem:
         from tensorplan.targets.xnnpack.lowering import to_problem

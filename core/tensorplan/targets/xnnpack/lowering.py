@@ -25,14 +25,24 @@ def to_problem(graph: Graph) -> Problem:
         tasks = arena.tasks(first_task)
         tensors += [tensor for group in arena.groups for tensor in group_tensors(graph, arena.number, group, tasks)]
     workspace = [workspace_pool(tensors)] if tensors else []
-    problem = lowering.to_problem(
-        graph, arenas, list(_kept(graph, arenas)), sum(peak_breadth(pool.records) for pool in workspace)
-    )
+    workspace_bytes, kept = sum(peak_breadth(pool.records) for pool in workspace), list(_kept(graph, arenas))
+    loading = _expanded_bytes(graph, arenas) - workspace_bytes
+    problem = lowering.to_problem(graph, arenas, kept, workspace_bytes, loading)
     return replace(problem, pools=(*workspace, *problem.pools), certainty="estimated")
 
 
+def _expanded_bytes(graph: Graph, arenas: Sequence[Arena]) -> int:
+    """Return the weights that the delegate expands while loading. It frees them before it takes its workspace."""
+    nbytes = 0
+    for arena in arenas:
+        subgraph, delegated = graph.subgraphs[arena.number], {place for group in arena.groups for place in group}
+        expanded = (index for place, index in weight_expanders(subgraph).items() if place in delegated)
+        nbytes += sum(subgraph.tensors[index].nbytes or 0 for index in expanded)
+    return nbytes
+
+
 def _kept(graph: Graph, arenas: Sequence[Arena]) -> Iterator[OtherMemory]:
-    """Yield what the delegate holds beside its workspace. Weights that it expands are freed once they are packed."""
+    """Yield what the delegate holds beside its workspace."""
     packed: dict[object, int] = {}  # by the weights' data, since operators that share it share the packed copy too
     tables = count = 0
     for arena in arenas:

@@ -3,14 +3,15 @@ import pytest
 import tensorplan as tp
 from micro_models import decoder, small_cnn
 from tensorplan.planning.planner import Planner
-from tensorplan.targets.micro import arena_measurement, arrangements
+from tensorplan.runtimes.runtime import Micro
+from tensorplan.targets.micro import arrangements
 
 
 @pytest.fixture
 def searches(monkeypatch):
     """The options of each search that is run around the kernels' scratch."""
     seen = []
-    monkeypatch.setattr(arena_measurement, "is_installed", lambda: False)
+    monkeypatch.setattr(Micro, "is_installed", lambda: False)
     monkeypatch.setattr(
         arrangements, "Planner", lambda records, options: seen.append(options) or Planner(records, options)
     )

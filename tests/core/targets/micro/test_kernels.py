@@ -8,7 +8,9 @@ from micro_operators import kinds, one_operator
 from shared_data import SHARED, read_json
 from tensorplan._support.progress import Monitor
 from tensorplan.graph import Operator
-from tensorplan.targets.micro.arena_measurement import Measurement, MicroRuntime
+from tensorplan.runtimes.runtime import Micro
+from tensorplan.targets.micro.arena_size import ArenaSize
+from tensorplan.targets.micro.host_runtime import measured_arena
 from tensorplan.targets.micro.kernels import HOST_BUILD
 from tensorplan_resources import MICRO_TABLES
 
@@ -26,9 +28,8 @@ def worked_out(problem):
 
 @pytest.fixture(scope="module")
 def runtime():
-    running = MicroRuntime(Monitor())
-    yield running
-    running.close()
+    with Micro() as running:
+        yield running
 
 
 @needs_runtime
@@ -40,12 +41,12 @@ def test_every_operator_against_the_real_runtime(tmp_path, runtime, kind):
         path = one_operator(tmp_path / "model.tflite", kind, dtype, seed, weight_type or _converted(kind))
         problem = tp.load(path, target="micro")
         if not problem.obstacles:
-            (real,) = runtime.measure([path.read_bytes()], problem.model.graph, runs=0, timeout=60)
-            if isinstance(real, Measurement):  # an operator that takes any type may still refuse these operands
+            real = measured_arena(runtime, path.read_bytes(), problem.model.graph, Monitor())
+            if isinstance(real, ArenaSize):  # an operator that takes any type may still refuse these operands
                 size, accepted = worked_out(problem), accepted + 1
-                assert (size.head, size.tail) == real.size[1:3], dtype
+                assert (size.head, size.tail) == real[1:3], dtype
                 # A tiny model can start with less, if its kernel's buffers overwrite nothing that matters.
-                assert 0 <= size.total - real.size.total <= (64 if size.total < 2048 else 0), dtype
+                assert 0 <= size.total - real.total <= (64 if size.total < 2048 else 0), dtype
     assert accepted
 
 

@@ -11,9 +11,10 @@ from model_files import read_tflite
 from shared_data import SHARED, read_json
 from tensorplan._support import child
 from tensorplan.graph import Dialect
+from tensorplan.runtimes.runtime import Micro
 from tensorplan.targets import find_target
 from tensorplan.targets.base import TargetOptions
-from tensorplan.targets.micro import arena_measurement, deployment
+from tensorplan.targets.micro import host_runtime
 
 STOCK = ["runtime"]
 
@@ -108,9 +109,9 @@ def test_the_measured_arena_is_the_least_that_starts(tmp_path):
     [("import os; os._exit(9)", "crashed (exit status 9)"), ("import time; time.sleep(60)", "silent for 0.5 s")],
 )
 def test_a_failing_runtime_leaves_the_calculation(tmp_path, monkeypatch, program, cause):
-    monkeypatch.setattr(arena_measurement, "is_installed", lambda: True)
+    monkeypatch.setattr(Micro, "is_installed", lambda: True)
     monkeypatch.setattr(child, "PYTHON_MODULE", [sys.executable, "-S", "-c", program])
-    monkeypatch.setattr(deployment, "_TIMEOUT", 0.5 if "sleep" in program else 30)
+    monkeypatch.setattr(host_runtime, "_TIMEOUT", 0.5 if "sleep" in program else 30)
     problem = tp.load(chain(tmp_path / "model.tflite"), target="micro")
     judged = tp.compare(problem, strategies=STOCK, budget=10**6).problem
     assert cause in judged.warnings[-1]

@@ -1,0 +1,61 @@
+"""Variants of a .tflite model's graph that show more of it, or that a runtime can run where the file cannot be."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tensorplan.formats.tflite.offline_plan import without_plan
+from tensorplan.graph import Graph, Operator, Subgraph, Tensor
+from tensorplan.graph.effects import is_random
+from tensorplan.rewrites.builder import COLUMNS, THE_REST, SubgraphBuilder
+
+
+def showing(graph: Graph, shown: Sequence[int]) -> Graph:
+    """Return the graph with these tensors as further outputs. No plan or signature allows for those."""
+    subgraphs = tuple(replace(each, tensors=tuple(map(_with_own_axis, each.tensors))) for each in graph.subgraphs)
+    graph = replace(without_plan(graph), signatures={}, subgraphs=subgraphs).with_origins()
+    return graph.with_main(replace(graph.main, outputs=(*graph.main.outputs, *shown)))
+
+
+def _with_own_axis(tensor: Tensor) -> Tensor:
+    """Old converters gave a bias the quantised axis of its weights, for which LiteRT refuses the file."""
+    if tensor.quantisation is None or len(tensor.shape) != 1 or not tensor.quantisation.axis:
+        return tensor
+    return replace(tensor, quantisation=replace(tensor.quantisation, axis=0))
+
+
+def without_unknown_operators(graph: Graph, *, keeps_custom: bool) -> Graph:
+    """Leave out random operators, custom ones too unless they are to be kept, and all that follows from them."""
+    main, lost, kept = graph.main, set[int](), list[Operator]()
+    for operator in main.operators:
+        if is_random(operator) or (operator.is_custom and not keeps_custom) or not lost.isdisjoint(operator.reads):
+            lost.update(operator.writes)
+        else:
+            kept.append(operator)
+    outputs = tuple(index for index in main.outputs if index not in lost)
+    return graph.with_main(replace(main, operators=tuple(kept), outputs=outputs))
+
+
+def with_free_width(graph: Graph) -> Graph:
+    """Let each SLICE that takes all of an image's columns do so at any width."""
+    return replace(graph, subgraphs=tuple(map(_with_free_width, graph.subgraphs)))
+
+
+def _with_free_width(subgraph: Subgraph) -> Subgraph:
+    builder = SubgraphBuilder(subgraph.tensors)
+    builder.operators += (_free_slice(each, builder) if each.kind == "SLICE" else each for each in subgraph.operators)
+    return builder.subgraph(subgraph.name, subgraph.inputs, subgraph.outputs)
+
+
+def _free_slice(operator: Operator, builder: SubgraphBuilder) -> Operator:
+    source, begin, size = (builder.tensors[index] for index in operator.reads)
+    starts, lengths = begin.values(), size.values()
+    if starts is None or lengths is None or not len(source.shape) == starts.size == lengths.size == 4:
+        return operator
+    if (starts[COLUMNS], lengths[COLUMNS]) != (0, source.shape[COLUMNS]):
+        return operator
+    free = builder.constant(
+        [THE_REST if axis == COLUMNS else length for axis, length in enumerate(lengths)], size.dtype
+    )
+    output = builder.tensors[operator.writes[0]]
+    builder.tensors[operator.writes[0]] = replace(output, open_axes=(*output.open_axes, COLUMNS))
+    return replace(operator, inputs=(*operator.inputs[:2], free))

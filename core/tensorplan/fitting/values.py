@@ -1,0 +1,154 @@
+"""The proof that a rewritten .tflite model computes the original's values."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from tensorplan._support.errors import InvalidPlanError
+from tensorplan._support.progress import Monitor, Progress
+from tensorplan.fitting import probes
+from tensorplan.formats.tflite.graph_writer import with_graph
+from tensorplan.graph import Graph
+from tensorplan.graph.effects import has_side_effects, is_random
+from tensorplan.graph.model import Model, as_bytes
+from tensorplan.rewrites.builder import COLUMNS
+from tensorplan.rewrites.candidate import Candidate
+from tensorplan.rewrites.costs import RewriteCosts
+from tensorplan.runtimes.feeds import Port
+from tensorplan.runtimes.protocol import Run
+from tensorplan.runtimes.runtime import Litert
+from tensorplan.runtimes.values import Agreement, DisagreementError, Kernels, Pair, ValueCheck
+
+_NARROW_WIDTH = 128  # a multiple of any model's total stride, so that its padding stays the same
+_MOST_ELEMENTS = 2e8  # of all tensors together; more take too long at their full width
+_MOST_WORK_FOR_REFERENCE = 2e8  # in multiply-accumulates, which take them about a second in all
+_MOST_THREADS = 8
+
+
+class Checked(NamedTuple):
+    runtimes: str | None  # those in which the values were seen to agree
+    remarks: tuple[str, ...]
+
+
+class _Finding(NamedTuple):
+    """What one runtime showed."""
+
+    is_checked: bool
+    remarks: tuple[str, ...]  # how far the comparison went, or why it proves nothing
+
+
+def check_values(
+    original: Model, written: Model, candidate: Candidate, own_kernels: Kernels | None, monitor: Monitor
+) -> Checked:
+    """Compare the models in LiteRT, and on the target's own kernels if it has some here.
+
+    Raises InvalidPlanError if they differ.
+    """
+    comparer = _Comparer(original, written, candidate, monitor)
+    try:
+        with Litert() as litert:
+            findings = {litert.name: comparer.in_litert(litert)}
+        if own_kernels is not None:
+            with own_kernels.runtime:
+                findings[own_kernels.runtime.name] = comparer.on([own_kernels], keeps_custom=True)
+    except DisagreementError as error:
+        raise InvalidPlanError(
+            f"the rewritten model failed in {error}, and was not written. Please report this as a bug."
+        ) from None
+    if passed := {name: finding for name, finding in findings.items() if finding.is_checked}:
+        return Checked(" and ".join(passed), min((finding.remarks for finding in passed.values()), key=len))
+    cause = findings[Litert.name].remarks[0]
+    return Checked(None, (f"The values could not be checked, since {cause}. Compare the outputs on your device.",))
+
+
+class _Comparer:
+    """Runs the files as they are, and variants that also show each stage's results, which outputs can hide."""
+
+    def __init__(self, original: Model, written: Model, candidate: Candidate, monitor: Monitor) -> None:
+        self._models, self._monitor = (original, written), monitor
+        self._main = main = original.graph.main
+        # A stripe has its whole tensor as its origin too, but not that one's name.
+        self._results = {
+            tensor.origin.place: index
+            for index, tensor in enumerate(candidate.graph.main.tensors)
+            if tensor.origin in candidate.results and tensor.origin
+            if tensor.name == main.tensors[tensor.origin.place].name
+        }
+        self._inferences = 1 + any(has_side_effects(main, operator) for operator in main.operators)
+
+    def in_litert(self, litert: Litert) -> _Finding:
+        threads = min(os.cpu_count() or 1, _MOST_THREADS)
+        is_slow = sum(map(RewriteCosts(self._main).work, self._main.operators)) > _MOST_WORK_FOR_REFERENCE
+        reference = Kernels("LiteRT's reference kernels", litert, {"kernels": litert.REFERENCE}, is_slow=is_slow)
+        fast = (
+            Kernels(title, litert, {"kernels": kernels, "threads": threads}, reference=reference)
+            for title, kernels in (("LiteRT with XNNPACK", litert.XNNPACK), ("LiteRT's own kernels", litert.BUILT_IN))
+        )
+        all_kernels = (*fast, reference)
+        inputs = Run.of(b"", self._models[0].graph).inputs
+        is_large = sum(self._main.tensors[index].elements for index in self._main.writers) > _MOST_ELEMENTS
+        if is_large and (widths := [_narrowed(port).shape[COLUMNS] for port in inputs if _narrowed(port) != port]):
+            finding = self.on(all_kernels, is_narrow=True)
+            if finding.is_checked:
+                remark = f"To save time, the images had all their rows but only {widths[0]} columns."
+                return _Finding(True, (*finding.remarks, remark))
+        return self.on(all_kernels)
+
+    def on(self, all_kernels: Sequence[Kernels], *, keeps_custom: bool = False, is_narrow: bool = False) -> _Finding:
+        self._monitor.report(Progress(f"Comparing the values in {all_kernels[0].runtime.name}"))
+        hidden = {old: new for old, new in self._results.items() if old not in self._main.output_set}
+        graphs = [
+            probes.without_unknown_operators(probes.showing(model.graph, list(shown)), keeps_custom=keeps_custom)
+            for model, shown in zip(self._models, (hidden, hidden.values()), strict=True)
+        ]
+        outputs = graphs[0].main.outputs
+        if not outputs:
+            return _Finding(False, ("all of its outputs come from custom or random operators",))
+        shown = [_run_of(model, graph, is_narrow) for model, graph in zip(self._models, graphs, strict=True)]
+        original, written = (Run.of(model.content, model.graph, with_outputs=True) for model in self._models)
+        is_comparable = not is_narrow and not any(map(is_random, self._main.operators))
+        pairs = Pair(shown[0], shown[1], self._inferences), Pair(original, written, self._inferences * is_comparable)
+        essential = frozenset(place for place, index in enumerate(outputs) if index in self._results)
+        agreement = ValueCheck(pairs, essential, self._monitor).run(all_kernels)
+        if cause := _blindness(agreement, shown[0].outputs, essential):
+            return _Finding(False, (cause,))
+        is_partial = len(outputs) < len(self._main.outputs) + len(hidden)
+        return _Finding(True, tuple(_remarks(agreement, shown[0].outputs, is_partial)))
+
+
+def _run_of(model: Model, graph: Graph, is_narrow: bool) -> Run:
+    content = with_graph(as_bytes(model.content), probes.with_free_width(graph) if is_narrow else graph)
+    run = Run.of(content, graph, with_outputs=True)
+    return replace(run, inputs=tuple(map(_narrowed, run.inputs))) if is_narrow else run
+
+
+def _narrowed(port: Port) -> Port:
+    if len(port.shape) != 4 or port.shape[COLUMNS] < 2 * _NARROW_WIDTH:
+        return port
+    batch, rows, columns, channels = port.shape
+    return port._replace(shape=(batch, rows, _NARROW_WIDTH + columns % _NARROW_WIDTH, channels))
+
+
+def _blindness(agreement: Agreement, outputs: Sequence[Port], essential: frozenset[int]) -> str | None:
+    """Say why an agreement proves nothing, if it does not."""
+    if not agreement.inferences:
+        return f"no runtime here could run the original ({agreement.obstacles[0]})"
+    if places := sorted(set(range(len(outputs))) - agreement.finite):
+        return f"{_name(outputs[places[0]])} is not finite for any input that was tried"
+    if places := sorted((essential if agreement.varying else agreement.finite) - agreement.varying):
+        return f"{_name(outputs[places[0]])} hardly changes with any input that was tried"
+    return None
+
+
+def _remarks(agreement: Agreement, outputs: Sequence[Port], is_partial: bool) -> Iterator[str]:
+    if is_partial:
+        yield "What follows custom or random operators was not compared."
+    for place in sorted(agreement.finite - agreement.varying)[:1]:
+        yield f"The output {_name(outputs[place])} hardly changed with the made-up inputs, so it showed little."
+    for obstacle in agreement.obstacles:
+        yield f"Not all kernels were tried, since {obstacle}."
+
+
+def _name(port: Port) -> str:
+    return repr(port.name[-80:])

@@ -1,0 +1,76 @@
+"""Ask a runtime in its child process."""
+
+import os
+import sys
+from collections.abc import Mapping
+from importlib.util import find_spec
+from types import MappingProxyType
+from typing import Self
+
+from tensorplan._support.child import DEFAULT_TIMEOUT, Child, ChildError
+from tensorplan._support.host import free_bytes
+from tensorplan._support.progress import Monitor
+from tensorplan.runtimes.protocol import Cause, Failure, Result, Run
+
+_SHARE_OF_FREE = 0.9  # the rest is left to this process and to other programs
+
+
+class Runtime:
+    """The child starts at the first run, or earlier with `start`. It stays for further runs, until it is closed."""
+
+    name: str
+    _module: str
+    _environment: Mapping[str, str] = MappingProxyType({})
+
+    def __init__(self) -> None:
+        self._child: Child | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def start(self) -> Child:
+        self._child = self._child or Child(self._module, self._environment)
+        return self._child
+
+    def close(self) -> None:
+        if self._child is not None:
+            self._child.close()
+            self._child = None
+
+    def run(self, run: Run, monitor: Monitor, timeout: float = DEFAULT_TIMEOUT) -> Result | Failure:
+        try:
+            answer: Result | Failure = self.start().ask((run, int(_SHARE_OF_FREE * free_bytes())), timeout, monitor)
+        except ChildError as error:
+            self.close()
+            return Failure(Cause.CRASHED, f"it {error}")
+        return answer
+
+
+class Litert(Runtime):
+    """Its options are `kernels`, one of the three names here, and `threads`."""
+
+    name = "LiteRT"
+    _module = "tensorplan.runtimes.litert_worker"
+
+    XNNPACK, BUILT_IN, REFERENCE = "AUTO", "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "BUILTIN_REF"
+
+    @staticmethod
+    def can_measure() -> bool:
+        return sys.platform == "linux" and find_spec("memray") is not None
+
+
+class Micro(Runtime):
+    """Its one option is `arena`, the bytes to give it."""
+
+    name = "TFLite Micro"
+    _module = "tensorplan.runtimes.micro_worker"
+    _environment = MappingProxyType({"OPENBLAS_NUM_THREADS": "1"})  # the worker forks, which threads do not survive
+
+    INSTALL_ADVICE = "Install the tflite-micro package"
+
+    @staticmethod
+    def is_installed() -> bool:
+        return hasattr(os, "fork") and find_spec("tflite_micro") is not None
