@@ -22,7 +22,7 @@ def interpreter() -> Iterator[Row]:
         with TemporaryDirectory() as folder:
             library = counting_malloc.build(Path(folder))
             peaks = {model: peak for model in models if (peak := counting_malloc.true_peak(library, model, target))}
-        errors = [(abs(_needed(model, target, None) - peak), peak) for model, peak in peaks.items()]
+        errors = [(abs(_needed(model, target, None) - peak), peak) for model, peak in peaks.items() if _is_sized(model)]
         within = sum(error <= max(_ESTIMATED_SHARE * peak, _ESTIMATED_BYTES) for error, peak in errors)
         worst = max(error / peak for error, peak in errors if peak > _ESTIMATED_BYTES)
         measured = f"{within} of {len(errors)}; above 1 MiB the worst is {worst:.1%} off"
@@ -30,6 +30,11 @@ def interpreter() -> Iterator[Row]:
         worst = max(abs(_needed(model, target, 1 << 40) / peak - 1) for model, peak in peaks.items())
         measured = f"the worst of {len(peaks)} is {worst:.1%} off"
         yield Row(f"`{target}`, with a verdict", "within 3% of the peak", measured, worst <= _MEASURED_SHARE)
+
+
+def _is_sized(model: Path) -> bool:
+    """Where a size depends on data, the estimate is only a minimum, and says so."""
+    return all(part.nbytes is not None for part in tp.load(model, target="litert").beside)
 
 
 def _needed(model: Path, target: str, budget: int | None) -> int:

@@ -51,11 +51,11 @@ def rewriting() -> Iterator[Row]:
 
 
 def rewriting_the_corpus() -> Iterator[Row]:
-    shares, slowest = [], 0.0
+    shares, slowest, folder = [], 0.0, TemporaryDirectory()
     for model in sorted((SHARED / "corpus/tflite").glob("*.tflite")):
         for options in _EVERY_TARGET:
             started = time.perf_counter()
-            result = tp.fit(model, **options)
+            result = tp.fit(model, Path(folder.name, "written.tflite"), **options)  # which checks the values
             slowest = max(slowest, time.perf_counter() - started)
             shares += [result.needed / max(result.before.needed, 1)] * (result.verdict != "cannot-run")
     measured = f"{sum(each < 1 for each in shares)} of {len(shares)} less, {sum(each > 1 for each in shares)} more"

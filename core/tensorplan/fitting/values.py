@@ -1,5 +1,6 @@
 """The proof that a rewritten .tflite model computes the original's values."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,7 +10,7 @@ from tensorplan._support.errors import InvalidPlanError
 from tensorplan._support.progress import Monitor, Progress
 from tensorplan.fitting import probes
 from tensorplan.formats.tflite.graph_writer import with_graph
-from tensorplan.graph import Graph
+from tensorplan.graph import Graph, Subgraph
 from tensorplan.graph.effects import has_side_effects, is_random
 from tensorplan.graph.model import Model, as_bytes
 from tensorplan.rewrites.builder import COLUMNS
@@ -20,7 +21,7 @@ from tensorplan.runtimes.protocol import Run
 from tensorplan.runtimes.runtime import Litert
 from tensorplan.runtimes.values import Agreement, DisagreementError, Kernels, Pair, ValueCheck
 
-_NARROW_WIDTH = 128  # a multiple of any model's total stride, so that its padding stays the same
+_LEAST_WIDTH = 32
 _MOST_ELEMENTS = 2e8  # of all tensors together; more take too long at their full width
 _MOST_WORK_FOR_REFERENCE = 2e8  # in multiply-accumulates, which take them about a second in all
 _MOST_THREADS = 8
@@ -88,14 +89,16 @@ class _Comparer:
         all_kernels = (*fast, reference)
         inputs = Run.of(b"", self._models[0].graph).inputs
         is_large = sum(self._main.tensors[index].elements for index in self._main.writers) > _MOST_ELEMENTS
-        if is_large and (widths := [_narrowed(port).shape[COLUMNS] for port in inputs if _narrowed(port) != port]):
-            finding = self.on(all_kernels, is_narrow=True)
+        step = math.lcm(_LEAST_WIDTH, _total_stride(self._main))
+        if is_large and (narrowed := [_narrowed(port, step) for port in inputs if _narrowed(port, step) != port]):
+            finding = self.on(all_kernels, width_step=step)
             if finding.is_checked:
-                remark = f"To save time, the images had all their rows but only {widths[0]} columns."
+                remark = f"To save time, the images had all their rows but only {narrowed[0].shape[COLUMNS]} columns."
                 return _Finding(True, (*finding.remarks, remark))
         return self.on(all_kernels)
 
-    def on(self, all_kernels: Sequence[Kernels], *, keeps_custom: bool = False, is_narrow: bool = False) -> _Finding:
+    def on(self, all_kernels: Sequence[Kernels], *, keeps_custom: bool = False, width_step: int = 0) -> _Finding:
+        """With a `width_step`, images lose as many of those steps as they can."""
         self._monitor.report(Progress(f"Comparing the values in {all_kernels[0].runtime.name}"))
         hidden = {old: new for old, new in self._results.items() if old not in self._main.output_set}
         graphs = [
@@ -105,9 +108,9 @@ class _Comparer:
         outputs = graphs[0].main.outputs
         if not outputs:
             return _Finding(False, ("all of its outputs come from custom or random operators",))
-        shown = [_run_of(model, graph, is_narrow) for model, graph in zip(self._models, graphs, strict=True)]
+        shown = [_run_of(model, graph, width_step) for model, graph in zip(self._models, graphs, strict=True)]
         original, written = (Run.of(model.content, model.graph, with_outputs=True) for model in self._models)
-        is_comparable = not is_narrow and not any(map(is_random, self._main.operators))
+        is_comparable = not width_step and not any(map(is_random, self._main.operators))
         pairs = Pair(shown[0], shown[1], self._inferences), Pair(original, written, self._inferences * is_comparable)
         essential = frozenset(place for place, index in enumerate(outputs) if index in self._results)
         agreement = ValueCheck(pairs, essential, self._monitor).run(all_kernels)
@@ -117,17 +120,28 @@ class _Comparer:
         return _Finding(True, tuple(_remarks(agreement, shown[0].outputs, is_partial)))
 
 
-def _run_of(model: Model, graph: Graph, is_narrow: bool) -> Run:
-    content = with_graph(as_bytes(model.content), probes.with_free_width(graph) if is_narrow else graph)
+def _run_of(model: Model, graph: Graph, width_step: int) -> Run:
+    content = with_graph(as_bytes(model.content), probes.with_free_width(graph) if width_step else graph)
     run = Run.of(content, graph, with_outputs=True)
-    return replace(run, inputs=tuple(map(_narrowed, run.inputs))) if is_narrow else run
+    return replace(run, inputs=tuple(_narrowed(port, width_step) for port in run.inputs)) if width_step else run
 
 
-def _narrowed(port: Port) -> Port:
-    if len(port.shape) != 4 or port.shape[COLUMNS] < 2 * _NARROW_WIDTH:
+def _total_stride(subgraph: Subgraph) -> int:
+    """Return a number of columns that an image can lose with no change to any operator's padding."""
+    strides: dict[int, int] = {}
+    for operator in subgraph.operators:
+        own = operator.options.get("stride_w") or operator.options.get("block_size") or 1
+        before = math.lcm(*(strides.get(index, 1) for index in operator.reads))
+        is_enlarging = operator.kind in ("TRANSPOSE_CONV", "DEPTH_TO_SPACE")
+        strides |= dict.fromkeys(operator.writes, before if is_enlarging else before * own)
+    return math.lcm(*strides.values())
+
+
+def _narrowed(port: Port, step: int) -> Port:
+    if len(port.shape) != 4 or port.shape[COLUMNS] < 4 * step:
         return port
     batch, rows, columns, channels = port.shape
-    return port._replace(shape=(batch, rows, _NARROW_WIDTH + columns % _NARROW_WIDTH, channels))
+    return port._replace(shape=(batch, rows, step + columns % step, channels))
 
 
 def _blindness(agreement: Agreement, outputs: Sequence[Port], essential: frozenset[int]) -> str | None:

@@ -77,12 +77,12 @@ class ValueCheck:
             if kernels.is_slow and inferences:
                 continue
             ranges = ranges or list(self._telling_ranges(kernels))
-            counts = [
-                self._compare(number, kernels, feed)
-                for number, pair in enumerate(self._pairs)
-                for feed in (ranges if pair.inferences else _RANGES[:1])
-            ]
-            inferences = max(inferences, sum(counts[: len(ranges)]))
+            inferences = max(inferences, sum(self._compare(0, kernels, feed) for feed in ranges))
+            for number, pair in enumerate(self._pairs[1:], start=1):
+                if not pair.inferences:
+                    self._require_loading(pair, kernels)
+                for feed in ranges if pair.inferences else ():
+                    self._compare(number, kernels, feed)
         obstacles = tuple(dict.fromkeys(self._obstacles if inferences else self._failures()))
         return Agreement(inferences, frozenset(self._finite), frozenset(self._varying), obstacles)
 
@@ -114,6 +114,14 @@ class ValueCheck:
         run = replace(run, feeds=feeds, options={**kernels.options, **run.options})
         return kernels.runtime.run(run, self._monitor, _TIMEOUT)
 
+    def _require_loading(self, pair: Pair, kernels: Kernels) -> None:
+        """The original is the larger, so it is loaded only to excuse a failure."""
+        after = self._ask(pair.changed, kernels, _RANGES[0], 0)
+        if isinstance(after, Failure) and after.cause is not Cause.NO_MEMORY:
+            before = self._ask(pair.original, kernels, _RANGES[0], 0)
+            if isinstance(before, Result) or (before.cause is Cause.NO_MEMORY and after.is_refusal):
+                raise DisagreementError(kernels, after.message, after)
+
     def _original(self, number: int, kernels: Kernels, feed: Feed) -> Result | Failure:
         if (number, kernels, feed) not in self._originals:
             pair = self._pairs[number]
@@ -125,9 +133,9 @@ class ValueCheck:
         pair, before = self._pairs[number], self._original(number, kernels, feed)
         after = before if isinstance(before, Failure) else self._ask(pair.changed, kernels, feed, pair.inferences)
         if isinstance(after, Failure):
-            if after.cause is Cause.NO_MEMORY and pair.inferences:
+            if after.cause is Cause.NO_MEMORY:
                 self._obstacles.append(f"{after.message} for {kernels.title}")
-            elif after.cause is not Cause.NO_MEMORY and after is not before:
+            elif after is not before:
                 raise DisagreementError(kernels, after.message, after)
             return 0
         assert isinstance(before, Result)

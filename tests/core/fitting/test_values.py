@@ -116,7 +116,7 @@ def test_tflite_micro_alone_catches_an_error(tmp_path, monkeypatch):
 def test_a_large_image_is_run_with_fewer_columns(tmp_path, monkeypatch):
     monkeypatch.setattr(values, "_MOST_ELEMENTS", 1000)
     path = network(tmp_path, width=260)
-    assert "only 132 columns" in check(path).remarks[-1]
+    assert "only 36 columns" in check(path).remarks[-1]
     with pytest.raises(tp.InvalidPlanError, match="has other values"):
         check(path, a_row_off)
 
