@@ -4,7 +4,6 @@ A release keeps its description in tests/release. To write one: `python tests/re
 """
 
 import contextlib
-import dataclasses
 import enum
 import inspect
 import io
@@ -34,8 +33,9 @@ def parameters(function):
 
 def members(cls):
     """The parameters of each method, and None for each attribute."""
-    found = dict.fromkeys(field.name for field in (dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()))
+    found = {}
     for base in (base for base in cls.__mro__ if base.__module__.startswith("tensorplan")):
+        found |= dict.fromkeys(name for name in vars(base).get("__annotations__", ()) if name not in found)
         for name, member in vars(base).items():
             if isinstance(member, property | cached_property):
                 found.setdefault(name, None)
@@ -88,6 +88,10 @@ def json_commands(folder):
         "check": ["check", SAMPLES / "plan_v1.csv"],
         "verify": ["verify", records, "--budget", "1"],
         "sweep": ["sweep", model, "--along", "image:0", "--values", "1"],
+        "compare on a board": ["compare", model, "--board", "nano-33-ble", "--as-is", "--tensors"],
+        "check a model": ["check", SAMPLES / "planned_v2.tflite"],
+        "fit": ["fit", model, "-o", folder / "fitted.tflite", "--budget", "100KiB", "--time-limit", "0.1"],
+        "diff": ["diff", records, SAMPLES / "records_v2.json", "--max-growth", "0"],
         "devices": ["devices"],
         "devices --save": ["devices", "--device", "generic", "--save", folder / "profile.json"],
     }

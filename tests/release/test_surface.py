@@ -9,8 +9,16 @@ import release_surface
 import tensorplan as tp
 
 RELEASES = [json.loads(path.read_text()) for path in sorted(Path(__file__).parent.glob("surface_*.json"))]
-# These took or gave types that were never public, so no program could use them.
-WITHDRAWN = {"Problem": {"gauge", "measuring"}}
+# Their release's own source marked these as not public.
+WITHDRAWN = {
+    "Problem": {"gauge", "measuring", "model", "task_operators", "lowering", "deployment", "deployment_as_is"},
+    "Fit": {"trials"},
+    "Rewrite": {"candidate", "is_final"},
+    "Target": {
+        *("added_operators", "can_start", "compare_values", "deployer", "export", "for_fitting", "for_table"),
+        *("lower", "rewrite_costs", "saved_plan_notices", "start"),
+    },
+}
 
 
 def released(section):

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from tensorplan.formats.tflite.offline_plan import without_plan
 from tensorplan.graph import Graph, Operator, Subgraph, Tensor
-from tensorplan.graph.effects import is_random
-from tensorplan.rewrites.builder import COLUMNS, THE_REST, SubgraphBuilder
+from tensorplan.graph.operators import meaning_of
+from tensorplan.graph.operators.windows import COLUMNS
+from tensorplan.rewrites.builder import THE_REST, SubgraphBuilder
 
 
 def showing(graph: Graph, shown: Sequence[int]) -> Graph:
@@ -27,7 +28,8 @@ def without_unknown_operators(graph: Graph, *, keeps_custom: bool) -> Graph:
     """Leave out random operators, custom ones too unless they are to be kept, and all that follows from them."""
     main, lost, kept = graph.main, set[int](), list[Operator]()
     for operator in main.operators:
-        if is_random(operator) or (operator.is_custom and not keeps_custom) or not lost.isdisjoint(operator.reads):
+        is_unknown = meaning_of(operator).is_random or (operator.is_custom and not keeps_custom)
+        if is_unknown or not lost.isdisjoint(operator.reads):
             lost.update(operator.writes)
         else:
             kept.append(operator)

@@ -11,9 +11,9 @@ from tensorplan._support.progress import Monitor, Progress
 from tensorplan.fitting import probes
 from tensorplan.formats.tflite.graph_writer import with_graph
 from tensorplan.graph import Graph, Subgraph
-from tensorplan.graph.effects import has_side_effects, is_random
 from tensorplan.graph.model import Model, as_bytes
-from tensorplan.rewrites.builder import COLUMNS
+from tensorplan.graph.operators import has_side_effects, meaning_of
+from tensorplan.graph.operators.windows import COLUMNS
 from tensorplan.rewrites.candidate import Candidate
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.runtimes.feeds import Port
@@ -110,7 +110,7 @@ class _Comparer:
             return _Finding(False, ("all of its outputs come from custom or random operators",))
         shown = [_run_of(model, graph, width_step) for model, graph in zip(self._models, graphs, strict=True)]
         original, written = (Run.of(model.content, model.graph, with_outputs=True) for model in self._models)
-        is_comparable = not width_step and not any(map(is_random, self._main.operators))
+        is_comparable = not width_step and not any(meaning_of(operator).is_random for operator in self._main.operators)
         pairs = Pair(shown[0], shown[1], self._inferences), Pair(original, written, self._inferences * is_comparable)
         essential = frozenset(place for place, index in enumerate(outputs) if index in self._results)
         agreement = ValueCheck(pairs, essential, self._monitor).run(all_kernels)

@@ -4,23 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tensorplan.graph import Graph, Operator, Role, Subgraph
+from tensorplan.graph.operators import meaning_of
 from tensorplan.graph.variables import handles
 
-# The operands whose values decide the output's shape.
-_SHAPING_SLOTS = {
-    kind: slots
-    for slots, kinds in {
-        (0,): "FILL SPLIT TRANSPOSE_CONV UNIQUE WHERE",
-        (1,): "ARG_MAX ARG_MIN BROADCAST_TO EXPAND_DIMS MEAN MIRROR_PAD ONE_HOT PAD PADV2 REDUCE_ALL REDUCE_ANY "
-        "REDUCE_MAX REDUCE_MIN REDUCE_PROD RESHAPE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR SEGMENT_SUM "
-        "SPARSE_TO_DENSE SUM TILE TOPK_V2 TRANSPOSE",
-        (2,): "NON_MAX_SUPPRESSION_V4 NON_MAX_SUPPRESSION_V5 SCATTER_ND",
-        (1, 2): "BATCH_TO_SPACE_ND SLICE SPACE_TO_BATCH_ND SPLIT_V",
-        (0, 1, 2): "RANGE",
-        (1, 2, 3): "STRIDED_SLICE",
-    }.items()
-    for kind in kinds.split()
-}
 # LiteRT runs these once, while it prepares the graph, if all that they read is known by then.
 _FOLDED = (
     "BROADCAST_ARGS",
@@ -131,5 +117,5 @@ def _shapes(subgraph: Subgraph, indices: Sequence[int], unknown: set[int]) -> li
 
 
 def _shaping_operands(operator: Operator) -> list[int]:
-    slots = _SHAPING_SLOTS.get(operator.kind, ())
+    slots = meaning_of(operator).shaping_slots
     return [index for slot, index in enumerate(operator.inputs) if slot in slots and index is not None]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from tensorplan._support.errors import InputError
 from tensorplan.graph.tensor_info import TensorInfo
+from tensorplan.problem.aliases import Inside, outermost
 from tensorplan.problem.plans import OffsetPlan, Plan, offsets_end_to_end
 from tensorplan.problem.records import Records, aligned, block_alignment
 
@@ -63,18 +64,13 @@ class Pool:
         """Return where a plan puts each of the tensors `to_place`. Objects lie end to end."""
         offsets = plan.offsets if isinstance(plan, OffsetPlan) else offsets_end_to_end(plan)
         placed = dict(zip(plan.records.names or (), offsets.tolist(), strict=False))
-        hosts = {tensor.name: tensor.inside for tensor in self.to_place}
-
-        def offset_of(name: str) -> int:
-            path = []
-            while name not in placed:
-                if (inside := hosts[name]) is None:
-                    raise InputError(f"The plan has no place for the tensor {name!r}. Plan this model's records.")
-                path.append((name, inside[1]))
-                name = inside[0]
-            offset = int(placed[name])
-            for inner, shift in reversed(path):  # remembered, so that a chain of reshapes is walked once
-                offset = placed[inner] = offset + shift
-            return offset
-
-        return [offset_of(tensor.name) for tensor in self.to_place]
+        aliases = {
+            tensor.name: Inside(*tensor.inside)
+            for tensor in self.to_place
+            if tensor.inside and tensor.name not in placed
+        }
+        placed |= {name: placed[host] + shift for name, (host, shift) in outermost(aliases).items() if host in placed}
+        for tensor in self.to_place:
+            if tensor.name not in placed:
+                raise InputError(f"The plan has no place for the tensor {tensor.name!r}. Plan this model's records.")
+        return [placed[tensor.name] for tensor in self.to_place]

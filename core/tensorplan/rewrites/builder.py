@@ -10,8 +10,8 @@ from numpy.typing import ArrayLike
 
 from tensorplan.graph import Operator, Quantisation, Role, Storage, Subgraph, Tensor
 from tensorplan.graph.limits import dense_bytes
+from tensorplan.graph.operators.windows import ROWS
 
-ROWS, COLUMNS, CHANNELS = 1, 2, 3  # the axes of an NHWC tensor
 THE_REST = -1  # as a slice's size
 _LONGEST_NAME = 48  # converters' names run to kilobytes, and every stripe would repeat them in flash
 

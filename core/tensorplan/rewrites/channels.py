@@ -4,13 +4,15 @@ No rows are carried, and the state for each channel is divided instead of repeat
 end, so it pays where the layers shrink the image.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
 from tensorplan.graph import Operator, Quantisation, Role, Subgraph, Tensor
 from tensorplan.graph.dynamic import of_unknown_size
-from tensorplan.rewrites.builder import CHANNELS, SubgraphBuilder, new_storage
+from tensorplan.graph.operators import axis_rule
+from tensorplan.graph.operators.windows import CHANNELS
+from tensorplan.rewrites.builder import SubgraphBuilder, new_storage
 from tensorplan.rewrites.candidate import (
     Candidate,
     RewriteStep,
@@ -20,31 +22,28 @@ from tensorplan.rewrites.candidate import (
     with_operators,
 )
 from tensorplan.rewrites.costs import RewriteCosts
-from tensorplan.rewrites.rows import CONVOLUTIONS, POOLS, UNARY, is_hybrid, paddings_of
 
 _CHANNELS_AT_ONCE = 4  # what vector kernels and a GPU's pixels take
 _MOST_LAYERS = 6
 
 
 def chains(costs: RewriteCosts) -> Iterator[range]:
-    """Yield each run of operators that can be split by channels."""
+    """Yield each run of operators that can be split by channels. The first reads all of its input."""
     subgraph = costs.subgraph
     unsized = set(of_unknown_size(subgraph))
     for start, first in enumerate(subgraph.operators):
-        if first.kind != "CONV_2D" or not _has_plain_weights(subgraph, first) or first.writes[0] in unsized:
+        if _channel_axes(subgraph, first).keys() != {1, 2} or first.writes[0] in unsized or not costs.may_split(start):
             continue
-        if subgraph.tensors[first.reads[0]].shape[CHANNELS:] != subgraph.tensors[first.reads[1]].shape[CHANNELS:]:
-            continue  # it has groups already
         for place in range(start + 1, min(start + _MOST_LAYERS, len(subgraph.operators))):
             link, operator = subgraph.operators[place - 1].writes[0], subgraph.operators[place]
             is_only_reader = subgraph.readers[link] == [place] and link not in subgraph.output_set
-            if not is_only_reader or operator.reads[0] != link or not _keeps_channels_apart(subgraph, operator):
-                break
             if (
-                subgraph.tensors[operator.writes[0]].dtype in costs.types
-                and costs.may_split(start)
-                and costs.may_split(place)
+                not is_only_reader
+                or link in operator.inputs[1:]
+                or _channel_axes(subgraph, operator).get(0) != CHANNELS
             ):
+                break
+            if subgraph.tensors[operator.writes[0]].dtype in costs.types and costs.may_split(place):
                 yield range(start, place + 1)
 
 
@@ -56,10 +55,10 @@ def groups_of(channels: int, count: int) -> list[range]:
 
 
 def by_channels(candidate: Candidate, places: range, groups: Sequence[range], costs: RewriteCosts) -> Candidate:
-    """The candidate may have been changed after these operators, but not before them."""
+    """Replace the operators by their groups. Apply splits last to first, so that operator indices stay valid."""
     main = candidate.graph.main
     builder, operators = SubgraphBuilder(main.tensors), main.operators[places.start : places.stop]
-    pieces = [_run_group(builder, operators, group) for group in groups]
+    pieces = [_run_group(builder, main, operators, group) for group in groups]
     output = operators[-1].writes[0]
     builder.join(pieces, output, len(main.tensors[output].shape) - 1, costs.most_joined)
     original = original_places(main, places)
@@ -67,18 +66,16 @@ def by_channels(candidate: Candidate, places: range, groups: Sequence[range], co
     return candidate.with_main(with_operators(main, places, builder), step, results=original_tensors(main, [output]))
 
 
-def _run_group(builder: SubgraphBuilder, operators: Sequence[Operator], group: range) -> int:
+def _run_group(builder: SubgraphBuilder, main: Subgraph, operators: Sequence[Operator], group: range) -> int:
     latest = operators[0].reads[0]
     for operator in operators:
-        others = list(operator.inputs[1:])
-        if operator.kind in CONVOLUTIONS:
-            axes = (0 if operator.kind == "CONV_2D" else CHANNELS, 0)
-            pairs = zip(others, axes, strict=False)
-            others = [None if at is None else builder.add(_cut(builder.tensors[at], axis, group)) for at, axis in pairs]
+        inputs, axes = [latest, *operator.inputs[1:]], _channel_axes(main, operator)
+        for slot, index in enumerate(operator.inputs):
+            if slot and slot in axes and index is not None:
+                inputs[slot] = builder.add(_cut(builder.tensors[index], axes[slot], group))
         whole = builder.tensors[operator.writes[0]]
-        output = builder.part(whole, _label(group), {len(whole.shape) - 1: len(group)})
-        builder.operators.append(replace(operator, inputs=(latest, *others), outputs=(output,)))
-        latest = output
+        latest = builder.part(whole, _label(group), {len(whole.shape) - 1: len(group)})
+        builder.operators.append(replace(operator, inputs=tuple(inputs), outputs=(latest,)))
     return latest
 
 
@@ -98,30 +95,15 @@ def _cut(constant: Tensor, axis: int, group: range) -> Tensor:
     return Tensor(name, values.shape, constant.dtype, values.nbytes, Role.CONSTANT, storage, quantisation=quantisation)
 
 
-def _has_plain_weights(subgraph: Subgraph, operator: Operator) -> bool:
-    if operator.is_custom or len(operator.inputs) not in (2, 3) or len(operator.writes) != 1:
-        return False
-    if None in operator.inputs[:2] or is_hybrid(subgraph, operator):
-        return False
-    weights, *bias = (subgraph.tensors[index] for index in operator.reads[1:])
-    output = subgraph.tensors[operator.writes[0]].shape
-    if len(weights.shape) != 4 or len(output) != 4 or any(each.shape != output[CHANNELS:] for each in bias):
-        return False
-    is_dense = all(each.sparsity is None and each.values() is not None for each in (weights, *bias))
-    return is_dense and weights.shape[0 if operator.kind == "CONV_2D" else CHANNELS] == output[CHANNELS]
-
-
-def _keeps_channels_apart(subgraph: Subgraph, operator: Operator) -> bool:
-    if operator.is_custom or len(operator.writes) != 1:
-        return False
-    source, output = subgraph.tensors[operator.reads[0]], subgraph.tensors[operator.writes[0]]
-    if len(source.shape) != 4 or output.shape[-1:] != source.shape[-1:]:
-        return False
-    if operator.kind == "DEPTHWISE_CONV_2D":
-        return _has_plain_weights(subgraph, operator)
-    if operator.kind == "PAD":
-        return paddings_of(subgraph, operator) is not None
-    if operator.kind == "MEAN":
-        axes = subgraph.tensors[operator.reads[-1]].values()
-        return axes is not None and sorted(axes.ravel().tolist()) == [1, 2]
-    return operator.kind in (*POOLS, *UNARY)
+def _channel_axes(subgraph: Subgraph, operator: Operator) -> Mapping[int, int]:
+    """Return by slot the axes to cut for some of the output's channels. Beyond the first, only constants can be cut."""
+    output = subgraph.tensors[operator.writes[0]].shape if operator.writes else ()
+    rule = axis_rule(operator, subgraph.tensors, len(output) - 1) if output else None
+    if rule is None or rule.mapping is not None:
+        return {}
+    for slot, index in enumerate(operator.inputs):
+        if slot and slot in rule.axes and index is not None:
+            tensor = subgraph.tensors[index]
+            if tensor.sparsity or tensor.values() is None or tensor.shape[rule.axes[slot] :][:1] != output[-1:]:
+                return {}
+    return rule.axes

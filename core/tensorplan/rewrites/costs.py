@@ -1,6 +1,11 @@
 """What a rewrite costs on a target, well enough to rank rewrites. The best ones are then really planned."""
 
-from tensorplan.graph import Operator, Subgraph, Tensor
+import math
+from functools import cached_property
+
+from tensorplan.graph import Operator, Role, Subgraph, Tensor
+from tensorplan.graph.operators import meaning_of, weight_expanders
+from tensorplan.graph.operators.meaning import Family
 
 
 class RewriteCosts:
@@ -23,6 +28,20 @@ class RewriteCosts:
     def __init__(self, subgraph: Subgraph) -> None:
         self.subgraph = subgraph
 
+    @cached_property
+    def expanders(self) -> frozenset[int]:
+        """The places of the operators that only expand weights."""
+        return frozenset(weight_expanders(self.subgraph))
+
+    @cached_property
+    def planned_bytes(self) -> list[int]:
+        """For each tensor, what it takes while it is alive. Weights take nothing, also once they are expanded."""
+        writers = self.subgraph.writers
+        return [
+            self.tensor_bytes(tensor) if tensor.role is Role.RUNTIME and writers.get(index) not in self.expanders else 0
+            for index, tensor in enumerate(self.subgraph.tensors)
+        ]
+
     def may_split(self, place: int) -> bool:
         return True
 
@@ -44,12 +63,14 @@ class RewriteCosts:
         """Return the operator's work. One that has no weights is taken to do a little for each element."""
         tensors = self.subgraph.tensors
         elements = max((tensors[index].elements for index in operator.writes), default=0)
-        weights = tensors[operator.reads[1]].shape if len(operator.reads) > 1 else ()
-        if operator.kind in ("CONV_2D", "TRANSPOSE_CONV") and len(weights) == 4:
-            pixels = tensors[operator.reads[2]].elements // weights[3] if operator.kind == "TRANSPOSE_CONV" else 0
-            return (pixels * weights[0] or elements) * weights[1] * weights[2] * weights[3] + 4 * elements
-        if operator.kind == "DEPTHWISE_CONV_2D" and len(weights) == 4:
-            return elements * (2 * weights[1] * weights[2] + 4)  # with no input to reuse, each takes twice as long
-        if operator.kind in ("FULLY_CONNECTED", "BATCH_MATMUL") and weights:
-            return elements * tensors[operator.reads[0]].shape[-1] if tensors[operator.reads[0]].shape else 0
+        family, slot = meaning_of(operator).family, meaning_of(operator).weights_slot
+        weights = tensors[operator.reads[slot]].shape if slot is not None and slot < len(operator.reads) else ()
+        if family is Family.WINDOW and len(weights) == 4:
+            filters, height, width, channels = weights
+            if operator.kind == "DEPTHWISE_CONV_2D":  # with no input to reuse, each takes twice as long
+                return elements * (2 * height * width + 4)
+            pixels = tensors[operator.reads[2]].elements // channels if operator.kind == "TRANSPOSE_CONV" else 0
+            return (pixels * filters or elements) * height * width * channels + 4 * elements
+        if family is Family.CONTRACTION and weights:
+            return elements * math.prod(tensors[operator.reads[0]].shape[-1:])
         return 4 * elements

@@ -5,13 +5,11 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from tensorplan.graph import Role
-from tensorplan.rewrites.builder import COLUMNS, ROWS
+from tensorplan.graph.operators.windows import COLUMNS, ROWS
 from tensorplan.rewrites.costs import RewriteCosts
-from tensorplan.rewrites.moves import Action, Move, Piece, Step
+from tensorplan.rewrites.moves import Action, Move, Piece, StripeStep
 from tensorplan.rewrites.pipeline import Pipeline, Stage
 from tensorplan.rewrites.stripes import shares_steps
-from tensorplan.rewrites.unused import computed_constants
 
 
 class Footprint(NamedTuple):
@@ -25,12 +23,7 @@ class Estimator:
     def __init__(self, costs: RewriteCosts) -> None:
         self.costs = costs
         self._subgraph = subgraph = costs.subgraph
-        self.constants = computed_constants(subgraph)
-        self._sizes = [
-            costs.tensor_bytes(tensor)
-            * (tensor.role is Role.RUNTIME and subgraph.writers.get(at) not in self.constants)
-            for at, tensor in enumerate(subgraph.tensors)
-        ]
+        self.constants, self._sizes = costs.expanders, costs.planned_bytes
         self._last = [
             readers[-1] if readers else subgraph.writers.get(at, -1) for at, readers in enumerate(subgraph.readers)
         ]
@@ -89,7 +82,7 @@ class Estimator:
         peak, fixed, work, operators = self._joining(stage), 0, 0.0, 0
         for mark, (before, after) in zip(marks, pipeline.fronts(marks), strict=True):
             is_steady = mark in pipeline.steady
-            step = Step(stage, before, after, is_shared=is_steady and is_shared)
+            step = StripeStep(stage, before, after, is_shared=is_steady and is_shared)
             times = len(pipeline.steady) if is_steady else 1
             copies = 1 if is_shared else times
             finished = sum(self._sizes[index] * before[index] // stage.heights[index] for index in stage.outputs)
@@ -116,7 +109,7 @@ class Estimator:
         largest = max(self._sizes[index] for index in stage.outputs)
         return self.crossing[stage.places.stop] + (0 if self.costs.joins_in_place else largest)
 
-    def _peak_of(self, stage: Stage, step: Step, used_up: Sequence[int], is_shared: bool) -> int:
+    def _peak_of(self, stage: Stage, step: StripeStep, used_up: Sequence[int], is_shared: bool) -> int:
         """Return the most that a step holds beyond the stage's inputs and the rows finished earlier."""
         last = {piece: at for at, move in enumerate(step.moves) for piece in move.inputs}
         kept = {*step.carried_out.values(), *step.results.values()}

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from tensorplan.rewrites.pipeline import Front, Stage
-from tensorplan.rewrites.rows import Layer, Span, Window
+from tensorplan.rewrites.rows import Layer, Span, WindowLayer
 
 
 @dataclass(eq=False, slots=True)
@@ -33,7 +33,7 @@ class Move(NamedTuple):
     made: Span | None = None  # the rows of the layer's output that are asked for
 
 
-class Step:
+class StripeStep:
     """The moves that take a stage from one front to the next.
 
     A step that `is_shared` becomes a subgraph. It is handed only the rows that it reads, and hands on copies.
@@ -81,7 +81,7 @@ class Step:
         self._keep(later)
 
     def _compute(self, layer: Layer, operands: list[Piece], read: Span, made: Span) -> None:
-        if isinstance(layer, Window) and (any(layer.sides) or read != operands[0].span):
+        if isinstance(layer, WindowLayer) and (any(layer.sides) or read != operands[0].span):
             padded = Piece(operands[0].tensor, read, sum(layer.sides))
             operands = [self._add(Move(Action.PAD, (operands[0],), padded, layer))]
         new = self._add(Move(Action.COMPUTE, tuple(operands), Piece(layer.output, layer.writes(made)), layer, made))

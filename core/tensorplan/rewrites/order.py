@@ -11,11 +11,10 @@ from typing import NamedTuple
 
 from tensorplan._support.progress import Monitor
 from tensorplan._support.units import format_bytes
-from tensorplan.graph import Graph, Role, Subgraph
-from tensorplan.graph.effects import has_side_effects
+from tensorplan.graph import Graph, Subgraph
+from tensorplan.graph.operators import has_side_effects
 from tensorplan.rewrites.candidate import Candidate, RewriteStep, original_places
 from tensorplan.rewrites.costs import RewriteCosts
-from tensorplan.rewrites.unused import computed_constants
 
 _MOST_MOVES = 150_000  # tried in all, which takes about a second
 _MOST_OPERATORS = 20_000
@@ -64,13 +63,9 @@ def _control_edges(graph: Graph) -> Mapping[int, set[int]]:
 class _Search:
     def __init__(self, subgraph: Subgraph, costs: RewriteCosts, control_edges: Mapping[int, set[int]]) -> None:
         self._subgraph, self._control_edges, self.is_exact = subgraph, control_edges, True
-        self._constants = computed_constants(subgraph)
+        self._constants = costs.expanders
         self._places = [place for place in range(len(subgraph.operators)) if place not in self._constants]
-        self._sizes = [
-            costs.tensor_bytes(tensor)
-            * (tensor.role is Role.RUNTIME and subgraph.writers.get(at) not in self._constants)
-            for at, tensor in enumerate(subgraph.tensors)
-        ]
+        self._sizes = costs.planned_bytes
         self._readers = [sum(1 << place for place in readers) for readers in subgraph.readers]
         self._needs, self._followers = dict[int, int](), {place: list[int]() for place in self._places}
         for place, earlier in self._dependencies():
@@ -81,7 +76,7 @@ class _Search:
         self._frees = {place: set(each.reads) - kept for place, each in enumerate(subgraph.operators)}
         self._unread = {index for index, readers in enumerate(subgraph.readers) if not readers} - kept
         inputs = sum(self._sizes[index] for index in set(subgraph.inputs) - self._unread)
-        # No order goes below what one operator holds. Starting from there, far more moves are never wrong.
+        # No order goes below what one operator holds. Starting at this bound lets more be scheduled greedily.
         operands = ({*subgraph.operators[place].reads, *subgraph.operators[place].writes} for place in self._places)
         least = max((sum(self._sizes[index] for index in each) for each in operands), default=0)
         self.least = least

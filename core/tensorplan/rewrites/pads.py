@@ -6,8 +6,11 @@ import numpy as np
 
 from tensorplan._support.units import counted
 from tensorplan.graph import Operator, Subgraph, Tensor
+from tensorplan.graph.operators import axis_rule, meaning_of
+from tensorplan.graph.operators.axis_rules import pad_amounts
+from tensorplan.graph.operators.meaning import Sliding
+from tensorplan.graph.operators.windows import ROWS, window_axes
 from tensorplan.rewrites.candidate import Candidate, RewriteStep, original_places, original_tensors
-from tensorplan.rewrites.rows import CONVOLUTIONS, is_hybrid, paddings_of, same_padding, windows_of
 from tensorplan.rewrites.unused import without_unused
 
 
@@ -32,7 +35,8 @@ def fold_pads(candidate: Candidate) -> Candidate:
 
 
 def _folds(subgraph: Subgraph, pad: Operator) -> bool:
-    if pad.kind != "PAD" or pad.is_custom or (amounts := paddings_of(subgraph, pad)) is None:
+    amounts = pad_amounts(pad, subgraph.tensors) if pad.kind == "PAD" and not pad.is_custom else None
+    if amounts is None or len(amounts) != 4:
         return False
     source, padded = subgraph.tensors[pad.reads[0]], subgraph.tensors[pad.writes[0]]
     if pad.writes[0] in subgraph.output_set or any(amounts[0] + amounts[3]) or not _mean_the_same(source, padded):
@@ -44,14 +48,17 @@ def _folds(subgraph: Subgraph, pad: Operator) -> bool:
 
 
 def _pads_alike(subgraph: Subgraph, reader: Operator, pad: Operator, amounts: list[list[int]]) -> bool:
-    if reader.kind not in CONVOLUTIONS or reader.options.get("padding") != "VALID" or is_hybrid(subgraph, reader):
+    rule, windows = axis_rule(reader, subgraph.tensors, ROWS), window_axes(reader, subgraph.tensors)
+    is_convolution = rule and isinstance(rule.mapping, Sliding) and meaning_of(reader).weights_slot is not None
+    if not is_convolution or windows is None or windows[0].is_padded or pad.writes[0] in reader.inputs[1:]:
         return False
-    if pad.writes[0] in reader.inputs[1:] or (windows := windows_of(subgraph, reader)) is None:
-        return False
-    sizes, outputs = subgraph.tensors[pad.reads[0]].shape[1:3], subgraph.tensors[reader.writes[0]].shape[1:3]
+    folded = (
+        window._replace(size=window.size - sum(own), is_padded=True)
+        for window, own in zip(windows, amounts, strict=True)
+    )
     return all(
-        before == same_padding(size, reach, stride)[0] and output == -(-size // stride)
-        for (before, _), (reach, stride), size, output in zip(amounts, windows, sizes, outputs, strict=True)
+        (new.padding, new.output) == (before, old.output)
+        for old, new, (before, _) in zip(windows, folded, amounts, strict=True)
     )
 
 

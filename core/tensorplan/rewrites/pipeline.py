@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from tensorplan.graph import Subgraph
-from tensorplan.rewrites.builder import ROWS
+from tensorplan.graph.operators.windows import ROWS
 from tensorplan.rewrites.rows import Layer, Span
 
 Front = Mapping[int, int]  # for each tensor, the rows that are done
@@ -59,7 +59,7 @@ class Stage:
         return max(-(-self.heights[index] // self.rates[index]) for index in self.outputs)
 
     def front(self, row: int) -> Front:
-        """Return how far all must be for the outputs to reach this row. Before row 0, early layers run ahead."""
+        """Return how many rows of each tensor are needed for this output row. Before row 0, early layers run ahead."""
         stops = {index: row * self.rates[index] for index in self.outputs}
         for layer in reversed(self.layers):
             stop = stops[layer.output] = layer.snapped(min(stops[layer.output], layer.height))

@@ -4,19 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from tensorplan.graph import Operator, Subgraph
-from tensorplan.rewrites.builder import CHANNELS, ROWS, SubgraphBuilder
-
-CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D")
-POOLS = ("AVERAGE_POOL_2D", "L2_POOL_2D", "MAX_POOL_2D")
-UNARY = frozenset(
-    name
-    for line in (
-        "ABS CAST CEIL COS DEQUANTIZE ELU EXP FLOOR GELU HARD_SWISH LEAKY_RELU LOG LOGISTIC NEG QUANTIZE RELU",
-        "RELU6 RELU_0_TO_1 RELU_N1_TO_1 ROUND RSQRT SIGN SIN SQRT SQUARE TANH",
-    )
-    for name in line.split()
-)
+from tensorplan.graph import Operator
+from tensorplan.graph.operators import meaning_of
+from tensorplan.graph.operators.windows import CHANNELS, ROWS
+from tensorplan.rewrites.builder import SubgraphBuilder
 
 
 class Span(NamedTuple):
@@ -66,7 +57,7 @@ class Layer:
 
 
 @dataclass(frozen=True, eq=False)
-class Window(Layer):
+class WindowLayer(Layer):
     """A convolution or a pooling. Its padding becomes a PAD, since only the outer stripes have rows of it."""
 
     reach: int
@@ -88,15 +79,16 @@ class Window(Layer):
 
 
 @dataclass(frozen=True, eq=False)
-class Padding(Layer):
+class PadLayer(Layer):
     """One of the model's own pads."""
 
     amounts: Sequence[Sequence[int]]
+    is_mirrored: bool
 
     def snapped(self, stop: int) -> int:
         """The outer stripes need a real row to pad, and all those that a mirror repeats."""
         top, bottom = self.amounts[ROWS]
-        repeats = self.operator.kind == "MIRROR_PAD"
+        repeats = self.is_mirrored
         if top and stop > 0:
             stop = max(stop, top + top * repeats + 1)
         return self.height if bottom and stop >= self.height - bottom - bottom * repeats else stop
@@ -111,7 +103,7 @@ class Padding(Layer):
 
 
 @dataclass(frozen=True, eq=False)
-class Upsampling(Layer):
+class UpsamplingLayer(Layer):
     """It makes `factor` rows of each row, with the help of a few rows above and below."""
 
     factor: int
@@ -135,51 +127,13 @@ class Upsampling(Layer):
 
     def on_stripe(self, operator: Operator, made: Span, builder: SubgraphBuilder) -> Operator:
         shape = builder.tensors[operator.writes[0]].shape
-        if operator.kind == "TRANSPOSE_CONV":
-            return replace(operator, inputs=(builder.constant(shape), *operator.inputs[1:]))
-        if operator.kind.startswith("RESIZE"):
-            return replace(operator, inputs=(operator.inputs[0], builder.constant(shape[ROWS:CHANNELS])))
-        return operator
+        inputs = list(operator.inputs)
+        for slot in meaning_of(operator).shaping_slots:
+            states_all_axes = builder.tensors[operator.reads[slot]].elements == len(shape)
+            inputs[slot] = builder.constant(shape if states_all_axes else shape[ROWS:CHANNELS])
+        return replace(operator, inputs=tuple(inputs))
 
 
 def overhang(span: Span, height: int) -> tuple[int, int]:
     """Return how many of the rows lie above a tensor, and how many below."""
     return max(-span.start, 0), max(span.stop - height, 0)
-
-
-def same_padding(size: int, reach: int, stride: int) -> tuple[int, int]:
-    """Upstream: ComputePaddingHeightWidth in kernels/padding.h."""
-    total = max((-(-size // stride) - 1) * stride + reach - size, 0)
-    return total // 2, total - total // 2
-
-
-def windows_of(subgraph: Subgraph, operator: Operator) -> list[tuple[int, int]] | None:
-    """Return the reach and the stride of a convolution or pooling, for the rows and for the columns."""
-    options = operator.options
-    if operator.kind in POOLS:
-        taps: tuple[int, ...] = options.get("filter_height", 0), options.get("filter_width", 0)
-    else:
-        taps = subgraph.tensors[operator.reads[1]].shape[ROWS:CHANNELS] if len(operator.reads) > 1 else ()
-    windows = [
-        ((count - 1) * options.get(f"dilation_{axis}_factor", 1) + 1, options.get(f"stride_{axis}", 0))
-        for count, axis in zip(taps, "hw", strict=False)
-    ]
-    return windows if len(windows) == 2 and min(*windows[0], *windows[1]) > 0 else None
-
-
-def paddings_of(subgraph: Subgraph, pad: Operator) -> list[list[int]] | None:
-    """Return a pad's amounts, if they are constants that lead to its output's shape."""
-    if len(pad.reads) < 2 or not pad.writes or (amounts := subgraph.tensors[pad.reads[1]].values()) is None:
-        return None
-    source, output = subgraph.tensors[pad.reads[0]].shape, subgraph.tensors[pad.writes[0]].shape
-    is_sound = len(source) == 4 and amounts.shape == (4, 2) and amounts.min() >= 0
-    return amounts.tolist() if is_sound and tuple(amounts.sum(axis=1) + source) == output else None
-
-
-def is_hybrid(subgraph: Subgraph, operator: Operator) -> bool:
-    """A hybrid kernel quantises its input by the range of all of it, so a part of the input gives other values."""
-    is_weighted = operator.kind in (*CONVOLUTIONS, "FULLY_CONNECTED", "TRANSPOSE_CONV") and len(operator.reads) > 1
-    if not is_weighted or not operator.writes:
-        return False
-    weights, output = subgraph.tensors[operator.reads[1]], subgraph.tensors[operator.writes[0]]
-    return output.dtype.startswith("float") and not weights.dtype.startswith("float")

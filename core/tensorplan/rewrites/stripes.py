@@ -7,7 +7,8 @@ import numpy as np
 
 from tensorplan._support.units import counted
 from tensorplan.graph import Graph, Operator, Subgraph
-from tensorplan.rewrites.builder import COLUMNS, ROWS, SubgraphBuilder
+from tensorplan.graph.operators.windows import COLUMNS, ROWS
+from tensorplan.rewrites.builder import SubgraphBuilder
 from tensorplan.rewrites.candidate import (
     Candidate,
     RewriteStep,
@@ -17,9 +18,9 @@ from tensorplan.rewrites.candidate import (
     with_operators,
 )
 from tensorplan.rewrites.costs import RewriteCosts
-from tensorplan.rewrites.moves import Action, Move, Piece, Step
+from tensorplan.rewrites.moves import Action, Move, Piece, StripeStep
 from tensorplan.rewrites.pipeline import Pipeline, Stage
-from tensorplan.rewrites.rows import Window, overhang
+from tensorplan.rewrites.rows import WindowLayer, overhang
 from tensorplan.rewrites.unused import without_unused
 
 
@@ -28,14 +29,14 @@ def shares_steps(pipeline: Pipeline, costs: RewriteCosts) -> bool:
 
 
 def in_stripes(candidate: Candidate, pipeline: Pipeline, costs: RewriteCosts) -> Candidate:
-    """The candidate may have been changed after the stage, but not before it."""
+    """Replace the stage by its stripes. Apply splits last to first, so that operator indices stay valid."""
     stage, graph = pipeline.stage, candidate.graph
     writer = _StageWriter(stage, graph)
     marks = pipeline.marks
     in_a_group = -(-len(marks) // costs.early_joins)
     for count, (mark, (before, after)) in enumerate(zip(marks, pipeline.fronts(marks), strict=True), start=1):
         is_shared = mark in pipeline.steady and shares_steps(pipeline, costs)
-        step = Step(stage, before, after, is_shared=is_shared)
+        step = StripeStep(stage, before, after, is_shared=is_shared)
         (writer.call if is_shared else writer.write_out)(step)
         if 2 < in_a_group < len(marks) and (count % in_a_group == 0 or count == len(marks)):
             writer.join_latest()
@@ -65,14 +66,14 @@ class _StageWriter:
         whole = (index for layer in stage.layers for index in layer.operator.reads if index not in layer.sources)
         self._read_whole = list(dict.fromkeys(whole))
 
-    def write_out(self, step: Step) -> None:
+    def write_out(self, step: StripeStep) -> None:
         moves = _MoveWriter(self._stage, self.main, {index: index for index in self._read_whole})
         moves.tensors |= {piece: index for index, piece in step.fed.items()}
         moves.tensors |= {piece: self._carried[index] for index, piece in step.carried_in.items()}
         moves.write(step)
         self._take(step, moves.tensors)
 
-    def call(self, step: Step) -> None:
+    def call(self, step: StripeStep) -> None:
         """Call the shared subgraph, with IF on a constant. That is the one call that TFLite Micro has."""
         self.body = self.body or self._body(step)
         moves = _MoveWriter(self._stage, self.main, {})
@@ -100,7 +101,7 @@ class _StageWriter:
     def _passed_whole(self) -> list[int]:
         return [index for index in self._read_whole if self._stage.subgraph.tensors[index].storage is None]
 
-    def _body(self, step: Step) -> Subgraph:
+    def _body(self, step: StripeStep) -> Subgraph:
         builder = SubgraphBuilder()
         whole = {index: builder.add(self._stage.subgraph.tensors[index]) for index in self._read_whole}
         moves = _MoveWriter(self._stage, builder, whole)
@@ -110,7 +111,7 @@ class _StageWriter:
         inputs += (whole[index] for index in self._passed_whole)
         return without_unused(builder.subgraph("stripe", inputs, outputs))
 
-    def _take(self, step: Step, tensors: Mapping[Piece, int]) -> None:
+    def _take(self, step: StripeStep, tensors: Mapping[Piece, int]) -> None:
         self._carried = {index: tensors[piece] for index, piece in step.carried_out.items()}
         for index, piece in step.results.items():
             self._latest[index].append(tensors[piece])
@@ -130,7 +131,7 @@ class _MoveWriter:
         self.tensors[piece] = self._builder.part(whole, label, sizes)
         return self.tensors[piece]
 
-    def write(self, step: Step) -> None:
+    def write(self, step: StripeStep) -> None:
         for move in step.moves:
             inputs, output = [self.tensors[piece] for piece in move.inputs], self.new(move.output)
             if move.action is Action.SLICE:
@@ -145,7 +146,7 @@ class _MoveWriter:
     def _pad(self, move: Move, source: int, output: int) -> None:
         """A quantised PAD writes the zero point, which a convolution counts as zero."""
         layer, builder, tensor = move.layer, self._builder, self._builder.tensors[source]
-        assert isinstance(layer, Window)
+        assert isinstance(layer, WindowLayer)
         amounts = builder.constant([(0, 0), overhang(move.output.span, layer.source_height), layer.sides, (0, 0)])
         if not layer.pads_with_lowest:
             builder.run("PAD", [source, amounts], output)

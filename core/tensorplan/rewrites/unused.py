@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from tensorplan._support.units import counted
 from tensorplan.graph import Role, Subgraph
-from tensorplan.graph.effects import has_side_effects
+from tensorplan.graph.operators import has_side_effects
 from tensorplan.rewrites.candidate import Candidate, RewriteStep, original_places
 
 
@@ -50,14 +50,3 @@ def _needed_operators(subgraph: Subgraph) -> list[int]:
 
 def _runtime_tensors(subgraph: Subgraph) -> int:
     return sum(tensor.role is not Role.CONSTANT for tensor in subgraph.tensors)
-
-
-def computed_constants(subgraph: Subgraph) -> set[int]:
-    """Return the places of operators that only expand constants, as DEQUANTIZE does with fp16 weights."""
-    known = {index for index, tensor in enumerate(subgraph.tensors) if tensor.role is Role.CONSTANT}
-    places = set()
-    for place, operator in enumerate(subgraph.operators):
-        if operator.kind in ("DEQUANTIZE", "DENSIFY") and known.issuperset(operator.reads):
-            known.update(operator.writes)
-            places.add(place)
-    return places

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from tensorplan.graph import Graph, Subgraph
-from tensorplan.graph.effects import has_side_effects
 from tensorplan.graph.ids import OperatorId
+from tensorplan.graph.operators import has_side_effects
 
 ENTRY_NAME = "model_control_dependencies"
 

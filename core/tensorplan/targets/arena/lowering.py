@@ -7,6 +7,7 @@ from tensorplan.graph import Graph, Role, Subgraph
 from tensorplan.graph.calls import reachable
 from tensorplan.graph.dynamic import of_unknown_size
 from tensorplan.graph.ids import TensorId
+from tensorplan.graph.operators import weight_expanders
 from tensorplan.graph.task_sequence import TaskSequence
 from tensorplan.graph.variables import resource_bytes
 from tensorplan.problem.deployment import OtherMemory, counted_part
@@ -17,8 +18,6 @@ from tensorplan.problem.records import Records
 from tensorplan.targets import flex, model_notices
 from tensorplan.targets.arena.npu import Usage, with_npu_block
 from tensorplan.targets.base import TargetOptions
-
-_WEIGHT_EXPANDERS = ("DEQUANTIZE", "DENSIFY")
 
 
 def to_problem(graph: Graph, options: TargetOptions) -> Problem:
@@ -61,14 +60,12 @@ def to_problem(graph: Graph, options: TargetOptions) -> Problem:
 
 def _expanded_weights(subgraph: Subgraph) -> set[int]:
     """Return weights that are computed once, as by dequantising, and are constants from then on."""
-    constants = {index for index, tensor in enumerate(subgraph.tensors) if tensor.role is Role.CONSTANT}
-    expanded = {index for index in constants if subgraph.tensors[index].storage is None and subgraph.readers[index]}
-    for operator in subgraph.operators:
-        if operator.kind in _WEIGHT_EXPANDERS and all(
-            index in constants or index in expanded for index in operator.inputs
-        ):
-            expanded.update(operator.writes)
-    return expanded
+    folded = (
+        index
+        for index, tensor in enumerate(subgraph.tensors)
+        if tensor.role is Role.CONSTANT and tensor.storage is None and subgraph.readers[index]
+    )
+    return {*folded, *weight_expanders(subgraph).values()}
 
 
 def _beside(graph: Graph, expanded: dict[int, set[int]]) -> Iterator[OtherMemory]:

@@ -1,5 +1,6 @@
 """Parsers for the operators that have a window or weights. Upstream's are in common/model_builder.cc."""
 
+from tensorplan.graph.operators.windows import WindowAxis
 from tensorplan.problem.layout import PIXEL_CHANNELS, Shape
 from tensorplan.targets.gpu.builder import Builder, bhwc
 from tensorplan.targets.gpu.values import RefusalError, Value, Window
@@ -102,9 +103,6 @@ def _weights_shape(op: Builder, slot: int) -> Shape:
 def _window(op: Builder, source: Shape, size: tuple[int, int]) -> Window:
     stride = tuple(max(op.options.get(f"stride_{axis}", 1), 1) for axis in "hw")
     dilation = tuple(op.options.get(f"dilation_{axis}_factor", 1) for axis in "hw")
-    # SAME pads by as much as the last window reaches past the edge, which may be nothing.
-    reaches_past = any(
-        (taps - 1) * gap > (length - 1) % step
-        for length, taps, step, gap in zip((source.h, source.w), size, stride, dilation, strict=True)
-    )
-    return Window(size, stride, dilation, is_padded=op.options.get("padding") == "SAME" and reaches_past)
+    is_same = op.options.get("padding") == "SAME"
+    axes = (WindowAxis(*own, is_same) for own in zip((source.h, source.w), size, stride, dilation, strict=True))
+    return Window(size, stride, dilation, is_padded=any(axis.total_padding for axis in axes))

@@ -10,13 +10,15 @@ from tensorplan._support.errors import naming_tensors
 from tensorplan._support.integers import round_up
 from tensorplan.graph import Graph, Operator, Role, Subgraph, Tensor
 from tensorplan.graph.ids import TensorId
+from tensorplan.graph.operators import weight_expanders
 from tensorplan.graph.partitions import execution_plan, inputs_of, outputs_of
 from tensorplan.graph.tensor_info import TensorInfo
+from tensorplan.problem.aliases import Inside, outermost
 from tensorplan.problem.plans import OffsetPlan, Plan
 from tensorplan.problem.pool import Pool
 from tensorplan.problem.records import Records, block_alignment
 from tensorplan.strategies import runtimes
-from tensorplan.targets.interpreter.sharing import overwritten, roots, shared_inputs
+from tensorplan.targets.interpreter.sharing import overwritten, shared_inputs
 from tensorplan.targets.interpreter.temporaries import Place, Temporary, temporaries
 
 ALIGNMENT = 64
@@ -123,11 +125,11 @@ class Arena:
         # An empty record that spans all tasks tells the planner where it starts and ends.
         spanned = Records([*records.sizes, 0], [*records.first, 0], [*records.last, self._never], alignment=alignment)
         offsets = dict(zip(owners, runtimes.litert(spanned).offsets[:-1].tolist(), strict=True))
-        return {index: offsets[root] for index, root in roots(self._taken).items() if root in offsets} | offsets
+        return {index: offsets[root] for index, root in _roots(self._taken).items() if root in offsets} | offsets
 
     def _records(self, taken: Mapping[int, int]) -> tuple[list[int], Records]:
         """Return the tensors that own memory, and their records."""
-        subgraph, root = self.subgraph, roots(taken)
+        subgraph, root = self.subgraph, _roots(taken)
         deaths: dict[int, int] = {}
         for node, operator in enumerate(subgraph.operators):
             deaths |= {root.get(index, index): node for index in (*operator.reads, *operator.intermediates)}
@@ -149,14 +151,21 @@ class Arena:
             )
 
 
+def _roots(taken: Mapping[int, int]) -> dict[int, int]:
+    """Return for each tensor that shares memory the one that owns it."""
+    places = outermost({output: Inside(source) for output, source in taken.items()})
+    return {output: place.host for output, place in places.items()}
+
+
 def _persistent(subgraph: Subgraph) -> list[int]:
     """Return variables, and weights that are expanded once, in the order in which they lie in a second arena."""
     tensors = subgraph.tensors
-    expanders = (operator for operator in subgraph.operators if operator.kind in ("DEQUANTIZE", "DENSIFY"))
-    once = (each for each in expanders if all(tensors[index].role is Role.CONSTANT for index in each.reads))
-    expanded = sorted(
-        (index for each in once for index in each.writes), key=lambda index: -(tensors[index].nbytes or 0)
+    once = (
+        index
+        for place, index in weight_expanders(subgraph).items()
+        if all(tensors[source].role is Role.CONSTANT for source in subgraph.operators[place].reads)
     )
+    expanded = sorted(once, key=lambda index: -(tensors[index].nbytes or 0))
     return [*(index for index, tensor in enumerate(tensors) if tensor.role is Role.VARIABLE), *expanded]
 
 

@@ -38,14 +38,6 @@ def _tried(operator: Operator) -> list[int]:
     return [index for index in operator.inputs[:slots] if index is not None]
 
 
-def roots(taken: Mapping[int, int]) -> dict[int, int]:
-    """Return for each tensor that shares memory the one that owns it."""
-    root: dict[int, int] = {}
-    for output, source in taken.items():
-        root[output] = root.get(source, source)
-    return root
-
-
 def overwritten(subgraph: Subgraph, taken: Mapping[int, int]) -> dict[int, int]:
     """Return the outputs that are written over data still in use, each with a tensor that it destroys.
 

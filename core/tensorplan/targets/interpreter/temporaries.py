@@ -40,7 +40,6 @@ class _Call(NamedTuple):
 
     @property
     def is_hybrid(self) -> bool:
-        """Whether it takes floats and has quantised weights, so that the kernel quantises its input on the fly."""
         return self.output.dtype == "float32" and self.inputs[1].dtype in _SMALL_INTEGERS
 
 

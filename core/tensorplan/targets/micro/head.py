@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from types import MappingProxyType
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from tensorplan._support.integers import round_up
 from tensorplan.check import check
 from tensorplan.formats.tflite.offline_plan import RUNTIME_DECIDES, Offsets
 from tensorplan.graph import NPU_OPERATOR, Role
+from tensorplan.problem.aliases import Extent, Inside, merged, outermost
 from tensorplan.problem.plans import OffsetPlan
 from tensorplan.problem.records import UNPINNED, Records
 from tensorplan.strategies import runtimes
@@ -20,21 +20,13 @@ from tensorplan.targets.micro.kernels.call import ALIGNMENT
 from tensorplan.targets.micro.repeats import Lifetime, Slot
 from tensorplan.targets.micro.schedule import HeadTensor, Schedule, ScheduledOperator
 
-
-class Container(NamedTuple):
-    """Where a tensor without a record of its own lies: `shift` bytes after the start of this one."""
-
-    usage: HeadTensor
-    shift: int = 0
-
-
-Containers = Mapping[HeadTensor, Container]  # a container comes before the tensors inside it
+Containers = Mapping[HeadTensor, Inside[HeadTensor]]
 Placement = Mapping[HeadTensor, int]
 
 _STOCK_LIFETIMES: Mapping[HeadTensor, Lifetime] = MappingProxyType({})
 
 
-def reshape_containers(schedule: Schedule) -> dict[HeadTensor, Container]:
+def reshape_containers(schedule: Schedule) -> dict[HeadTensor, Inside[HeadTensor]]:
     """Put each RESHAPE's output on its dying input.
 
     The kernel copies nothing if its two pointers are equal. Any other overlap would break its memcpy.
@@ -44,16 +36,16 @@ def reshape_containers(schedule: Schedule) -> dict[HeadTensor, Container]:
         if step.operator.kind == "RESHAPE" and not step.operator.is_custom and step.operator.inputs:
             source, output = schedule.usage(step, step.operator.inputs[0]), _new_output(schedule, step)
             if source and output and source is not output and _dies(source, step) and source.nbytes == output.nbytes:
-                containers[output] = Container(source)
+                containers[output] = Inside(source)
     floating = schedule.floating
-    return {view: each for view, each in containers.items() if view not in floating and each.usage not in floating}
+    return {view: each for view, each in containers.items() if view not in floating and each.host not in floating}
 
 
-def slot_containers(slots: Sequence[Slot]) -> dict[HeadTensor, Container]:
-    return {usage: Container(slot[0]) for slot in slots for usage in slot[1:]}
+def slot_containers(slots: Sequence[Slot]) -> dict[HeadTensor, Inside[HeadTensor]]:
+    return {usage: Inside(slot[0]) for slot in slots for usage in slot[1:]}
 
 
-def npu_containers(schedule: Schedule, pins: Placement) -> dict[HeadTensor, Container]:
+def npu_containers(schedule: Schedule, pins: Placement) -> dict[HeadTensor, Inside[HeadTensor]]:
     """Put the NPU's tensors into one record. Vela lays its scratch tensors over the ones that the NPU works on."""
     block = _npu_operands(schedule) & pins.keys()
     while block:
@@ -64,7 +56,7 @@ def npu_containers(schedule: Schedule, pins: Placement) -> dict[HeadTensor, Cont
         if met == block:
             block -= _faulty(schedule, {each: pins[each] for each in block})
             by_place = sorted(block, key=lambda each: (pins[each], -each.nbytes, each.number))
-            return {each: Container(by_place[0], pins[each] - pins[by_place[0]]) for each in by_place[1:]}
+            return {each: Inside(by_place[0], pins[each] - pins[by_place[0]]) for each in by_place[1:]}
         block = met
     return {}
 
@@ -102,14 +94,13 @@ class HeadRecords:
         self._schedule = schedule
         self.owners = [usage for usage in usages if usage not in containers]
         self._record = {usage: record for record, usage in enumerate(self.owners)}
-        sizes = [usage.nbytes for usage in self.owners]
-        lives = {usage: lifetimes.get(usage, (usage.first, usage.last)) for usage in (*self.owners, *containers)}
-        first, last = [lives[usage][0] for usage in self.owners], [lives[usage][1] for usage in self.owners]
+        extents = {
+            usage: Extent(usage.nbytes, *lifetimes.get(usage, (usage.first, usage.last)))
+            for usage in (*self.owners, *containers)
+        }
+        sizes, first, last = np.array(list(merged(extents, containers).values()), np.int64).reshape(-1, 3).T.tolist()
         self._first, self._last = first, last
-        for inner, (container, shift) in containers.items():
-            self._record[inner] = record = self._record[container]
-            sizes[record] = max(sizes[record], shift + inner.nbytes)
-            first[record], last[record] = min(first[record], lives[inner][0]), max(last[record], lives[inner][1])
+        self._record |= {inner: self._record[place.host] for inner, place in outermost(containers).items()}
         # A block of the NPU's holds several tensors at once, so no distance describes it.
         # Nor can one be kept to a tensor that the runtime places.
         self._apart = {

@@ -49,14 +49,14 @@ class HeadPool:
         self._repeats = Repeats({}, []) if self.pins else repeats(schedule)
         block, slots = npu_containers(schedule, self.pins), slot_containers(self._repeats.slots)
         merged_anyway = block | slots
-        taken = {*merged_anyway, *(container.usage for container in merged_anyway.values()), *self._repeats.lifetimes}
+        taken = {*merged_anyway, *(container.host for container in merged_anyway.values()), *self._repeats.lifetimes}
         views = {
             view: container
             for view, container in reshape_containers(schedule).items()
-            if not {view, container.usage} & taken
+            if not {view, container.host} & taken
         }
         aliased = {
-            view: container for view, container in views.items() if placed.get(view, -1) == placed.get(container.usage)
+            view: container for view, container in views.items() if placed.get(view, -1) == placed.get(container.host)
         }
         self._containers = merged_anyway | views
 
@@ -119,7 +119,7 @@ class HeadPool:
 
     def _described(self, usage: HeadTensor) -> ModelTensor:
         container = self._containers.get(usage)
-        inside = None if container is None else (container.usage.name, container.shift)
+        inside = None if container is None else (container.host.name, container.shift)
         return ModelTensor(usage.name, usage.subgraph, usage.index, usage.nbytes, inside)
 
     def _carried_plan(self, order: list[HeadTensor], containers: Containers, overlap: bool) -> OffsetPlan:

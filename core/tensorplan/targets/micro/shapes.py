@@ -8,7 +8,7 @@ from tensorplan.graph import Dialect, Graph, Role, Subgraph
 from tensorplan.graph.limits import dense_bytes
 from tensorplan.targets.micro.kernels.abi import HOST
 from tensorplan.targets.micro.kernels.call import MALFORMED, Call
-from tensorplan.targets.micro.kernels.window import Axis
+from tensorplan.targets.micro.kernels.window import Geometry
 
 Shape = tuple[int, ...]
 
@@ -67,10 +67,8 @@ def _space_to_depth(call: Call) -> Shape:
 
 
 def _l2_pool(call: Call) -> Shape:
-    (batch, height, width, depth), options = call.input(0).shape, call.operator.options
-    rows = Axis(height, 0, options["filter_height"], options["stride_h"], 1, options["padding"] == "SAME")
-    columns = rows._replace(size=width, taps=options["filter_width"], stride=options["stride_w"])
-    return batch, rows.expected_output, columns.expected_output, depth
+    window = Geometry.of(call)
+    return window.batch, window.rows.output, window.columns.output, window.channels
 
 
 _RULES: dict[str, Callable[[Call], Shape]] = {

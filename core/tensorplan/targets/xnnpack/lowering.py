@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from tensorplan.graph import Graph, Role
 from tensorplan.graph.calls import reachable
+from tensorplan.graph.operators import weight_expanders
 from tensorplan.problem.bounds import peak_breadth
 from tensorplan.problem.deployment import OtherMemory, counted_part
 from tensorplan.problem.problem import Problem
 from tensorplan.targets.interpreter import lowering
 from tensorplan.targets.interpreter.arena import Arena
 from tensorplan.targets.xnnpack.packing import indirection, packed_weights
-from tensorplan.targets.xnnpack.support import delegated_operators, weight_expanders
+from tensorplan.targets.xnnpack.support import delegated_operators
 from tensorplan.targets.xnnpack.workspace import fused_pads, group_tensors, workspace_pool
 
 _BYTES_PER_OPERATOR = 4000  # its node, its values and its parameters

@@ -1,6 +1,7 @@
 """Which operators the XNNPACK delegate takes. Upstream: Delegate::PrepareOpsToDelegate in xnnpack_delegate.cc."""
 
 from tensorplan.graph import Operator, Role, Subgraph, Tensor
+from tensorplan.graph.operators import weight_expanders
 
 UNARY = frozenset(
     kind
@@ -26,17 +27,6 @@ _CONSTANT_SLOTS: dict[str, tuple[int, ...]] = {
 _TYPES = ("float32", "int8", "uint8")
 _FLOAT_ONLY = ("AVERAGE_POOL_2D", "SOFTMAX")
 _HIGHEST_RANK = 6
-
-
-def weight_expanders(subgraph: Subgraph) -> dict[int, int]:
-    """Return the operators that only expand a constant, which the delegate does once, each with its output."""
-    constants = {index for index, tensor in enumerate(subgraph.tensors) if tensor.role is Role.CONSTANT}
-    expanders = {}
-    for place, operator in enumerate(subgraph.operators):
-        if operator.kind in ("DEQUANTIZE", "DENSIFY") and operator.writes and constants.issuperset(operator.reads):
-            constants.add(operator.writes[0])
-            expanders[place] = operator.writes[0]
-    return expanders
 
 
 def delegated_operators(subgraph: Subgraph) -> set[int]:

@@ -9,13 +9,15 @@ from dataclasses import dataclass, replace
 from tensorplan._support.errors import naming_tensors
 from tensorplan.graph import Graph, Operator, Role, Subgraph
 from tensorplan.graph.ids import TensorId
+from tensorplan.graph.operators import weight_expanders
+from tensorplan.graph.operators.axis_rules import pad_amounts
 from tensorplan.graph.partitions import outputs_of
 from tensorplan.graph.tensor_info import TensorInfo
 from tensorplan.problem.plans import Plan
 from tensorplan.problem.pool import Pool
 from tensorplan.problem.records import Records
 from tensorplan.targets.xnnpack.packing import packed_weights
-from tensorplan.targets.xnnpack.support import BINARY, UNARY, weight_expanders
+from tensorplan.targets.xnnpack.support import BINARY, UNARY
 
 _ALIGNMENT = 64
 _EXTRA_BYTES = 16  # kernels may read this far past a tensor's end
@@ -34,10 +36,10 @@ def fused_pads(subgraph: Subgraph, group: Sequence[int]) -> dict[int, int]:
     """Return the padded tensors that vanish into a convolution's own padding, each with the tensor that was padded."""
     members, fused = set(group), {}
     for operator in (subgraph.operators[place] for place in group if subgraph.operators[place].kind == "PAD"):
-        readers, amounts = subgraph.readers[operator.writes[0]], subgraph.tensors[operator.reads[-1]].values()
+        readers, amounts = subgraph.readers[operator.writes[0]], pad_amounts(operator, subgraph.tensors)
         if len(readers) != 1 or readers[0] not in members or operator.writes[0] in subgraph.output_set:
             continue
-        is_spatial = amounts is not None and amounts.shape == (4, 2) and not amounts[::3].any()
+        is_spatial = amounts is not None and len(amounts) == 4 and not any(amounts[0] + amounts[3])
         reader = subgraph.operators[readers[0]]
         if is_spatial and reader.kind in ("CONV_2D", "DEPTHWISE_CONV_2D") and reader.options.get("padding") == "VALID":
             fused[operator.writes[0]] = operator.reads[0]

@@ -15,7 +15,7 @@ from tensorplan.targets.micro.kernels.call import WORD, Call, Persistent, Reques
 from tensorplan.targets.micro.kernels.library import Rule
 from tensorplan.targets.micro.kernels.reference import QUANTISED, Reference
 from tensorplan.targets.micro.kernels.reference_overlap import PADS
-from tensorplan.targets.micro.kernels.window import Window
+from tensorplan.targets.micro.kernels.window import Geometry
 
 _CHANNELS_PER_PASS = 124  # of Helium's depthwise kernel
 _LEAST_CHANNELS_TO_REVERSE = 17  # from here on, a transposed convolution runs as a plain one
@@ -90,10 +90,10 @@ class CmsisNn(Reference):
 
     def _window_distance(self, call: Call) -> int | None:
         if call.operator.kind == "AVERAGE_POOL_2D":
-            return Window.of(call).lead(is_copied=not self._is_helium)
+            return Geometry.of(call).lead(is_copied=not self._is_helium)
         if call.operator.kind not in ("CONV_2D", "DEPTHWISE_CONV_2D") or call.input(1).dtype != "int8":
             return None
-        window = Window.of(call)
+        window = Geometry.of(call)
         needs = (
             self._dense(window, call.input(1).shape[3])
             if call.operator.kind == "CONV_2D"
@@ -103,7 +103,7 @@ class CmsisNn(Reference):
             return None
         return window.lead(needs.block, afresh=needs.afresh, is_copied=needs.is_copied) + needs.margin
 
-    def _dense(self, window: Window, filter_channels: int) -> _Needs:
+    def _dense(self, window: Geometry, filter_channels: int) -> _Needs:
         """arm_convolve_wrapper_s8."""
         variant, columns = _variant(window, filter_channels), window.columns.output
         if variant is _Variant.POINTWISE:  # without Helium, the outer loop is over the output's channels
@@ -115,7 +115,7 @@ class CmsisNn(Reference):
         block = None if filter_channels != window.channels else 4 if self._is_helium else 2  # a pass for each group
         return _Needs(self._im2col(window.taps * window.channels), block, window.pixels, is_copied=True)
 
-    def _per_channel(self, window: Window) -> _Needs:
+    def _per_channel(self, window: Geometry) -> _Needs:
         """arm_depthwise_conv_wrapper_s8."""
         if self._is_helium and window.channels == 1 and window.depth > 1:  # it transposes the filter and convolves
             needs = self._dense(window, 1)
@@ -130,13 +130,13 @@ class CmsisNn(Reference):
     def _im2col(self, patch: int) -> int:
         return 4 * round_up(patch, 16 if self._is_helium else 4)
 
-    def _buffer(self, window: Window) -> int:
+    def _buffer(self, window: Geometry) -> int:
         return window.taps * (4 * _CHANNELS_PER_PASS if self._is_helium else 2 * window.channels)
 
     def _convolution(self, call: Call) -> Iterator[Request]:
         if call.output.dtype not in QUANTISED:
             return
-        window, bias = Window.of(call), call.optional(2)
+        window, bias = Geometry.of(call), call.optional(2)
         yield from reference.multipliers(window.depth)
         if call.output.dtype == "int8":
             yield from _if_any(self._dense(window, call.input(1).shape[3]).scratch, "im2col")
@@ -147,7 +147,7 @@ class CmsisNn(Reference):
     def _depthwise(self, call: Call) -> Iterator[Request]:
         if call.output.dtype not in QUANTISED:
             return
-        window = Window.of(call)
+        window = Geometry.of(call)
         yield from reference.multipliers(window.depth)
         if call.input(1).dtype == "int4":
             yield from _if_any(self._buffer(window) * _is_buffered(window), "im2col")
@@ -206,7 +206,7 @@ def _if_any(nbytes: int, purpose: str) -> list[Scratch]:
     return [Scratch(nbytes, purpose)] if nbytes else []
 
 
-def _variant(window: Window, filter_channels: int) -> _Variant:
+def _variant(window: Geometry, filter_channels: int) -> _Variant:
     rows, columns = window.rows, window.columns
     if filter_channels != window.channels:
         return _Variant.GENERAL
@@ -216,10 +216,10 @@ def _variant(window: Window, filter_channels: int) -> _Variant:
     return _Variant.ONE_ROW if is_one_row else _Variant.GENERAL
 
 
-def _edge_bytes(window: Window) -> int | None:
+def _edge_bytes(window: Geometry) -> int | None:
     """Return the scratch in which Helium's one-row kernel pads the two ends, or None if they leave no middle."""
-    size, output, taps, stride, *_ = window.columns
-    padding = window.columns.padding
+    size, taps, stride, *_ = window.columns
+    output, padding = window.columns.output, window.columns.padding
     odd = int(math.fmod((output - 1) * stride + taps - size, 2))
     left, right = (max(math.ceil(each / stride), 1) if each else 0 for each in (padding, padding + odd))
     if left + right > output:
@@ -227,5 +227,5 @@ def _edge_bytes(window: Window) -> int | None:
     return window.channels * max(taps + padding, taps - 1 + (right if odd else padding))
 
 
-def _is_buffered(window: Window) -> bool:
+def _is_buffered(window: Geometry) -> bool:
     return window.channels == window.depth and window.batch == 1 and not window.is_dilated

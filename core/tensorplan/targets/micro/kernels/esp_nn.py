@@ -6,11 +6,12 @@ Upstream: the Prepare functions in micro/kernels/esp_nn, and ESP-NN's `esp_nn_ge
 from collections.abc import Iterator
 
 from tensorplan._support.integers import round_up
+from tensorplan.graph.operators.windows import WindowAxis
 from tensorplan.targets.micro.kernels import reference
 from tensorplan.targets.micro.kernels.call import WORD, Call, Request, Scratch
 from tensorplan.targets.micro.kernels.library import Rule
 from tensorplan.targets.micro.kernels.reference import Reference
-from tensorplan.targets.micro.kernels.window import Axis, Window
+from tensorplan.targets.micro.kernels.window import Geometry
 
 # Above these sizes the depthwise kernels work on a few rows at a time.
 _MOST_PADDED_BYTES, _MOST_WIDENED_BYTES = 40 * 1024, 48 * 1024
@@ -45,17 +46,17 @@ def _softmax(call: Call) -> Iterator[Request]:
 def _s3_convolution(call: Call) -> Iterator[Request]:
     yield from reference.convolution(call)
     if call.output.dtype == "int8":
-        window = Window.of(call)
+        window = Geometry.of(call)
         yield Scratch(_dense(window) if call.operator.kind == "CONV_2D" else _depthwise(window), "filter and input")
 
 
-def _overhang(axis: Axis) -> int:
+def _overhang(axis: WindowAxis) -> int:
     """Return how far past the input the kernels may read."""
     return axis.output * axis.stride + axis.taps - 1 - axis.size
 
 
-def _dense(window: Window) -> int:
-    _, rows, columns, channels, depth = window
+def _dense(window: Geometry) -> int:
+    _, rows, columns, channels, depth, _ = window
     if window.taps == 1 and not window.is_strided:
         pixels, padded = rows.size * columns.size, round_up(channels, 8)
         return padded * (depth + 16 * (pixels >= 8) + pixels * (padded != channels)) + 64
@@ -67,8 +68,8 @@ def _dense(window: Window) -> int:
     return filters + copies + WORD * depth + 64
 
 
-def _depthwise(window: Window) -> int:
-    _, rows, columns, channels, depth = window
+def _depthwise(window: Geometry) -> int:
+    _, rows, columns, channels, depth, _ = window
     weights, pixels = window.taps * depth, rows.size * columns.size
     widened = 2 * (weights + pixels * channels)  # to 16 bits
     if depth != channels or channels <= 3:
@@ -83,8 +84,8 @@ def _depthwise(window: Window) -> int:
     return 32 + (widened if is_whole else 2 * (weights + columns.size * rows.taps * channels))
 
 
-def _depthwise_3x3(window: Window) -> int:
-    _, rows, columns, channels, _ = window
+def _depthwise_3x3(window: Geometry) -> int:
+    _, rows, columns, channels, *_ = window
     if channels % 16:
         height, width = (axis.size + 2 * axis.padding + max(_overhang(axis), 0) for axis in (rows, columns))
         return round_up(channels, 16) * (window.taps + height * width + window.pixels) + 64

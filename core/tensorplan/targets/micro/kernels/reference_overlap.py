@@ -8,8 +8,9 @@ import math
 
 from tensorplan._support.units import ELEMENT_BITS
 from tensorplan.graph import Tensor
+from tensorplan.graph.operators.axis_rules import pad_amounts
 from tensorplan.targets.micro.kernels.call import Call
-from tensorplan.targets.micro.kernels.window import Window
+from tensorplan.targets.micro.kernels.window import Geometry
 
 # Each maps to the number of leading inputs that it reads element by element.
 ELEMENTWISE = {
@@ -40,7 +41,7 @@ def distance(call: Call, slot: int) -> int | None:
         return None
     if kind == "SLICE":  # every element moves towards the start
         return 0
-    elements = Window.of(call).lead() if kind in _WINDOWED else _padded(call) if kind in PADS else None
+    elements = Geometry.of(call).lead() if kind in _WINDOWED else _padded(call) if kind in PADS else None
     return None if elements is None else elements * _ELEMENT_BYTES[output.dtype]
 
 
@@ -66,13 +67,9 @@ def _joined(call: Call, slot: int) -> int | None:
 
 def _padded(call: Call) -> int | None:
     """Return how far a PAD moves its last element, which moves the furthest."""
-    source, output, amounts = call.input(0).shape, call.output.shape, call.input(1)
-    if amounts.shape != (len(source), 2) or amounts.dtype not in ("int32", "int64"):
+    source, output = call.input(0).shape, call.output.shape
+    if (amounts := pad_amounts(call.operator, call.tensors)) is None:
         return None
-    if (paddings := amounts.values()) is None or (paddings < 0).any():
-        return None
-    axes = list(zip(source, paddings.tolist(), strict=True))
-    if list(output) != [length + sum(pair) for length, pair in axes]:
-        return None
+    axes = list(zip(source, amounts, strict=True))
     moves = ((before + length - 1) * math.prod(output[axis + 1 :]) for axis, (length, (before, _)) in enumerate(axes))
     return int(sum(moves)) - (math.prod(source) - 1)

@@ -6,61 +6,27 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorplan._support.integers import Ints
+from tensorplan.graph.operators.windows import WindowAxis, window_axes
 from tensorplan.targets.micro.kernels.call import Call, MalformedError
 
 _MOST_PIXELS = 1 << 24
 
 
-class Axis(NamedTuple):
-    """The rows or the columns."""
-
-    size: int
-    output: int
-    taps: int
-    stride: int
-    dilation: int
-    is_padded: bool  # SAME
-
-    @property
-    def reach(self) -> int:
-        return (self.taps - 1) * self.dilation + 1
-
-    @property
-    def expected_output(self) -> int:
-        return -(-(self.size if self.is_padded else self.size - self.reach + 1) // self.stride)
-
-    @property
-    def padding(self) -> int:
-        """The padding before the first element. Upstream: ComputePaddingHeightWidth in kernels/padding.h."""
-        return max((self.expected_output - 1) * self.stride + self.reach - self.size, 0) // 2
-
-    def first_taps(self) -> Ints:
-        """Return for each output the first place that it reads. Taps in the padding read nothing."""
-        origins = np.arange(self.output) * self.stride - self.padding
-        return np.where(origins < 0, origins % self.dilation, origins)
-
-
-class Window(NamedTuple):
+class Geometry(NamedTuple):
     batch: int
-    rows: Axis
-    columns: Axis
+    rows: WindowAxis
+    columns: WindowAxis
     channels: int
     depth: int  # the output's channels
+    is_sound: bool  # the file stores the output at the size that the window gives
 
     @classmethod
-    def of(cls, call: Call) -> "Window":
-        options = call.operator.options
-        (batch, *sizes, channels), (images, *outputs, depth) = call.input(0).shape, call.output.shape
-        is_pooling = "filter_height" in options
-        taps = (options["filter_height"], options["filter_width"]) if is_pooling else call.input(1).shape[1:-1]
-        is_padded = {"SAME": True, "VALID": False}[options["padding"]]
-        rows, columns = (
-            Axis(size, output, length, options[f"stride_{name}"], options.get(f"dilation_{name}_factor", 1), is_padded)
-            for size, output, length, name in zip(sizes, outputs, taps, "hw", strict=True)
-        )
-        if batch != images or min(*rows[:-1], *columns[:-1]) < 1:
+    def of(cls, call: Call) -> "Geometry":
+        (batch, _, _, channels), (images, *outputs, depth) = call.input(0).shape, call.output.shape
+        axes = window_axes(call.operator, call.tensors)
+        if axes is None or batch != images:
             raise MalformedError
-        return cls(batch, rows, columns, channels, depth)
+        return cls(batch, *axes, channels, depth, is_sound=outputs == [axis.output for axis in axes])
 
     @property
     def taps(self) -> int:
@@ -85,13 +51,19 @@ class Window(NamedTuple):
         The kernel writes `block` output pixels at a time, and starts a new block after every `afresh` pixels. If
         `is_copied`, it takes a block's input into its scratch first, and then needs only what later blocks read.
         """
-        count, axes = self.batch * self.pixels, (self.rows, self.columns)
-        if count > _MOST_PIXELS or any(axis.output != axis.expected_output for axis in axes):
+        count = self.batch * self.pixels
+        if count > _MOST_PIXELS or not self.is_sound:
             raise MalformedError
         images = np.arange(self.batch) * self.rows.size
-        lines = np.add.outer(images, self.rows.first_taps()) * self.columns.size
-        first_reads = np.add.outer(lines, self.columns.first_taps()).ravel() * self.channels
+        lines = np.add.outer(images, _first_taps(self.rows)) * self.columns.size
+        first_reads = np.add.outer(lines, _first_taps(self.columns)).ravel() * self.channels
         still_read = np.append(np.minimum.accumulate(first_reads[::-1])[::-1], math.inf)
         starts = np.add.outer(np.arange(0, count, afresh or count), np.arange(0, afresh or count, block)).ravel()
         ends = np.append(starts[1:], count)
         return int(max((ends * self.depth - still_read[ends if is_copied else starts]).max(), 0))
+
+
+def _first_taps(axis: WindowAxis) -> Ints:
+    """Return for each output the first place that it reads. Taps in the padding read nothing."""
+    origins = np.arange(axis.output) * axis.stride - axis.padding
+    return np.where(origins < 0, origins % axis.dilation, origins)
