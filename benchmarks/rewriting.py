@@ -46,7 +46,7 @@ def rewriting() -> Iterator[Row]:
                 work, f"at most {goal:,}, in under 30 s", measured, result.needed <= goal and seconds < _MOST_SECONDS
             )
             if options.get("mcu"):
-                head, peer = result.after.deployment.planned_bytes, min(map(_tigris_bytes, _TIGRIS_BUDGETS))
+                head, peer = result.after.planned_bytes, min(map(_tigris_bytes, _TIGRIS_BUDGETS))
                 yield Row("Its tensors", "below TiGrIS's", f"{head:,} (TiGrIS {peer:,})", head < peer)
 
 

@@ -34,7 +34,7 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as os.environ["XDG_CONFIG_HOME"]:  # not the user's own layout
         QApplication([])
-        window = make_window(Settings(mcu="cortex-m4", budget=384 * 2**10))
+        window = make_window(Settings().changed(mcu="cortex-m4", budget=384 * 2**10))
         window.set_appearance("Dark" if arguments.dark else "Light")
         window.resize(1600, 860)
         window.show()

@@ -27,7 +27,7 @@ def parameters(function):
     return [
         [each.name, each.kind.name, None if each.default is each.empty else repr(each.default)]
         for each in inspect.signature(function).parameters.values()
-        if each.name not in ("self", "cls")
+        if each.name not in ("self", "cls") and not each.name.startswith("_")
     ]
 
 

@@ -122,7 +122,7 @@ def bottleneck(path, dtype="int8", height=48, batch_is_open=False):
 
 def striped_candidate(path, rows, ramp=1, *, start=0, shared=False, early_joins=1):
     """Returns the model with its longest stage from `start` in stripes, and the estimate for that."""
-    candidate = Candidate.of(read_tflite(path.read_bytes()))
+    candidate = Candidate(read_tflite(path.read_bytes()).with_origins())
     costs = RewriteCosts(candidate.graph.main)
     costs.shares_steps, costs.early_joins, costs.most_joined = shared, early_joins, 10
     layers, stage = layers_of(costs), []

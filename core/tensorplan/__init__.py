@@ -18,36 +18,41 @@ from tensorplan._support.units import format_bytes, parse_bytes, parse_shape
 from tensorplan.api.compare import compare, plan, strategy_names
 from tensorplan.api.diff import Diff, TensorChange, diff
 from tensorplan.api.export import export
-from tensorplan.api.fit import Fit, fit
-from tensorplan.api.load import FILE_SUFFIXES, load
+from tensorplan.api.fit import fit
+from tensorplan.api.load import load
 from tensorplan.api.sweep import Sweep, SweepPoint, sweep
-from tensorplan.api.trials import Rewrite
 from tensorplan.api.verify import verify
 from tensorplan.check import Fault, check
 from tensorplan.device.discovery import devices, find_device
 from tensorplan.device.profiles import profiles, read_devices, save_profile
 from tensorplan.device.verification import Verdict
+from tensorplan.engine.loader import FILE_SUFFIXES
+from tensorplan.fitting.result import Fit
+from tensorplan.fitting.trials import Rewrite
 from tensorplan.formats.bundles import MemberError
 from tensorplan.formats.model_reader import MODEL_SUFFIXES
 from tensorplan.graph.inputs import MissingShapeError, ModelInput
 from tensorplan.graph.tensor_info import TensorInfo
 from tensorplan.planning.account import Peak, PeakTensor
 from tensorplan.planning.comparison import Comparison, Outcome, PoolComparison
+from tensorplan.planning.verdict import judge
 from tensorplan.problem.bounds import live_bytes, peak_breadth, positional_maxima, task_profile
 from tensorplan.problem.delegation import CpuOperator, Delegation, Handover, TensorFate
 from tensorplan.problem.deployment import OtherMemory
 from tensorplan.problem.device import Device
 from tensorplan.problem.layout import Layout, StorageType
 from tensorplan.problem.notices import Finding, Notice
+from tensorplan.problem.outline import Outline
 from tensorplan.problem.plans import ObjectPlan, OffsetPlan, Plan
 from tensorplan.problem.pool import Pool
 from tensorplan.problem.problem import Problem
 from tensorplan.problem.records import Records, SizeKind
 from tensorplan.rewrites.candidate import RewriteStep
-from tensorplan.strategies.context import DEFAULT_TIME_LIMIT
+from tensorplan.strategies.clock import DEFAULT_TIME_LIMIT
 from tensorplan.targets import TARGETS, find_target
 from tensorplan.targets.base import Target
 from tensorplan.targets.micro.cores import Board, boards
+from tensorplan.targets.options import Option
 
 __all__ = [
     "DEFAULT_TIME_LIMIT",
@@ -76,8 +81,10 @@ __all__ = [
     "Notice",
     "ObjectPlan",
     "OffsetPlan",
+    "Option",
     "OtherMemory",
     "Outcome",
+    "Outline",
     "Peak",
     "PeakTensor",
     "Plan",
@@ -110,6 +117,7 @@ __all__ = [
     "find_target",
     "fit",
     "format_bytes",
+    "judge",
     "live_bytes",
     "load",
     "parse_bytes",

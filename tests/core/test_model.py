@@ -38,10 +38,10 @@ def test_records_and_tasks_lead_back_to_the_models_tensors_and_operators(tmp_pat
         (pool.records.name(n), each.id) for pool in problem.pools for n, each in enumerate(pool.tensors) if each.id
     ]
     assert named
-    assert all(problem.model.tensor(tensor).name in name for name, tensor in named)
-    assert any(problem.task_operators)
-    for name, operators in zip(problem.task_names, problem.task_operators, strict=True):
-        assert all(problem.model.operator(each).kind in name for each in operators)
+    assert all(problem._model.tensor(tensor).name in name for name, tensor in named)
+    assert any(problem._task_operators)
+    for name, operators in zip(problem.task_names, problem._task_operators, strict=True):
+        assert all(problem._model.operator(each).kind in name for each in operators)
 
 
 def test_a_model_needs_no_file(tmp_path):

@@ -21,6 +21,7 @@ from tensorplan_app.report.remedies import Remedy, remedies
 from tensorplan_resources import EXAMPLES
 
 _PLANNED = ".tflite"  # the format of model that can carry a plan
+_CUT_SHORT = "The time limit cut a search short, so another run may write another file."
 
 
 class Exit(IntEnum):
@@ -66,10 +67,10 @@ def plan(
         exporter = Exporter(comparison, comparison.plans, stats_by_pool(comparison.problem), settings, others)
         with console.progress() as progress:
             notices = exporter.write(output, progress)
-    substitute = comparison.deployment.substitute if ships else None
+    substitute = comparison.substitute if ships else None
     if as_json:
         written: dict[str, object] = {"output": str(output) if is_written else None}
-        written |= {"total": comparison.deployment.planned_bytes} if substitute else {}
+        written |= {"total": comparison.planned_bytes} if substitute else {}
         json_output.emit(json_output.of_comparison(comparison, others) | written)
     else:
         terminal.show_answer(comparison, exported=output.name if ships and is_written else None)
@@ -78,12 +79,10 @@ def plan(
         if not is_written:
             console.say(f"{output} was not written.", style="bold")
         elif substitute:
-            console.say(
-                f"Wrote {output}: {substitute}, {wording.size(comparison.deployment.planned_bytes)}.", style="bold"
-            )
+            console.say(f"Wrote {output}: {substitute}, {wording.size(comparison.planned_bytes)}.", style="bold")
         else:
             terminal.show_choice(comparison, f"Wrote {output}")
-    console.note(notices)
+    console.note(notices if comparison.is_repeatable else (*notices, _CUT_SHORT))
     return _conclude(comparison, as_json)
 
 
@@ -102,7 +101,7 @@ def fit(
         json_output.emit(json_output.of_fit(result))
     else:
         terminal.show_fit(result)
-    console.note(result.notices)
+    console.note(result.notices if result.is_repeatable else (*result.notices, _CUT_SHORT))
     return _conclude(result.after, as_json)
 
 

@@ -37,6 +37,7 @@ def of_comparison(comparison: tp.Comparison, remedies: Iterable[Remedy]) -> dict
         "remedies": [
             {"name": each.name, "option": each.option, "needed": each.needed, "fits": each.fits} for each in remedies
         ],
+        "is_repeatable": comparison.is_repeatable,
         "total": comparison.total,
         "runtime_total": comparison.runtime_total,
         "lower_bound": comparison.lower_bound,
@@ -58,6 +59,7 @@ def of_fit(fit: tp.Fit) -> dict[str, object]:
     return of_comparison(fit.after, ()) | {
         "needed_as_is": fit.needed_as_is,
         "needed_before": fit.before.needed,
+        "is_repeatable": fit.is_repeatable,
         **_of_rewrite(fit.chosen),
         "added_operators": fit.added_operators,
         "curve": list(map(_of_rewrite, fit.curve)),

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 import tensorplan as tp
-from tensorplan_app.common.settings import Settings, choices
+from tensorplan_app.common.settings import Settings, own_options
 
 _MOST_DIGITS = 18
 
@@ -39,8 +39,13 @@ def _named_size(text: str) -> tuple[str, int]:
     return name.strip(), int(value)
 
 
-def _board_names() -> list[str]:
-    return [board.id for board in tp.boards()]
+def _key_and_value(text: str) -> tuple[str, str]:
+    key, is_pair, value = text.partition("=")
+    if not is_pair or not key.strip():
+        raise tp.InputError(
+            f"--runtime-option {text} is not a key and a value. Write it like --runtime-option threads=4."
+        )
+    return key.strip().lower(), value.strip()
 
 
 def _profile_names() -> list[str]:
@@ -89,40 +94,21 @@ Along = Annotated[
 Values = Annotated[str, typer.Option(metavar="RANGE", help="FIRST:LAST, FIRST:LAST:STEP, or a list with commas.")]
 Plot = Annotated[Path | None, typer.Option("--output", "-o", metavar="OUT", help="A .png or .svg file for the plot.")]
 
-_input, _micro, _planning, _limits = (
-    partial(typer.Option, rich_help_panel=name) for name in ("Input", "Microcontrollers", "Planning", "Limits")
-)
-_MCU_HELP = f"One of {', '.join(choices('mcu'))}. An M3 counts as m0, an M7 or M33 as m4, and an M85 as m55."
-_KERNELS_HELP = "optimised (CMSIS-NN or ESP-NN), which is the default with a core, or reference."
-_BOARD_HELP = "Take the core, the budget and the flash from a board. `tensorplan devices` lists them."
-_TAIL_HELP = "Put the persistent tail in a second arena of this size."
+_input, _planning, _limits = (partial(typer.Option, rich_help_panel=name) for name in ("Input", "Planning", "Limits"))
 _TIME_LIMIT_HELP = (
-    f"For all strategies together. Default: {tp.DEFAULT_TIME_LIMIT:g}, and none with --strategy. "
-    "Without --strategy, a first plan is always finished."
+    f"For all strategies together. By default they get about {tp.DEFAULT_TIME_LIMIT:g} seconds' work, "
+    "counted in steps, so that the result is always the same. Without --strategy, a first plan is always finished."
 )
-_OVERHEAD_HELP = "Your own figure for what the arena needs beside the planned tensors."
 _INPUT_HELP = "An input's shape, such as image=1x3x640x640. May be repeated."
 _DIM_HELP = "A named dimension, for every input that has it, such as batch_size=1. May be repeated."
 _AS_IS_HELP = "Judge the file unchanged, with the stock runtime's plan or the one that it carries."
 _STORAGE_HELP = f"One of {', '.join(tp.StorageType)}. Default: the delegate's choice for the device."
 _DEVICE_HELP = "A profile such as adreno-650, a profile or clinfo file, or a live device's id or part of its name."
 
-# The option for each field of Settings but the target.
+# The option for each field of Settings but those that the targets declare.
 _SETTINGS = {
     "precision": Annotated[Literal["fp32", "fp16"], _input(help="For the GPU, and for records of extents or shapes.")],
     "storage": Annotated[tp.StorageType | None, _input(metavar="TYPE", case_sensitive=False, help=_STORAGE_HELP)],
-    "whole_graph": Annotated[bool, _input("--whole-graph", help="Plan as if the GPU delegate took every operator.")],
-    "overlap": Annotated[bool, _micro("--overlap", help="Let outputs overlap input that has been read.")],
-    "mcu": Annotated[str | None, _micro(metavar="CORE", help=_MCU_HELP, autocompletion=lambda: choices("mcu"))],
-    "kernels": Annotated[
-        str | None, _micro(metavar="KIND", help=_KERNELS_HELP, autocompletion=lambda: choices("kernels"))
-    ],
-    "board": Annotated[str | None, _micro(metavar="NAME", help=_BOARD_HELP, autocompletion=_board_names)],
-    "tail_budget": Annotated[int | None, _micro(parser=_size, metavar="SIZE", help=_TAIL_HELP)],
-    "flash": Annotated[
-        int | None, _micro(parser=_size, metavar="SIZE", help="The most that the model's file may take.")
-    ],
-    "overhead": Annotated[int | None, _micro(parser=_size, metavar="SIZE", help=_OVERHEAD_HELP)],
     "inputs": Annotated[list[str] | None, _input("--input", metavar="NAME=SHAPE", help=_INPUT_HELP)],
     "dim": Annotated[list[str] | None, _input(metavar="NAME=VALUE", help=_DIM_HELP)],
     "subgraph": Annotated[str | None, _input(metavar="NAME", help="The signature or subgraph to plan.")],
@@ -151,24 +137,45 @@ def _target_option() -> Any:
     return Annotated[str | None, _input(metavar="NAME", help=text, autocompletion=lambda: list(tp.TARGETS))]
 
 
+def _own_option(option: tp.Option[Any]) -> Any:
+    owner = next(target for target in tp.TARGETS.values() if option in target.own_options)
+    flag = partial(typer.Option, f"--{option.name.replace('_', '-')}", help=option.help, rich_help_panel=owner.title)
+    if option.kind == "switch":
+        return Annotated[bool, flag()]
+    if option.kind == "name":
+        return Annotated[str | None, flag(metavar="NAME", autocompletion=lambda: list(option.choices()))]
+    return Annotated[int | None, flag(parser=_size, metavar="SIZE") if option.kind == "size" else flag(metavar="N")]
+
+
+def _runtime_option() -> Any:
+    owners: dict[tp.Option[Any], list[str]] = {}
+    for target in tp.TARGETS.values():
+        for option in target.runtime_options:
+            owners.setdefault(option, []).append(target.name)
+    keys = (f"{key.name} ({', '.join(names)}): {key.values}. {key.help}" for key, names in owners.items())
+    text = "\n\n".join(["How the runtime is built or set up. May be repeated.", *keys])
+    return Annotated[list[str] | None, _input("--runtime-option", metavar="KEY=VALUE", help=text)]
+
+
 def spread_settings(command: Callable[..., int]) -> Callable[..., int]:
     """Show the parser an option for each field in place of a command's `settings` parameter."""
     own = inspect.signature(command).parameters
     if "settings" not in own:
         return command
-    settings_options = {"target": _target_option(), **_SETTINGS}
+    declared = {name: _own_option(option) for name, option in own_options().items()}
+    settings_options = {"target": _target_option(), **_SETTINGS, "runtime_options": _runtime_option(), **declared}
+    defaults = {name: None if value == {} else value for name, value in Settings().values.items()}
 
     @wraps(command)
     def gather(**arguments: Any) -> int:
         arguments["inputs"] = dict(map(_named_shape, arguments["inputs"] or ()))
         arguments["dim"] = dict(map(_named_size, arguments["dim"] or ()))
-        settings = Settings(**{name: arguments.pop(name) for name in settings_options})
+        arguments["runtime_options"] = dict(map(_key_and_value, arguments["runtime_options"] or ()))
+        settings = Settings().changed(**{name: arguments.pop(name) for name in settings_options})
         return command(settings=settings, **arguments)
 
     parameters = [each for each in own.values() if each.name != "settings"] + [
-        inspect.Parameter(
-            name, inspect.Parameter.KEYWORD_ONLY, default=getattr(Settings, name, None), annotation=option
-        )
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name], annotation=option)
         for name, option in settings_options.items()
     ]
     vars(gather)["__signature__"] = inspect.Signature(parameters)

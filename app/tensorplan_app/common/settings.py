@@ -8,9 +8,6 @@ from typing import Any
 
 import tensorplan as tp
 
-# The settings that only some files and targets heed. The window shows them where they apply, and drops them elsewhere.
-OPTIONAL = frozenset(option for target in tp.TARGETS.values() for option in target.options)
-
 _FOR_RECORD_FILES = frozenset({"device", "precision", "storage"})
 _FOR_PLANNING = ("time_limit", "seed", "threads", "budget")
 
@@ -19,9 +16,18 @@ def is_model(path: Path) -> bool:
     return path.suffix.lower() in tp.MODEL_SUFFIXES
 
 
-def choices(option: str) -> list[str]:
-    """Return the names that a target's option can take."""
-    return [name for target in tp.TARGETS.values() for name in target.choices.get(option, ())]
+def own_options() -> dict[str, tp.Option[Any]]:
+    """Return the options that the targets declare, by name."""
+    return {option.name: option for target in tp.TARGETS.values() for option in target.own_options}
+
+
+def runtime_options() -> dict[str, tp.Option[Any]]:
+    return {option.name: option for target in tp.TARGETS.values() for option in target.runtime_options}
+
+
+def optional_settings() -> frozenset[str]:
+    """Return those that only some files and targets heed. The window shows them where they apply, and drops them."""
+    return frozenset(name for target in tp.TARGETS.values() for name in target.options)
 
 
 @dataclass(frozen=True)
@@ -29,9 +35,6 @@ class Settings:
     target: str | None = None
     precision: str = "fp32"
     storage: tp.StorageType | None = None
-    whole_graph: bool = False
-    overlap: bool = False
-    overhead: int | None = None
     inputs: Mapping[str, Sequence[int]] = field(default_factory=dict)
     subgraph: str | None = None
     alignment: int | None = None
@@ -44,18 +47,27 @@ class Settings:
     as_is: bool = False
     count_weights: bool = False
     dim: Mapping[str, int] = field(default_factory=dict)
-    mcu: str | None = None
-    kernels: str | None = None
-    board: str | None = None
-    tail_budget: int | None = None
-    flash: int | None = None
     member: str | None = None
+    runtime_options: Mapping[str, str] = field(default_factory=dict)
+    own: Mapping[str, Any] = field(default_factory=dict)  # those of `own_options` that are not at their defaults
+
+    def changed(self, **changes: Any) -> "Settings":
+        """Return these settings with other values. A target's own option goes by its name, as any field does."""
+        declared = own_options()
+        own = {**self.own, **{name: changes.pop(name) for name in declared if name in changes}}
+        own = {name: value for name, value in own.items() if value != declared[name].default}
+        return replace(self, **changes, own=own)
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """Every setting by its name, as `changed` takes them."""
+        defaults = {name: option.default for name, option in own_options().items()}
+        return {name: value for name, value in vars(self).items() if name != "own"} | defaults | dict(self.own)
 
     @property
     def model_target(self) -> tp.Target:
         """The target for a model. An unknown name gives the default here, and an error when the file is loaded."""
-        given = [name for name in OPTIONAL if getattr(self, name) is not None]
-        return tp.TARGETS.get(self.target or "") or tp.find_target(device=self.device, options=given)
+        return tp.TARGETS.get(self.target or "") or tp.find_target(device=self.device, options=self.own)
 
     def heeded(self, path: Path) -> frozenset[str]:
         """Return those of the optional settings that apply to this file."""
@@ -63,21 +75,23 @@ class Settings:
 
     def given(self) -> dict[str, str]:
         """Return in words those that differ from their defaults."""
-        defaults = vars(Settings())
-        values = {name: value for name, value in vars(self).items() if value != defaults[name]}
+        defaults = Settings().values
+        values = {name: value for name, value in self.values.items() if value != defaults[name]}
         return {name: value.name if isinstance(value, tp.Device) else str(value) for name, value in values.items()}
 
     def for_any_file(self) -> "Settings":
         """Return these settings without those that belong to one model, such as its input shapes."""
-        return replace(self, inputs={}, dim={}, subgraph=None, member=None, overhead=None)
+        return self.changed(inputs={}, dim={}, subgraph=None, member=None, overhead=None)
 
     def suiting(self, path: Path) -> "Settings":
         """Return these settings without those that do not apply to the file.
 
         The precision stays, since no file refuses it and the user expects it back with the next target.
         """
-        defaults = Settings()
-        return replace(self, **{name: getattr(defaults, name) for name in OPTIONAL - self.heeded(path) - {"precision"}})
+        defaults, dropped = Settings().values, optional_settings() - self.heeded(path) - {"precision"}
+        keys = {option.name for option in self.model_target.runtime_options} if is_model(path) else ()
+        kept = {key: value for key, value in self.runtime_options.items() if key in keys}
+        return self.changed(runtime_options=kept, **{name: defaults[name] for name in dropped})
 
     def in_effect(self, path: Path) -> "Settings":
         """Return these settings without a precision that the window only keeps for the next target."""
@@ -136,7 +150,7 @@ class Settings:
 
     def _for_loading(self, cancel: Event | None) -> dict[str, Any]:
         device = tp.find_device(self.device, cancel=cancel) if isinstance(self.device, str) else self.device
-        options = {name: value for name, value in vars(self).items() if name not in _FOR_PLANNING}
+        options = {name: value for name, value in self.values.items() if name not in _FOR_PLANNING}
         return options | {"device": device, "cancel": cancel}
 
     def compare(

@@ -40,7 +40,7 @@ def commands(window: Window) -> list[Command]:
 
     def is_for_own_runtime() -> object:
         problem = session.problem
-        return has_plan() and problem and (problem.model is None or problem.target == tp.find_target().name)
+        return has_plan() and problem and (problem.outline is None or problem.target == tp.find_target().name)
 
     def has_pool() -> object:
         return session.stats
@@ -96,7 +96,9 @@ def commands(window: Window) -> list[Command]:
         Command("&Edit > "),
         Command("&Edit > &Find a Tensor", partial(space.reveal, "Tensors"), "Ctrl+F", has_pool),
         Command("&Edit > Find an &Operator", partial(space.reveal, "Operators"), "Ctrl+Shift+F", has_pool),
-        Command("&Plan > &Make It Fit…", window.show_fit, "Ctrl+M", lambda: session.problem and session.problem.model),
+        Command(
+            "&Plan > &Make It Fit…", window.show_fit, "Ctrl+M", lambda: session.problem and session.problem.outline
+        ),
         Command("&Plan > &Verify on a Device", space.start_verifying, "Ctrl+R", has_plan),
         Command("&Plan > Search &Longer", session.search_longer, "Ctrl+L", lambda: session.can_search_longer),
         Command("&Plan > Input &Shapes…", window.change_shapes, "Ctrl+I", has_inputs),

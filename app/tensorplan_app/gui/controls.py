@@ -8,13 +8,13 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QCheckBox, QComboBox, QLabel, QLineEdit, QPushButton, QSizePolicy, QToolBar, QWidget
 
 import tensorplan as tp
-from tensorplan_app.common.settings import OPTIONAL, Settings, choices, is_model
+from tensorplan_app.common.settings import Settings, is_model, optional_settings, own_options, runtime_options
 from tensorplan_app.gui.device_box import DeviceBox
 from tensorplan_app.gui.layouts import row
 from tensorplan_app.gui.state.session import Session
 from tensorplan_app.report import wording
 
-_SECOND_ROW = ("whole_graph", "overhead", "alignment", "tail_budget", "flash", "as_is", "count_weights", "sweep")
+_RUNTIME = "runtime option "  # begins the name of the control for such a key
 
 
 class Controls(QToolBar):
@@ -30,27 +30,29 @@ class Controls(QToolBar):
         self.boxes: dict[str, QComboBox] = {}
         self.switches: dict[str, QCheckBox] = {}
         self.fields: dict[str, QLineEdit] = {}
+        self._rare = {"alignment", "as_is", "count_weights", "sweep"}
+        self._sizes: set[str] = set()  # the fields that hold bytes
         self.second_row = QToolBar("More settings", movable=False)
         self.second_row.hide()
         for bar in (self, self.second_row):
             bar.layout().setSpacing(7)  # type: ignore[union-attr]
         self._add_box("member", "", {})
         self._add_box("target", "Target", {each.title: each.name for each in tp.TARGETS.values()})
-        self._add_box("board", "", {"No board": None} | {each.name: each.id for each in tp.boards()})
-        self._add_box("mcu", "", {"This host": None} | {name: name for name in choices("mcu")})
-        self._add_box("kernels", "", {name.capitalize(): name for name in choices("kernels")})
+        for option in own_options().values():
+            if option.kind == "name":
+                self._add_option(option.name, option)
         self.device = DeviceBox(session)
         self._add("device", "Device", self.device)
         self._add_box("precision", "", {"fp32": "fp32", "fp16": "fp16"})
-        self._add_box("storage", "", {"Default storage": None} | {each.value: each.value for each in tp.StorageType})
-        self._add_switch("whole_graph", "Whole graph", "Plan as if the delegate took every operator")
-        self._add_switch("overlap", "Overlap", "Let outputs overlap finished input. Holds only for the chosen kernels")
-        self._add_field("overhead", "Overhead", "auto", 8, tp.parse_bytes)
+        self._add_box("storage", "", {"Default storage": None} | {kind.value: kind.value for kind in tp.StorageType})
+        for option in own_options().values():
+            if option.kind != "name":
+                self._add_option(option.name, option)
+        for option in runtime_options().values():
+            self._add_option(_RUNTIME + option.name, option)
         self._add_box("subgraph", "", {})
         self._add_field("alignment", "Align", "auto", 5, _parse_alignment)
         self._add_field("budget", "Budget", "none", 11, tp.parse_bytes)
-        self._add_field("tail_budget", "Second arena for the tail", "none", 9, tp.parse_bytes)
-        self._add_field("flash", "Flash", "no limit", 9, tp.parse_bytes)
         self._add_switch("as_is", "Judge the file as it is", "Judge the file unchanged, without exporting a plan")
         self._add_switch("count_weights", "Count weights", "Count the weights too, as if they were copied to RAM")
         for name, action in actions.items():
@@ -69,7 +71,25 @@ class Controls(QToolBar):
         holder = QWidget()
         holder.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
         holder.setLayout(row(*([QLabel(title)] if title else []), widget))
-        self._places[name] = (self.second_row if name in _SECOND_ROW else self).addWidget(holder)
+        self._places[name] = (self.second_row if name in self._rare else self).addWidget(holder)
+
+    def _add_option(self, name: str, option: tp.Option[Any]) -> None:
+        if option.is_rare:
+            self._rare.add(name)
+        if option.kind == "switch":
+            self._add_switch(name, option.title, option.help)
+        elif option.kind == "name":
+            blank = {option.blank: None} if option.blank else {}
+            self._add_box(
+                name,
+                option.title if option.is_rare else "",
+                blank | {title: value for value, title in option.choices().items()},
+            )
+            self.boxes[name].setToolTip(option.help)
+        else:
+            digits, parse = (9, tp.parse_bytes) if option.kind == "size" else (4, option.parsed)
+            self._add_field(name, option.title, option.blank, digits, parse)
+            self.fields[name].setToolTip(option.help)
 
     def _add_box(self, name: str, title: str, choices: dict[str, Any]) -> None:
         box = self.boxes[name] = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
@@ -87,6 +107,8 @@ class Controls(QToolBar):
     def _add_field(self, name: str, title: str, blank: str, digits: int, parse: Callable[[str], int]) -> None:
         field = self.fields[name] = QLineEdit(placeholderText=blank)
         field.setFixedWidth(self.fontMetrics().horizontalAdvance("8" * digits) + 12)
+        if parse is tp.parse_bytes:
+            self._sizes.add(name)
         field.editingFinished.connect(partial(self._read_field, name, parse))
         self._add(name, title, field)
 
@@ -110,12 +132,19 @@ class Controls(QToolBar):
         elif name == "board":  # it brings its own core and limits
             self._session.change(board=value, mcu=None, kernels=None, budget=None, flash=None)
         elif name == "mcu":  # the kernels tell "this host" from the core that a planned file names
-            self._session.change(mcu=value, board=None, kernels=None if value else choices("kernels")[-1])
+            self._session.change(mcu=value, board=None, kernels=None if value else "reference")
         else:
             self._change(name, tp.StorageType(value) if name == "storage" and value else value)
 
     def _change(self, name: str, value: object) -> None:
-        self._session.change(**{name: value})
+        if not name.startswith(_RUNTIME):
+            self._session.change(**{name: value})
+            return
+        key = name.removeprefix(_RUNTIME)
+        chosen = {other: text for other, text in self._session.settings.runtime_options.items() if other != key}
+        if value not in (None, runtime_options()[key].default):
+            chosen[key] = str(value)
+        self._session.change(runtime_options=chosen)
 
     def _show(self) -> None:
         current, settings = self._session.current, self._session.settings
@@ -125,7 +154,11 @@ class Controls(QToolBar):
         heeded = settings.heeded(path)
         if not is_model(path) and all(pool.records.kind is tp.SizeKind.BYTES for pool in problem.pools):
             heeded -= {"precision", "storage"}  # these turn extents into bytes
-        applies = {name: name in heeded for name in OPTIONAL} | dict.fromkeys(("shapes", "sweep"), bool(problem.inputs))
+        applies = {name: name in heeded for name in optional_settings()} | dict.fromkeys(
+            ("shapes", "sweep"), bool(problem.inputs)
+        )
+        keys = {option.name for option in settings.model_target.runtime_options} if is_model(path) else ()
+        applies |= {_RUNTIME + key: key in keys for key in runtime_options()}
         applies["target"] = is_model(path)
         applies["as_is"] = settings.as_is or wording.takes_our_plan(problem)
         applies["count_weights"] = settings.count_weights or any(each.weights for each in problem.beside)
@@ -139,21 +172,24 @@ class Controls(QToolBar):
                 self.boxes[option].addItem(wording.short(name, 18), name)
         for name, place in self._places.items():
             place.setVisible(applies.get(name, True))
-        if not settings.given().keys().isdisjoint(_SECOND_ROW):
+        if self._rare & {*settings.given(), *(_RUNTIME + key for key in settings.runtime_options)}:
             self.more_button.setChecked(True)
         self._show_values(settings, problem)
 
     def _show_values(self, settings: Settings, problem: tp.Problem) -> None:
         in_effect = {**problem.choices, "target": settings.model_target.name, "member": problem.member}
+        values = settings.values
+        for key, option in runtime_options().items():
+            given = settings.runtime_options.get(key)
+            values[_RUNTIME + key] = problem.choices.get(key, option.default) if given is None else option.parsed(given)
         for name, box in self.boxes.items():
-            value = in_effect.get(name) or getattr(settings, name)
+            value = in_effect.get(name) or values[name]
             box.setCurrentIndex(max(box.findData(value and str(value)), 0))
         for name, switch in self.switches.items():
-            switch.setChecked(getattr(settings, name))
-        self.fields["alignment"].setText(str(settings.alignment or ""))
-        for name in ("budget", "overhead", "tail_budget", "flash"):
-            nbytes = getattr(settings, name)
-            self.fields[name].setText("" if nbytes is None else _typed_bytes(nbytes))
+            switch.setChecked(values[name])
+        for name, field in self.fields.items():
+            spell = _typed_bytes if name in self._sizes else str
+            field.setText("" if values[name] is None else spell(values[name]))
 
 
 def _parse_alignment(text: str) -> int:

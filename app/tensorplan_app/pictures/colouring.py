@@ -62,14 +62,11 @@ def _by_role(stats: PoolStats) -> Colouring:
     records = stats.records
     is_long = records.last - records.first >= max(_LONG_LIFE * len(stats.task_range), 2)
     roles = [("Long-held", _ORANGE) if each else ("Passing", _SKY) for each in is_long.tolist()]
-    graph = stats.problem.model.graph if stats.problem.model else None
-    for record, info in enumerate(stats.pool.tensors if graph else ()):
-        if info.id is None:
-            roles[record] = "Scratch", _RED
-        elif graph and info.id.subgraph == graph.entry and info.id.place in graph.main.inputs:
-            roles[record] = "Input", _GREEN
-        elif graph and info.id.subgraph == graph.entry and info.id.place in graph.main.outputs:
-            roles[record] = "Output", _PINK
+    if outline := stats.problem.outline:
+        ends = {tensor.id: ("Output", _PINK) for tensor in outline.outputs(outline.entry)}
+        ends |= {tensor.id: ("Input", _GREEN) for tensor in outline.inputs(outline.entry)}
+        for record, info in enumerate(stats.pool.tensors):
+            roles[record] = ("Scratch", _RED) if info.id is None else ends.get(info.id, roles[record])
     return _with_legend(roles)
 
 

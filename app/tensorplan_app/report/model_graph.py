@@ -1,7 +1,6 @@
 """A model's operators and the tensors between them, tied to the tasks and records of the timeline."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import tensorplan as tp
@@ -35,71 +34,47 @@ class Operand(NamedTuple):
     record: tuple[str, int] | None
 
 
-@dataclass(frozen=True, eq=False)
 class ModelGraph:
-    problem: tp.Problem
-    nodes: list[Node]
-    edges: list[Edge]
-    node_of: Mapping[Id, int]
-    records: Mapping[Id, tuple[str, int]]  # each planned tensor's pool and record
+    def __init__(self, problem: tp.Problem, outline: tp.Outline) -> None:
+        self.problem, self._outline = problem, outline
+        self.nodes, self.edges = list[Node](), list[Edge]()
+        # Each planned tensor's pool and record.
+        self.records: Mapping[Id, tuple[str, int]] = {
+            info.id: (pool.name, record)
+            for pool in problem.pools
+            for record, info in enumerate(pool.tensors)
+            if info.id
+        }
+        self._makers: dict[Id, int] = {}
+        for subgraph in outline.subgraphs:
+            self._add_subgraph(subgraph)
+        self.node_of: Mapping[Id, int] = {node.operator: at for at, node in enumerate(self.nodes) if node.operator}
 
     @classmethod
     def of(cls, problem: tp.Problem) -> "ModelGraph | None":
-        if problem.model is None:
-            return None
-        graph = problem.model.graph
-        tasks = {operator: task for task, each in enumerate(problem.task_operators) for operator in each}
-        on_cpu = {
-            (graph.entry, each.index): each.reason for each in (problem.delegation.on_cpu if problem.delegation else ())
-        }
-        records = {
-            info.id: (pool.name, at) for pool in problem.pools for at, info in enumerate(pool.tensors) if info.id
-        }
-        built = cls(problem, [], [], {}, dict(records.items()))
-        for number in sorted({graph.entry, *(subgraph for subgraph, _ in tasks)}):
-            built._add(number, dict(tasks.items()), on_cpu)
-        return cls(
-            problem,
-            built.nodes,
-            built.edges,
-            {n.operator: at for at, n in enumerate(built.nodes) if n.operator},
-            built.records,
-        )
+        return cls(problem, problem.outline) if problem.outline else None
 
-    def _subgraph(self, number: int) -> Any:
-        assert self.problem.model is not None
-        return self.problem.model.graph.subgraphs[number]
+    def _add_subgraph(self, subgraph: int) -> None:
+        outline, delegation = self._outline, self.problem.delegation
+        on_cpu = {(outline.entry, left.index): left.reason for left in (delegation.on_cpu if delegation else ())}
+        for tensor in outline.inputs(subgraph):
+            self._add(Node(wording.short(tensor.name, 24)), (), [tensor])
+        for operator in outline.operators(subgraph):
+            number = wording.operator_number(outline, operator.id).replace(",", "")
+            node = Node(operator.kind, operator.id, number, operator.task, on_cpu.get(operator.id))
+            self._add(node, operator.inputs, operator.outputs)
+        for tensor in outline.outputs(subgraph):
+            self._add(Node(wording.short(tensor.name, 24)), [tensor], ())
 
-    def _add(self, number: int, tasks: Mapping[Id, int], on_cpu: Mapping[Id, str]) -> None:
-        """Add a subgraph. Operators that only expand weights are left out, as the weights are."""
-        assert self.problem.model is not None
-        subgraph, writers = self._subgraph(number), dict[int, int]()
-        prefix = "" if number == self.problem.model.graph.entry else f"{number}."
-
-        def add(node: Node, reads: list[int], writes: list[int]) -> None:
-            for index in (each for each in dict.fromkeys(reads) if each in writers):
-                tensor = subgraph.tensors[index]
-                edge = writers[index], len(self.nodes), (number, index), tensor.nbytes or 0, wording.shape(tensor.shape)
-                self.edges.append(Edge(*edge))
-            writers.update(dict.fromkeys(writes, len(self.nodes)))
-            self.nodes.append(node)
-
-        for index in subgraph.inputs:
-            add(Node(wording.short(subgraph.labels[index], 24)), [], [index])
-        for place, operator in enumerate(subgraph.operators):
-            if operator.kind not in ("DEQUANTIZE", "DENSIFY") or not writers.keys().isdisjoint(operator.reads):
-                at = number, place
-                add(
-                    Node(operator.kind, at, f"{prefix}{place}", tasks.get(at), on_cpu.get(at)),
-                    operator.reads,
-                    operator.writes,
-                )
-        for index in subgraph.outputs:
-            add(Node(wording.short(subgraph.labels[index], 24)), [index], [])
+    def _add(self, node: Node, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
+        for tensor in (tensor for tensor in dict.fromkeys(inputs) if tensor.id in self._makers):
+            source, shape = self._makers[tensor.id], wording.shape(tensor.shape)
+            self.edges.append(Edge(source, len(self.nodes), tensor.id, tensor.nbytes, shape))
+        self._makers |= {tensor.id: len(self.nodes) for tensor in outputs}
+        self.nodes.append(node)
 
     def operator_at(self, task: int | None) -> Id | None:
-        operators = self.problem.task_operators
-        return next(iter(operators[task]), None) if task is not None and 0 <= task < len(operators) else None
+        return None if task is None else next(iter(self._outline.operators_at(task)), None)
 
     def alive_at(self, task: int) -> set[Id]:
         pools = {pool.name: pool.records for pool in self.problem.pools}
@@ -109,32 +84,24 @@ class ModelGraph:
             if pools[pool].first[at] <= task <= pools[pool].last[at]
         }
 
-    def operands(self, operator: Id) -> Iterator[tuple[str, Operand]]:
+    def operands(self, operator_id: Id) -> Iterator[tuple[str, Operand]]:
         """Yield an operator's inputs, weights, outputs and scratch, each with its role."""
-        subgraph, task = (
-            self._subgraph(operator[0]),
-            self.nodes[self.node_of[operator]].task if operator in self.node_of else None,
-        )
-        own = subgraph.operators[operator[1]]
-        indices = [*own.reads, *own.writes]
-        for slot, (index, name) in enumerate(
-            zip(indices, distinctive([subgraph.labels[at] for at in indices]), strict=True)
-        ):
-            tensor = subgraph.tensors[index]
-            is_computed = index in subgraph.inputs or (operator[0], subgraph.writers.get(index)) in self.node_of
-            role = "Output" if slot >= len(own.reads) else "Input" if is_computed else "Weights"
-            facts = f"{wording.shape(tensor.shape) or 'scalar'}, {tensor.dtype}, {tp.format_bytes(tensor.nbytes or 0)}"
-            yield role, Operand(wording.short(name), facts, self.records.get((operator[0], index)))
-        for pool in self.problem.pools if task is not None else ():
-            for record in (at for at, info in enumerate(pool.tensors) if info.id is None):
-                if operator in self.problem.task_operators[pool.tensors[record].producer or 0]:
+        operator = self._outline.operator(operator_id)
+        tensors = *operator.inputs, *operator.outputs
+        names = distinctive([tensor.name for tensor in tensors])
+        for slot, (tensor, name) in enumerate(zip(tensors, names, strict=True)):
+            role = "Output" if slot >= len(operator.inputs) else "Weights" if tensor.is_weight else "Input"
+            facts = f"{wording.shape(tensor.shape) or 'scalar'}, {tensor.dtype}, {tp.format_bytes(tensor.nbytes)}"
+            yield role, Operand(wording.short(name), facts, self.records.get(tensor.id))
+        for pool in self.problem.pools:
+            for record, info in enumerate(pool.tensors):
+                if info.id is None and operator_id in self._outline.operators_at(info.producer or 0):
                     size = tp.format_bytes(int(pool.records.nbytes[record]))
                     yield "Scratch", Operand(wording.short(pool.records.name(record)), size, (pool.name, record))
 
-    def options(self, operator: Id) -> str:
-        options = self._subgraph(operator[0]).operators[operator[1]].options
+    def options(self, operator_id: Id) -> str:
         texts = {
             name: value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-            for name, value in options.items()
+            for name, value in self._outline.operator(operator_id).options.items()
         }
         return ", ".join(f"{name} {text[:_MOST_OPTION_TEXT]}" for name, text in texts.items())

@@ -1,6 +1,5 @@
 """The whole need in parts, for the file as it is and with our plan."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import tensorplan as tp
@@ -23,12 +22,14 @@ def needs(comparison: tp.Comparison) -> list[Need]:
     if comparison.verdict == "cannot-run" or not comparison.parts:
         return []
     if comparison.plans_as_is or not takes_our_plan:
-        found.append(Need("As it is", _parts(comparison, as_is=True), problem.as_is or not takes_our_plan))
-    ours = _parts(comparison, as_is=False)
+        found.append(Need("As it is", _parts(tp.judge(comparison, as_is=True)), problem.as_is or not takes_our_plan))
+    ours = tp.judge(comparison, as_is=False)
+    tensors = next((part for part in ours.parts if part.kind == "tensors"), None)
     if takes_our_plan:
-        found.append(Need("With our plan", ours, not (problem.as_is and found)))
-    elif 0 < (saving := comparison.deployment.planned_bytes - comparison.total) <= ours.get("Tensors", 0):
-        found.append(Need("If it took our plan", ours | {"Tensors": ours["Tensors"] - saving}, False))
+        found.append(Need("With our plan", _parts(ours), not (problem.as_is and found)))
+    elif tensors and 0 < (saving := ours.planned_bytes - ours.total) <= (tensors.nbytes or 0):
+        smaller = {wording.capitalised(tensors.name): (tensors.nbytes or 0) - saving}
+        found.append(Need("If it took our plan", _parts(ours) | smaller, False))
     return found
 
 
@@ -37,7 +38,5 @@ def limit(comparison: tp.Comparison) -> int | None:
     return None if comparison.headroom is None else comparison.needed + comparison.headroom
 
 
-def _parts(comparison: tp.Comparison, *, as_is: bool) -> dict[str, int]:
-    if comparison.problem.as_is != as_is:
-        comparison = replace(comparison, problem=replace(comparison.problem, as_is=as_is))
-    return {wording.capitalised(each.name): each.nbytes or 0 for each in comparison.parts}
+def _parts(comparison: tp.Comparison) -> dict[str, int]:
+    return {wording.capitalised(part.name): part.nbytes or 0 for part in comparison.parts}

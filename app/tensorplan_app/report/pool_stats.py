@@ -33,7 +33,7 @@ class PoolStats:
             logical = logical // np.maximum(channels + -channels % 4, 1) * channels
         by_birth = np.argsort(records.first, kind="stable")
         names = records.names or ()
-        labels = distinctive(names) if problem.model else names  # a record file's names are the user's own
+        labels = distinctive(names) if problem.outline else names  # a record file's names are the user's own
         return cls(problem, pool, *tp.live_bytes(records), logical, by_birth, labels)
 
     def label(self, record: int, plan: tp.Plan | None = None) -> str:

@@ -12,7 +12,7 @@ from tensorplan_app.common.settings import Settings
 from tensorplan_app.report import wording
 from tensorplan_app.report.tables import Column, Table, exact_and_rounded
 
-_MOST_SECONDS = 1.0  # for each search
+_TIME_LIMIT = tp.DEFAULT_TIME_LIMIT / 3  # for each search
 
 
 class Remedy(NamedTuple):
@@ -82,21 +82,20 @@ def remedy_table(found: Sequence[Remedy]) -> Table:
 
 
 def _exporting(comparison: tp.Comparison) -> Iterator[Remedy]:
-    problem, planned = comparison.problem, comparison.problem.deployment
-    if wording.takes_our_plan(problem) and planned and comparison.needed_as_is is not None:
-        room = None if comparison.headroom is None else comparison.needed + comparison.headroom
-        fits = None if room is None or comparison.fits is None else planned.needed <= room
-        fits = fits and all(each.limit is None or (each.nbytes or 0) <= each.limit for each in planned.beside)
-        option = f"plan -o OUT{next(iter(tp.TARGETS[problem.target].exports))}"
-        yield Remedy(
-            "export", "Exporting the plan", option, planned.needed, comparison.needed_as_is - planned.needed, fits
+    problem = comparison.problem
+    if wording.takes_our_plan(problem) and comparison.needed_as_is is not None:
+        planned = tp.judge(comparison, as_is=False)
+        option, saving = (
+            f"plan -o OUT{next(iter(tp.TARGETS[problem.target].exports))}",
+            comparison.needed_as_is - planned.needed,
         )
+        yield Remedy("export", "Exporting the plan", option, planned.needed, saving, planned.fits)
 
 
 def _rewriting(comparison: tp.Comparison, settings: Settings, cancel: Event | None) -> Iterator[Remedy]:
     """Yield what `fit` reaches. An ONNX model can only be reordered, which is quick enough to try unasked."""
     problem = comparison.problem
-    if problem.source is None or problem.model is None or not problem.pools:
+    if problem.source is None or problem.outline is None or not problem.pools:
         return
     is_onnx = problem.model_suffix == ".onnx"
     if comparison.verdict != "does-not-fit" and (comparison.fits or not is_onnx):
@@ -112,30 +111,30 @@ def _rewriting(comparison: tp.Comparison, settings: Settings, cancel: Event | No
 
 
 def _for_trying(comparison: tp.Comparison, settings: Settings) -> Settings:
-    seconds = _MOST_SECONDS if settings.time_limit is None else min(settings.time_limit, _MOST_SECONDS)
+    seconds = _TIME_LIMIT if settings.time_limit is None else min(settings.time_limit, _TIME_LIMIT)
     problem = comparison.problem
     return replace(settings, target=problem.target, device=problem.device, as_is=False, time_limit=seconds)
 
 
 def _variants(comparison: tp.Comparison, settings: Settings) -> list[_Variant]:
     problem = comparison.problem
-    if problem.model is None or not problem.pools:
+    if problem.outline is None or not problem.pools:
         return []
     base, variants = _for_trying(comparison, settings), [_OVERLAP, _FP16]
     # This host's structures are larger than any microcontroller's, so its "does not fit" may not be the user's.
     if comparison.verdict == "does-not-fit" and "mcu" not in problem.choices:
         variants.append(_CORE)
     heeded = (variant for variant in variants if base.model_target.options.issuperset(variant.settings))
-    return [variant for variant in heeded if replace(base, **variant.settings) != base]
+    return [variant for variant in heeded if base.changed(**variant.settings) != base]
 
 
 def _other_settings(
     comparison: tp.Comparison, settings: Settings, variant: _Variant, cancel: Event | None
 ) -> Iterator[Remedy]:
-    problem, changed = comparison.problem, replace(_for_trying(comparison, settings), **variant.settings)
+    problem, changed = comparison.problem, _for_trying(comparison, settings).changed(**variant.settings)
     assert problem.source is not None
     other = changed.compare(changed.load(problem.source, cancel), cancel=cancel)
-    now = problem.deployment.needed if problem.deployment else comparison.needed
+    now = tp.judge(comparison, as_is=False).needed
     if other.verdict != "cannot-run" and other.needed < now:
         name, title, option, changes = variant
         yield Remedy(name, title, option, other.needed, comparison.needed - other.needed, other.fits, changes)

@@ -1,6 +1,5 @@
 """Whether it fits, in a headline and one sentence."""
 
-import re
 from typing import Literal
 
 import tensorplan as tp
@@ -38,11 +37,11 @@ def headline(comparison: tp.Comparison, exported: str | None = None) -> tuple[st
 
 
 def failure(comparison: tp.Comparison) -> str:
-    """Say in one short sentence why it does not fit, or return nothing if it does."""
+    """Say in short why it does not fit, or return nothing if it does."""
     headroom, limit = comparison.headroom, "budget" if comparison.budget is not None else "device's memory"
     if comparison.verdict == "does-not-fit" and headroom is not None and headroom < 0:
         return f"It needs {wording.size(comparison.needed)}, {tp.format_bytes(-headroom)} more than the {limit}."
-    return "".join(re.split(r"(?<=\.) (?=[A-Z])", each)[0] for each in comparison.problems[:1])
+    return next(iter(comparison.problems), "")
 
 
 def _fits_only_exported(comparison: tp.Comparison) -> bool:
@@ -84,7 +83,7 @@ def _need(comparison: tp.Comparison, subject: str) -> str:
         return f"{subject} needs an arena of {needed} with the plan, and {tp.format_bytes(as_is)} as it is"
     if comparison.runtime_total is not None:
         return f"{subject} takes {needed} in the stock runtime"
-    is_optimal = _is_optimal(comparison) and comparison.deployment.planned_bytes == comparison.total
+    is_optimal = _is_optimal(comparison) and comparison.planned_bytes == comparison.total
     return f"{subject} needs {needed}{', proven optimal' if is_optimal else ''}"
 
 

@@ -135,13 +135,14 @@ def task_number(problem: tp.Problem, task: int) -> str:
 
     A runtime may add tasks, merge them or leave them out, so its own count would give an operator a second number.
     """
-    if not 0 <= task < len(problem.task_operators) or problem.model is None:
+    if problem.outline is None or not 0 <= task < len(problem.task_names):
         return f"{task:,}"
-    entry = problem.model.graph.entry
-    numbers = (
-        f"{place:,}" if subgraph == entry else f"{subgraph}.{place}" for subgraph, place in problem.task_operators[task]
-    )
-    return next(numbers, "")
+    return next((operator_number(problem.outline, operator) for operator in problem.outline.operators_at(task)), "")
+
+
+def operator_number(outline: tp.Outline, operator: tuple[int, int]) -> str:
+    subgraph, place = operator
+    return f"{place:,}" if subgraph == outline.entry else f"{subgraph}.{place}"
 
 
 def task_kind(problem: tp.Problem, task: int) -> str:

@@ -12,15 +12,15 @@ from threading import Event
 from tensorplan._support.progress import Monitor, ProgressCallback
 from tensorplan.device.discovery import find_device
 from tensorplan.planning.comparison import Comparison, Outcome
-from tensorplan.planning.verdict import judged
 from tensorplan.problem.deployment import SearchLimits
 from tensorplan.problem.device import Device
+from tensorplan.problem.judged import as_loaded
 from tensorplan.problem.notices import no_effect
 from tensorplan.problem.plans import DEFAULT_POOL, Plan
 from tensorplan.problem.pool import Pool
-from tensorplan.problem.problem import Problem, with_deployments, with_judging, with_notices
+from tensorplan.problem.problem import Problem, with_judging, with_notices
 from tensorplan.problem.records import Records, aligned
-from tensorplan.strategies.context import DEFAULT_TIME_LIMIT
+from tensorplan.strategies.clock import DEFAULT_TIME_LIMIT
 from tensorplan.targets import target_of
 
 
@@ -85,44 +85,26 @@ def compare(
         device: a Device, or a name for `find_device`. By default the one that the problem was loaded for.
         as_is, count_weights: as for `load`.
         output: the file that will be exported. Its format can change what ships, and that is then what is judged.
-        time_limit: for all strategies together. One that cannot finish in time is skipped.
+        time_limit: for all strategies together. One that cannot finish in time is skipped. The default, and a
+            multiple of it, is held in steps of work and not by the clock, so that the result is always the same.
         on_outcome: gets each strategy's result as soon as it is there.
         on_improvement: gets the whole comparison so far, when a search starts and as it improves.
     """
-    from tensorplan.planning.scheduler import schedule
-    from tensorplan.strategies.options import SearchOptions
+    from tensorplan.engine.evaluation import Evaluation
 
     earlier = problem if isinstance(problem, Comparison) else None
     opened = with_judging(_as_problem(problem), as_is=as_is, count_weights=count_weights)
-    budget = opened.budget if budget is None else budget
-    target, monitor = target_of(opened.target), Monitor(progress, cancel)
     suffix = Path(output or "").suffix.lower()
-    if suffix in target.exports and opened.as_is:
+    if suffix in target_of(opened.target).exports and opened.as_is:
         reason = "the file that is written is the one to judge"
         opened = with_notices(replace(opened, as_is=False), no_effect("Judging the file as it is", "as_is", reason))
-    limits = find_device(device, cancel=cancel) if isinstance(device, str) else device or opened.device
-    options = SearchOptions(
-        time_limit, seed, threads, monitor, largest_allocation=limits.max_alloc_bytes if limits else None
-    )
-    if budget is not None and earlier is None and len(opened.pools) == 1 and opened.pools[0].runtime is None:
-        options = replace(options, budget=budget - opened.held_bytes)
-
-    def report(so_far: Comparison) -> None:
-        if on_improvement is not None:
-            on_improvement(judged(so_far, limits, budget))
-
-    with target.deployer(opened, monitor, is_judged=budget is not None or limits is not None) as deployer:
-        kept_back = deployer.search_share * (DEFAULT_TIME_LIMIT if time_limit is None else time_limit)
-        for_pools = options.without(kept_back)
-        result = schedule(opened, strategies, for_pools, earlier, on_outcome, on_improvement and report)
-        seconds = max(min(kept_back, options.seconds_left), 0)
-        best = {each.pool.name: each.deployable for each in result.pools}
-        planned = deployer.deploy(best, SearchLimits(seconds, seed, threads), suffix)
-        unchanged = deployer.deploy_as_is(result.plans_as_is) if result.plans_as_is or not result.pools else None
-    return judged(replace(result, problem=with_deployments(opened, planned, unchanged)), limits, budget)
+    limits, monitor = SearchLimits(time_limit, seed, threads), Monitor(progress, cancel)
+    found = find_device(device, cancel=cancel) if isinstance(device, str) else device
+    evaluation = Evaluation(limits, monitor, budget, found, strategies, suffix, None, on_outcome, on_improvement)
+    return evaluation.of(opened, earlier)
 
 
 def _as_problem(subject: Problem | Records | Comparison) -> Problem:
     if isinstance(subject, Records):
         return Problem((Pool(DEFAULT_POOL, subject),))
-    return subject.problem if isinstance(subject, Comparison) else subject
+    return as_loaded(subject.problem if isinstance(subject, Comparison) else subject)

@@ -12,8 +12,8 @@ from tensorplan.api.compare import compare
 from tensorplan.api.load import load
 from tensorplan.planning.comparison import Answer, Comparison
 from tensorplan.planning.matching import TensorTraits, matched, traits_of
-from tensorplan.problem.notices import Topic
-from tensorplan.strategies.context import DEFAULT_TIME_LIMIT
+from tensorplan.planning.verdict import doubts_about
+from tensorplan.strategies.clock import DEFAULT_TIME_LIMIT
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def diff(
         return compare(result, budget=budget, progress=progress, cancel=cancel, **search) if is_cut_short else result
 
     after = planned(new)
-    if after.problem.model and not options.get("target"):
+    if after.problem._model and not options.get("target"):
         options["target"] = after.problem.target
     before = planned(old)
     changes = sorted(_changes(before, after), key=lambda each: -abs(each.growth))
@@ -115,8 +115,7 @@ def _verdict(before: Comparison, after: Comparison, max_growth: int | None) -> t
     if max_growth is None or after.verdict == "cannot-run":
         return after.verdict, after.problems
     growth = after.needed - before.needed
-    notices = (notice for version in (after, before) for notice in version.problem.notices)
-    doubts = [each.message for each in notices if each.topic in (Topic.MISSING, Topic.UNCERTAIN)]
+    doubts = [doubt.message for version in (after, before) for doubt in doubts_about(version.problem)]
     if growth - _slack(after) <= max_growth < growth:
         doubts.append("The new plan is not proven optimal, and a better one could be within the limit. Search longer.")
     if growth > max_growth and not doubts:

@@ -1,24 +1,13 @@
 """Write plans to files, whole or not at all, and never over the input."""
 
 import os
-from collections.abc import Mapping
-from contextlib import ExitStack
 from pathlib import Path
 from threading import Event
 
-from tensorplan._support.errors import ExportError, InvalidPlanError
-from tensorplan._support.files import replacing, replacing_bytes
 from tensorplan._support.progress import Monitor, ProgressCallback
-from tensorplan.check import check
-from tensorplan.formats.records.plan_csv_writer import losses, write_csv
-from tensorplan.formats.records.plan_header_writer import write_header
-from tensorplan.formats.records.plan_json_writer import write_json
-from tensorplan.problem.plans import Plan, Plans, by_pool
-from tensorplan.problem.problem import DEFAULT_TARGET, Problem
-from tensorplan.problem.records import SizeKind
-from tensorplan.targets import TARGETS, find_target, target_of
-
-_PLAN_SUFFIXES = (".csv", ".json", ".h")
+from tensorplan.engine.exporting import write_plans
+from tensorplan.problem.plans import Plans, by_pool
+from tensorplan.problem.problem import Problem
 
 
 def export(
@@ -35,54 +24,4 @@ def export(
     target, .tflite (the model with the plan in it), or .cc or .cpp (that model as C++, with a header beside it).
     `problem` is where the plans came from. Its file is never written over.
     """
-    path, plans = Path(path), by_pool(plans)
-    target = target_of(problem.target) if problem else find_target()
-    suffix, inputs = path.suffix.lower(), problem.input_files if problem else ()
-    _require_writable(plans, path)
-    if suffix == ".json":
-        with replacing(path, inputs=inputs) as file:
-            write_json(file, plans, problem.target if problem else target.name)
-        return ()
-    if suffix == ".csv":
-        with replacing(path, inputs=inputs) as file:
-            write_csv(file, {pool: target.for_table(plan) for pool, plan in plans.items()})
-        return tuple(losses(plans))
-    if suffix == ".h" and not _has_runtime(problem):
-        if any(plan.records.kind is not SizeKind.BYTES for plan in plans.values()):
-            raise ExportError(f"{path}: a header of offsets needs sizes in bytes. Write .csv or .json.")
-        with replacing(path, inputs=inputs) as file:
-            write_header(file, plans, path.stem)
-        return ()
-    if problem is None or problem.model is None or suffix not in target.exports or len(plans) != len(problem.pools):
-        owner = next(each for each in TARGETS.values() if suffix in each.exports)
-        raise ExportError(f"{path}: a {suffix} file is for {owner.title}. Plan a model with --target {owner.name}.")
-    for obstacle in problem.obstacles:
-        raise ExportError(f"{path}: it was not written, since {target.title} cannot run the model. {obstacle.message}")
-    monitor = Monitor(progress, cancel)
-    monitor.raise_if_cancelled()
-    with ExitStack() as drafts:  # several files replace their old ones only once all are written
-        binary = drafts.enter_context(replacing_bytes(path, inputs=inputs))
-        try:
-            files, notices = target.export(problem, plans, path, monitor)
-        except (ExportError, InvalidPlanError) as error:
-            raise type(error)(f"{path}: {error}") from None
-        for name, content in files.items():
-            (binary if name == path else drafts.enter_context(replacing_bytes(name, inputs=inputs))).write(content)
-    return notices
-
-
-def _has_runtime(problem: Problem | None) -> bool:
-    """Say whether the plans are for a stock runtime, which cannot take a bare table of offsets."""
-    return problem is not None and problem.model is not None and problem.target != DEFAULT_TARGET
-
-
-def _require_writable(plans: Mapping[str, Plan], path: Path) -> None:
-    if path.suffix.lower() not in (*_PLAN_SUFFIXES, *(suffix for each in TARGETS.values() for suffix in each.exports)):
-        own = (f"for the {each.name} target {' or '.join(each.exports)}" for each in TARGETS.values() if each.exports)
-        formats = ", or ".join([" or ".join(_PLAN_SUFFIXES), *own])
-        raise ExportError(f"{path}: its name does not tell the format. End it in {formats}.")
-    if not plans:
-        raise ExportError(f"{path}: nothing was planned, so there is no plan to write.")
-    for plan in plans.values():
-        if faults := check(plan):
-            raise InvalidPlanError(f"{path}: the plan is invalid, and was not written. {faults[0].message}")
+    return write_plans(by_pool(plans), Path(path), problem, Monitor(progress, cancel))

@@ -11,7 +11,7 @@ from tensorplan._support.errors import InputError
 from tensorplan._support.files import reading
 from tensorplan._support.progress import Monitor, Progress, ProgressCallback
 from tensorplan.api.compare import compare
-from tensorplan.api.load import Loader, require_model
+from tensorplan.engine.loader import Loader, require_model
 from tensorplan.formats.model_reader import ModelReader
 from tensorplan.graph.inputs import (
     UNNAMED,
@@ -27,14 +27,14 @@ from tensorplan.graph.inputs import (
 )
 from tensorplan.planning.comparison import Answer, Comparison
 from tensorplan.problem.problem import Problem
-from tensorplan.strategies.context import DEFAULT_TIME_LIMIT
+from tensorplan.strategies.clock import DEFAULT_TIME_LIMIT
 
 # A named dimension, wherever it occurs; or an input's name and an axis.
 Place = str | tuple[str, int]
 
 # Strides and patches make models valid only at multiples of some step, and this is the largest step looked for.
 _LONGEST_GAP = 64
-_GLANCE_SECONDS = 0.1
+_GLANCE = DEFAULT_TIME_LIMIT / 30
 
 
 @dataclass(frozen=True)
@@ -260,7 +260,7 @@ class _SweepRunner:
         def within(seconds: float) -> Comparison:
             return compare(problem, budget=self.budget, time_limit=seconds, cancel=self.monitor.cancel)
 
-        glance = within(min(_GLANCE_SECONDS, self.time_limit))
+        glance = within(min(_GLANCE, self.time_limit))
         return within(self.time_limit) if glance.budget_answer == "not-found" else glance
 
     def _add(self, place: int, point: SweepPoint) -> None:

@@ -8,12 +8,15 @@ from tensorplan._support.errors import InputError
 from tensorplan._support.progress import Monitor, ProgressCallback
 from tensorplan.device.verification import Verdict, Verification
 from tensorplan.planning.comparison import Comparison
+from tensorplan.planning.verdict import doubts_about
 from tensorplan.problem.deployment import Deployment
 from tensorplan.problem.device import Device
-from tensorplan.problem.notices import Finding, Topic
+from tensorplan.problem.judged import as_loaded, deployments_of
+from tensorplan.problem.notices import Finding
 from tensorplan.problem.plans import Plans, by_pool
 from tensorplan.problem.problem import Problem
 from tensorplan.targets import target_of
+from tensorplan.targets.base import Shipment, backend_of
 
 
 def verify(
@@ -56,34 +59,34 @@ def verify(
         Verification(deployment, budget, timeout, Monitor(progress, cancel), run_on),
         device or problem.device,
     )
-    if problem.model is not None and target.can_start(problem, deployment.plans):
-        verdict = _started(verification, problem, device)
+    shipment = Shipment(as_loaded(problem), deployment.plans, deployments_of(problem))
+    if problem._model is not None and backend_of(target).can_start(shipment):
+        verdict = _started(verification, shipment, device)
     else:
         verdict = verification.run(device)
         if target.replay_caveat and verdict.stage != "limits":
             verdict = replace(verdict, notes=(target.replay_caveat, *verdict.notes))
-    doubts = [Finding(each.message) for each in problem.notices if each.topic in (Topic.MISSING, Topic.UNCERTAIN)]
+    doubts = doubts_about(problem)
     is_what_if = problem.delegation is not None and problem.delegation.whole_graph
     if doubts and is_what_if:  # a what-if is about its plan, and is not a model that anyone ships
         verdict = replace(verdict, notes=(*verdict.notes, *(each.message for each in doubts)))
     elif doubts and verdict.verdict == "fits":
-        verdict = replace(verdict, verdict="unknown", findings=tuple(doubts))
+        verdict = replace(verdict, verdict="unknown", findings=doubts)
     return replace(verdict, notes=(coverage, *verdict.notes)) if coverage else verdict
 
 
-def _started(verification: Verification, problem: Problem, device: Device | str | None) -> Verdict:
+def _started(verification: Verification, shipment: Shipment, device: Device | str | None) -> Verdict:
     """Judge the memory that the runtime is really given or takes, and not the plans' estimate."""
     if (early := verification.objection(device)) and early.verdict == "invalid-plan":
         return early
-    start = target_of(problem.target).start(problem, verification.deployment.plans, verification.monitor)
+    start = backend_of(target_of(shipment.problem.target)).start(shipment, verification.monitor)
     if start.deployment.obstacles:
         return Verdict("cannot-run", start.deployment.obstacles)
     if objection := replace(verification, deployment=start.deployment).objection(device):
         return objection
-    notes = (
-        *start.notes,
-        *["It ran on this machine: only an OpenCL replay can run elsewhere."] * bool(verification.run_on),
-    )
+    notes = start.notes
+    if verification.run_on:
+        notes += ("It ran on this machine: only an OpenCL replay can run elsewhere.",)
     findings = (Finding(start.problem),) if start.problem else ()
     if start.runtime is None:
         return Verdict("unknown", findings)

@@ -1,1 +1,7 @@
-"""The search over rewrites, and the proof that the one chosen computes the original's values."""
+"""The search over rewrites, and the proof that the one chosen computes the original's values.
+
+trials            a candidate, planned and judged
+choice            which candidates are tried, and which is best
+values, probes    running the original and the rewritten model side by side
+result            what was found, and writing it
+"""

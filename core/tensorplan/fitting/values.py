@@ -1,7 +1,6 @@
-"""The proof that a rewritten .tflite model computes the original's values."""
+"""The proof that a rewritten model computes the original's values."""
 
 import math
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -9,22 +8,21 @@ from typing import NamedTuple
 from tensorplan._support.errors import InvalidPlanError
 from tensorplan._support.progress import Monitor, Progress
 from tensorplan.fitting import probes
-from tensorplan.formats.tflite.graph_writer import with_graph
+from tensorplan.formats.model_format import format_of
 from tensorplan.graph import Graph, Subgraph
-from tensorplan.graph.model import Model, as_bytes
+from tensorplan.graph.model import Model
 from tensorplan.graph.operators import has_side_effects, meaning_of
 from tensorplan.graph.operators.windows import COLUMNS
 from tensorplan.rewrites.candidate import Candidate
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.runtimes.feeds import Port
 from tensorplan.runtimes.protocol import Run
-from tensorplan.runtimes.runtime import Litert
-from tensorplan.runtimes.values import Agreement, DisagreementError, Kernels, Pair, ValueCheck
+from tensorplan.runtimes.runtime import Kernels, Runtime
+from tensorplan.runtimes.values import Agreement, DisagreementError, Pair, ValueCheck
 
 _LEAST_WIDTH = 32
 _MOST_ELEMENTS = 2e8  # of all tensors together; more take too long at their full width
 _MOST_WORK_FOR_REFERENCE = 2e8  # in multiply-accumulates, which take them about a second in all
-_MOST_THREADS = 8
 
 
 class Checked(NamedTuple):
@@ -42,14 +40,15 @@ class _Finding(NamedTuple):
 def check_values(
     original: Model, written: Model, candidate: Candidate, own_kernels: Kernels | None, monitor: Monitor
 ) -> Checked:
-    """Compare the models in LiteRT, and on the target's own kernels if it has some here.
+    """Compare the models in their format's runtime, and on the target's own kernels if it has some here.
 
     Raises InvalidPlanError if they differ.
     """
-    comparer = _Comparer(original, written, candidate, monitor)
+    comparer, usual_runtime = _Comparer(original, written, candidate, monitor), format_of(original.suffix).runtime
+    assert usual_runtime is not None
     try:
-        with Litert() as litert:
-            findings = {litert.name: comparer.in_litert(litert)}
+        with usual_runtime() as usual:
+            findings = {usual.name: comparer.in_runtime(usual)}
         if own_kernels is not None:
             with own_kernels.runtime:
                 findings[own_kernels.runtime.name] = comparer.on([own_kernels], keeps_custom=True)
@@ -59,7 +58,7 @@ def check_values(
         ) from None
     if passed := {name: finding for name, finding in findings.items() if finding.is_checked}:
         return Checked(" and ".join(passed), min((finding.remarks for finding in passed.values()), key=len))
-    cause = findings[Litert.name].remarks[0]
+    cause = findings[usual.name].remarks[0]
     return Checked(None, (f"The values could not be checked, since {cause}. Compare the outputs on your device.",))
 
 
@@ -78,15 +77,9 @@ class _Comparer:
         }
         self._inferences = 1 + any(has_side_effects(main, operator) for operator in main.operators)
 
-    def in_litert(self, litert: Litert) -> _Finding:
-        threads = min(os.cpu_count() or 1, _MOST_THREADS)
-        is_slow = sum(map(RewriteCosts(self._main).work, self._main.operators)) > _MOST_WORK_FOR_REFERENCE
-        reference = Kernels("LiteRT's reference kernels", litert, {"kernels": litert.REFERENCE}, is_slow=is_slow)
-        fast = (
-            Kernels(title, litert, {"kernels": kernels, "threads": threads}, reference=reference)
-            for title, kernels in (("LiteRT with XNNPACK", litert.XNNPACK), ("LiteRT's own kernels", litert.BUILT_IN))
-        )
-        all_kernels = (*fast, reference)
+    def in_runtime(self, runtime: Runtime) -> _Finding:
+        work = sum(map(RewriteCosts(self._main).work, self._main.operators))
+        all_kernels = runtime.all_kernels(is_large=work > _MOST_WORK_FOR_REFERENCE)
         inputs = Run.of(b"", self._models[0].graph).inputs
         is_large = sum(self._main.tensors[index].elements for index in self._main.writers) > _MOST_ELEMENTS
         step = math.lcm(_LEAST_WIDTH, _total_stride(self._main))
@@ -121,7 +114,7 @@ class _Comparer:
 
 
 def _run_of(model: Model, graph: Graph, width_step: int) -> Run:
-    content = with_graph(as_bytes(model.content), probes.with_free_width(graph) if width_step else graph)
+    content = format_of(model.suffix).with_graph(model, probes.with_free_width(graph) if width_step else graph)
     run = Run.of(content, graph, with_outputs=True)
     return replace(run, inputs=tuple(_narrowed(port, width_step) for port in run.inputs)) if width_step else run
 

@@ -4,9 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from pkgutil import resolve_name
 from types import MappingProxyType
-from typing import Protocol, Self
+from typing import Self
 
 from tensorplan._support.errors import InputError
 from tensorplan._support.files import reading
@@ -14,8 +13,8 @@ from tensorplan._support.progress import Monitor
 from tensorplan.formats.bundles import BUNDLE_SUFFIXES, choose, models_in
 from tensorplan.formats.bundles.member import naming_member
 from tensorplan.formats.missing_shapes import missing_shape_error
+from tensorplan.formats.model_format import FORMATS, format_of
 from tensorplan.formats.screening import MAX_MODEL_BYTES, screen_file
-from tensorplan.graph import Graph
 from tensorplan.graph.inputs import (
     ModelInput,
     ShapeError,
@@ -26,25 +25,8 @@ from tensorplan.graph.inputs import (
 )
 from tensorplan.graph.model import Content, Model, read_content
 
-# The classes are given by name, because each format's library is slow to import.
-_FORMATS = {
-    ".tflite": "tensorplan.formats.tflite.resizing:TfliteModel",
-    ".onnx": "tensorplan.formats.onnx.model:OnnxModel",
-}
-MODEL_SUFFIXES = (*_FORMATS, *BUNDLE_SUFFIXES)
+MODEL_SUFFIXES = (*FORMATS, *BUNDLE_SUFFIXES)
 _NONE: Mapping[str, int] = MappingProxyType({})
-
-
-class _Format(Protocol):
-    """A model format. Its constructor takes a path, the model's bytes, and the choice of a subgraph."""
-
-    inputs: tuple[ModelInput, ...]
-    holds_fixed_dimensions: bool  # a dimension that the model fixes cannot be changed
-
-    def graph_at(self, inputs: Sequence[ModelInput] | None, monitor: Monitor) -> Graph:
-        """Return the graph at these input shapes, or with None at the shapes in the file."""
-
-    def close(self) -> None: ...
 
 
 class ModelReader:
@@ -71,14 +53,14 @@ class ModelReader:
         with reading(path), naming_member(self._member):
             if self._member is not None:
                 self._content, suffix = models[self._member].read(), models[self._member].suffix
-            self._format: _Format = resolve_name(_FORMATS[suffix])(path, self._content, subgraph)
-        self.inputs = self._format.inputs  # as the file declares them
+            self._open = format_of(suffix).open(path, self._content, subgraph)
+        self.inputs = self._open.inputs  # as the file declares them
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self._format.close()
+        self._open.close()
 
     def model_at(
         self, shapes: Shapes, monitor: Monitor, dimensions: Mapping[str, int] = _NONE, *, corrected: bool = True
@@ -89,7 +71,7 @@ class ModelReader:
         """
         inputs = self.inputs_at(shapes, monitor, dimensions)
         try:
-            graph = self._format.graph_at(inputs if corrected or shapes or inputs != self.inputs else None, monitor)
+            graph = self._open.graph_at(inputs if corrected or shapes or inputs != self.inputs else None, monitor)
         except InputError as error:
             kind = type(error) if isinstance(error, ShapeError | UnknownShapesError) else InputError
             raise kind(f"{self.path}: {error}") from None
@@ -100,7 +82,7 @@ class ModelReader:
         self, shapes: Shapes, monitor: Monitor, dimensions: Mapping[str, int] = _NONE
     ) -> tuple[ModelInput, ...]:
         with reading(self.path):
-            inputs = with_shapes(self.inputs, shapes, dimensions, strict=self._format.holds_fixed_dimensions)
+            inputs = with_shapes(self.inputs, shapes, dimensions, strict=self._open.holds_fixed_dimensions)
         if any(each.shape is None for each in inputs):
             known = named_sizes(inputs) | dict(dimensions)
             raise missing_shape_error(self.path, inputs, known, partial(self._is_valid, monitor))
@@ -108,7 +90,7 @@ class ModelReader:
 
     def _is_valid(self, monitor: Monitor, inputs: Sequence[ModelInput]) -> bool:
         try:
-            self._format.graph_at(inputs, monitor)
+            self._open.graph_at(inputs, monitor)
         except InputError:
             return False
         return True

@@ -26,10 +26,10 @@ _CACHE_NAME = re.compile(
 
 
 class Dialect(Enum):
-    """Whose names and conventions the operators have."""
+    """Whose names and conventions the operators have. The value is the suffix of its files."""
 
-    TFLITE = auto()  # images are NHWC
-    ONNX = auto()  # images are NCHW
+    TFLITE = ".tflite"  # images are NHWC
+    ONNX = ".onnx"  # images are NCHW
 
 
 class Role(Enum):
@@ -188,6 +188,11 @@ class Graph:
             operators = (replace(each, origin=OperatorId(number, at)) for at, each in enumerate(subgraph.operators))
             subgraphs.append(replace(subgraph, tensors=tuple(tensors), operators=tuple(operators)))
         return replace(self, subgraphs=tuple(subgraphs))
+
+    @property
+    def is_tflite(self) -> bool:
+        """Whether TFLite's runtimes take it as it is, with no converter between."""
+        return self.dialect is Dialect.TFLITE
 
     @property
     def is_for_npu(self) -> bool:

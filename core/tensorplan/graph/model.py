@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from tensorplan._support.errors import InputError
-from tensorplan.graph import Dialect, Graph, Operator, Tensor
+from tensorplan.graph import Graph, Operator, Tensor
 from tensorplan.graph.ids import OperatorId, TensorId
 
 _MOST_BYTES_COPIED = 32 << 20
@@ -96,7 +96,7 @@ class Model:
     @property
     def suffix(self) -> str:
         """That of a file of its format."""
-        return ".onnx" if self.graph.dialect is Dialect.ONNX else ".tflite"
+        return self.graph.dialect.value
 
     def tensor(self, tensor: TensorId) -> Tensor:
         return self.graph.subgraphs[tensor.subgraph].tensors[tensor.place]

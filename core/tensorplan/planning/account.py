@@ -54,7 +54,11 @@ def parts_of(problem: Problem, deployment: Deployment) -> tuple[OtherMemory, ...
         parts.append(counted_part(name, min(nbytes, left), problem.certainty))
         left -= min(nbytes, left)
     counted = (each for each in (*parts, *deployment.beside) if each.held)
-    return (counted_part("tensors", left, problem.certainty), *counted) if problem.pools else tuple(counted)
+    return (
+        (counted_part("tensors", left, problem.certainty, kind="tensors"), *counted)
+        if problem.pools
+        else tuple(counted)
+    )
 
 
 def _special_uses(problem: Problem) -> Iterator[tuple[str, int]]:

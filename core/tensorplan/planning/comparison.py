@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 from tensorplan.planning.account import Peak, parts_of, peak_of
-from tensorplan.problem.deployment import Deployment, OtherMemory
+from tensorplan.problem.deployment import Deployment, Deployments, OtherMemory
 from tensorplan.problem.device import Device
 from tensorplan.problem.notices import Finding
 from tensorplan.problem.plans import ObjectPlan, Plan
@@ -78,6 +78,8 @@ class Comparison:
     verdict: Answer | None = None  # None without a budget or a device, unless the model cannot run
     budget: int | None = None
     device: Device | None = field(default=None, repr=False)  # the one that it was judged for
+    is_repeatable: bool = True  # False if a time limit cut a search short, so that another run may differ
+    _deployments: Deployments | None = field(default=None, repr=False, compare=False)  # None while the searches run
 
     @property
     def problems(self) -> tuple[str, ...]:
@@ -121,9 +123,18 @@ class Comparison:
     @cached_property
     def deployment(self) -> Deployment:
         """What the verdict judges. While the searches run, it has the target's first estimate beside the plans."""
-        problem = self.problem
-        known = problem.deployment_as_is if problem.as_is and problem.deployment_as_is else problem.deployment
-        return known if known and known.is_of(self.deployable) else Deployment.of(self.deployable, problem.beside)
+        known = self._deployments and self._deployments.to_judge(self.problem.as_is)
+        return known if known and known.is_of(self.deployable) else Deployment.of(self.deployable, self.problem.beside)
+
+    @property
+    def planned_bytes(self) -> int:
+        """The part of `needed` that is planned. It is less than the plans' total if a `substitute` ships."""
+        return self.deployment.planned_bytes
+
+    @property
+    def substitute(self) -> str | None:
+        """The layout that ships in place of the plans, such as "the stock layout", if one does."""
+        return self.deployment.substitute
 
     @property
     def needed(self) -> int:
@@ -133,7 +144,8 @@ class Comparison:
     @property
     def needed_as_is(self) -> int | None:
         """The same for the unchanged file. None if there is neither a runtime nor a plan in the file."""
-        return self.problem.deployment_as_is.needed if self.problem.deployment_as_is else None
+        as_is = self._deployments and self._deployments.as_is
+        return as_is.needed if as_is else None
 
     @property
     def headroom(self) -> int | None:

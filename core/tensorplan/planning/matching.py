@@ -53,13 +53,13 @@ def traits_of(problem: Problem) -> list[TensorTraits]:
 
 
 def _weights(problem: Problem, task: int) -> tuple[tuple[int, ...], ...]:
-    if problem.model is None:
+    if problem._model is None:
         return ()
-    subgraphs = problem.model.graph.subgraphs
+    subgraphs = problem._model.graph.subgraphs
     operands = (
         subgraphs[operator.subgraph].tensors[index]
-        for operator in problem.task_operators[task]
-        for index in problem.model.operator(operator).reads
+        for operator in problem._task_operators[task]
+        for index in problem._model.operator(operator).reads
     )
     return tuple(tensor.shape for tensor in operands if tensor.role is Role.CONSTANT)
 

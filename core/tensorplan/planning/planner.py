@@ -11,13 +11,15 @@ from tensorplan.check import check
 from tensorplan.problem.bounds import objects_bound, offsets_bound, share_bounds
 from tensorplan.problem.plans import ObjectPlan, OffsetPlan, Plan
 from tensorplan.problem.records import UNPINNED, Records
-from tensorplan.strategies.context import DEFAULT_TIME_LIMIT, StrategyContext
+from tensorplan.strategies.clock import DEFAULT_TIME_LIMIT
+from tensorplan.strategies.context import StrategyContext
 from tensorplan.strategies.delegate.simple import end_to_end
 from tensorplan.strategies.options import SearchOptions
 from tensorplan.strategies.table import STRATEGIES, Strategy, find_strategy
 
 # Of a search's time, this may go to the strategies that it starts from. For offsets the slow ones seldom help.
 _STARTING_SHARE = {OffsetPlan: 0.15, ObjectPlan: 0.6}
+_STEPS_PER_PLAN, _STEPS_PER_RECORD = 100_000, 300  # for a strategy's sorting, the bound and the checker
 _SLOW_TO_SORT = 30_000  # records; from here on, one step could hold up a cancel
 
 _Value = TypeVar("_Value")
@@ -78,6 +80,7 @@ class Planner:
             except TimeLimitError as error:
                 self._timed_out[name] = error, deadline
                 raise
+            context.clock.charge(_STEPS_PER_PLAN + _STEPS_PER_RECORD * len(self._records))
             seconds = context.elapsed + sum(source.seconds for source in sources)
             self._solved[name] = TimedPlan(self._approved(name, plan), seconds)
         return self._solved[name]
@@ -120,8 +123,9 @@ class Planner:
         for strategy in [STRATEGIES[name] for name in (*search.needs, *STRATEGIES)]:
             if strategy.is_search or strategy.plan_type is not plan_type or self.refusal(strategy.name):
                 continue
-            is_late = context.stopwatch.now() > deadline
-            if plans and (is_late or is_resumed or context.is_answered(*_total_and_bound(plans))):
+            if plans and (is_resumed or context.is_answered(*_total_and_bound(plans))):
+                break
+            if plans and context.clock.cuts(context.clock.now() > deadline):
                 break
             with suppress(TimeLimitError):
                 plans.append(self._solve(strategy, not plans, deadline).plan)

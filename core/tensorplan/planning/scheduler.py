@@ -198,9 +198,9 @@ class _PoolScheduler:
     def _attempt(self, name: str, share: float, may_skip: bool = True) -> Outcome:
         self._options.monitor.raise_if_cancelled()
         planner = self._planner(name)
-        is_late = may_skip and (share == 0 or self._options.seconds_left <= 0)
+        may_skip = may_skip and self.has_plan and not planner.refusal(name)
         try:
-            if self.has_plan and is_late and not planner.refusal(name):
+            if may_skip and self._options.clock.cuts(share == 0 or self._options.seconds_left <= 0):
                 raise TimeLimitError("the time limit ended before its turn", name)
             result = planner.run(name, must_finish=self._names is None and not self.has_plan, share=share)
         except NoPlanError as error:

@@ -1,6 +1,6 @@
 """The verdict on a comparison's deployment: it fits, it does not, it cannot run, or that cannot be told."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from tensorplan._support.units import format_bytes
@@ -8,17 +8,24 @@ from tensorplan.check import check
 from tensorplan.device.limits import broken_limits, doubt_about_estimates, over_budget, over_own_limits
 from tensorplan.planning.comparison import Answer, BudgetAnswer, Comparison
 from tensorplan.problem.deployment import Deployment, counted_bytes
-from tensorplan.problem.device import Device
+from tensorplan.problem.judged import JudgedProblem, as_loaded
 from tensorplan.problem.notices import Finding, Topic
 from tensorplan.problem.problem import Problem
 
 
-def judged(comparison: Comparison, device: Device | None, budget: int | None) -> Comparison:
-    """Return the comparison with its verdict."""
-    comparison = replace(comparison, budget=budget, device=device)
-    has_limits = (
-        budget is not None or device is not None or any(each.limit is not None for each in comparison.deployment.beside)
-    )
+def judge(comparison: Comparison, *, as_is: bool | None = None) -> Comparison:
+    """Return the comparison with the verdict for its `budget` and `device`. Nothing is planned or measured again.
+
+    Args:
+        as_is: judge the unchanged file, or with False the best plans, whichever the comparison was made for.
+    """
+    problem, budget = as_loaded(comparison.problem), comparison.budget
+    problem = problem if as_is in (None, problem.as_is) else replace(problem, as_is=bool(as_is))
+    if comparison._deployments is not None:
+        problem = JudgedProblem.of(problem, comparison._deployments)
+    comparison = replace(comparison, problem=problem, verdict=None, fits=None, findings=(), budget_answer=None)
+    own_limits = (part.limit for part in comparison.deployment.beside)
+    has_limits = any(limit is not None for limit in (budget, comparison.device, *own_limits))
     if obstacles := (*comparison.problem.obstacles, *comparison.deployment.obstacles):
         return replace(comparison, verdict="cannot-run", fits=False if has_limits else None, findings=obstacles)
     if not has_limits:
@@ -30,10 +37,15 @@ def judged(comparison: Comparison, device: Device | None, budget: int | None) ->
     return replace(comparison, verdict=verdict, fits=verdict == "fits", findings=findings, budget_answer=answer)
 
 
+def doubts_about(problem: Problem, topics: Container[Topic] = (Topic.MISSING, Topic.UNCERTAIN)) -> tuple[Finding, ...]:
+    """Return the reasons why nothing can be said to fit, whatever the figures."""
+    return tuple(Finding(notice.message) for notice in problem.notices if notice.topic in topics)
+
+
 def _verdict(comparison: Comparison, outlook: str) -> tuple[Answer, tuple[Finding, ...]]:
-    deployment, device, notices = comparison.deployment, comparison.device, comparison.problem.notices
+    deployment, device = comparison.deployment, comparison.device
     unsafe = tuple(_unsafe(comparison))
-    uncertain = tuple(Finding(each.message) for each in notices if each.topic is Topic.UNCERTAIN)
+    uncertain = doubts_about(comparison.problem, (Topic.UNCERTAIN,))
     if uncertain and not unsafe:
         return "unknown", uncertain
     broken = [*unsafe, *(broken_limits(deployment, device) if device else ())]
@@ -43,15 +55,14 @@ def _verdict(comparison: Comparison, outlook: str) -> tuple[Answer, tuple[Findin
     broken += over_own_limits(deployment)
     if broken:
         return "does-not-fit", tuple(broken)
-    missing = [Finding(each.message) for each in notices if each.topic is Topic.MISSING]
-    doubts = (*missing, *filter(None, [doubt]))
+    doubts = (*doubts_about(comparison.problem), *filter(None, [doubt]))
     return "unknown" if doubts else "fits", doubts
 
 
 def _budget_answer(comparison: Comparison, budget: int) -> tuple[BudgetAnswer, str]:
     """Say whether the best plans fit in the budget, or any could, and put that in a sentence."""
     problem = comparison.problem
-    best = problem.deployment if problem.as_is and problem.deployment else comparison.deployment
+    best = comparison._deployments.planned if problem.as_is and comparison._deployments else comparison.deployment
     if not comparison.pools:
         return "fits" if best.needed <= budget else "cannot-fit", ""
     room = budget - (best.needed - best.planned_bytes)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from tensorplan.problem.notices import Finding, Notice
 from tensorplan.problem.plans import Plan
@@ -23,6 +23,8 @@ class OtherMemory:
     error: tuple[int, int] = field(default=(0, 0), repr=False, compare=False)  # how much less or more it could be
     weights: tuple[tuple[str, int], ...] = field(default=(), repr=False, compare=False)  # `held`, if weights count
     limit: int | None = field(default=None, repr=False, compare=False)  # if it lies in another memory: the room there
+    # An "overhead" stands for whatever a runtime takes beside the other parts, so a measurement replaces it.
+    kind: Literal["tensors", "overhead", "other"] = field(default="other", repr=False, compare=False)
 
 
 def counted_part(name: str, nbytes: int, certainty: Certainty, **details: Any) -> OtherMemory:
@@ -39,11 +41,14 @@ def counted_bytes(parts: Iterable[OtherMemory]) -> int:
 
 
 class SearchLimits(NamedTuple):
-    """What the user allows a target that has to search in order to deploy a plan."""
+    """What the user allows the searches."""
 
-    seconds: float
+    seconds: float | None
     seed: int = 0
     threads: int | None = None
+
+    def share(self, share: float) -> "SearchLimits":
+        return self._replace(seconds=self.seconds and self.seconds * share)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +67,7 @@ class Deployment:
     substitute: str | None = None  # the layout that ships in place of the plans, such as "the stock layout"
     is_measured: bool = False  # the real runtime's figure has replaced an estimate
     basis: str | None = None  # what that figure holds for
+    is_repeatable: bool = True  # the clock cut no search for it short
 
     @classmethod
     def of(cls, plans: Mapping[str, Plan], beside: tuple[OtherMemory, ...]) -> "Deployment":
@@ -80,3 +86,17 @@ class Deployment:
 
     def is_of(self, plans: Mapping[str, Plan]) -> bool:
         return list(plans.values()) == list(self.plans.values())
+
+    def with_weights_counted(self) -> Self:
+        return replace(self, beside=with_weights_counted(self.beside))
+
+
+class Deployments(NamedTuple):
+    planned: Deployment  # with the best plans that the runtime takes
+    as_is: Deployment | None  # of the unchanged file; None if there is neither a runtime nor a plan in the file
+
+    def to_judge(self, as_is: bool) -> Deployment:
+        return self.as_is if as_is and self.as_is else self.planned
+
+    def with_weights_counted(self) -> "Deployments":
+        return Deployments(self.planned.with_weights_counted(), self.as_is and self.as_is.with_weights_counted())

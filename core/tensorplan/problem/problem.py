@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from tensorplan.graph.ids import OperatorId
 from tensorplan.graph.inputs import ModelInput
 from tensorplan.graph.model import Model
 from tensorplan.problem.delegation import Delegation, Handover
-from tensorplan.problem.deployment import Certainty, Deployment, OtherMemory, counted_bytes, with_weights_counted
+from tensorplan.problem.deployment import Certainty, OtherMemory, counted_bytes, with_weights_counted
 from tensorplan.problem.device import Device
 from tensorplan.problem.notices import Finding, Notice, no_effect
+from tensorplan.problem.outline import Outline
 from tensorplan.problem.plans import Plan
 from tensorplan.problem.pool import Pool
 
@@ -39,17 +41,19 @@ class Problem:
     certainty: Certainty = "exact"  # of the records
     as_is: bool = False  # the unchanged file is to be judged
     count_weights: bool = False
-    is_from_fit: bool = field(default=False, repr=False)  # so rewriting it further is no advice
+    is_from_fit: bool = field(default=False, repr=False)  # set by `fit`, whose verdict then speaks of rewrites
     budget: int | None = None  # the default for a verdict, from a board
     basis: str | None = None  # what the figures hold for, where the target alone does not say
     choices: Mapping[str, str] = field(default_factory=dict, compare=False)  # the target's named options, as in effect
     device_file: Path | None = field(default=None, repr=False)  # where the device's profile was read from
-    # The types of these fields are not public, and may change.
-    model: Model | None = field(default=None, repr=False, compare=False)
-    task_operators: tuple[tuple[OperatorId, ...], ...] = field(default=(), repr=False)  # whose work each task does
-    lowering: object = field(default=None, repr=False, compare=False)  # the target's own, for its later steps
-    deployment: Deployment | None = field(default=None, repr=False, compare=False)  # `compare` works it out
-    deployment_as_is: Deployment | None = field(default=None, repr=False, compare=False)  # of the unchanged file
+    _model: Model | None = field(default=None, repr=False, compare=False)
+    _task_operators: tuple[tuple[OperatorId, ...], ...] = field(default=(), repr=False)  # whose work each task does
+    _lowering: object = field(default=None, repr=False, compare=False)  # the target's own, for its later steps
+
+    @cached_property
+    def outline(self) -> Outline | None:
+        """The model's operators and tensors. None for a record file."""
+        return Outline(self._model.graph, self._task_operators) if self._model else None
 
     @property
     def notices(self) -> tuple[Notice, ...]:
@@ -59,17 +63,17 @@ class Problem:
     @property
     def member(self) -> str | None:
         """The name of the model that was read from a bundle or a C file."""
-        return self.model.member if self.model else None
+        return self._model.member if self._model else None
 
     @property
     def members(self) -> tuple[str, ...]:
         """The names of all the models in a bundle or a C file."""
-        return self.model.members if self.model else ()
+        return self._model.members if self._model else ()
 
     @property
     def model_suffix(self) -> str | None:
         """The model's own format, ".tflite" or ".onnx", whatever file holds it. None if there is no model."""
-        return self.model.suffix if self.model else None
+        return self._model.suffix if self._model else None
 
     @property
     def input_files(self) -> tuple[Path, ...]:
@@ -105,17 +109,3 @@ def with_judging(problem: Problem, *, as_is: bool, count_weights: bool) -> Probl
             problem = with_notices(problem, no_effect("Counting the weights", "count_weights", reason))
         problem = replace(problem, count_weights=True, beside=with_weights_counted(problem.beside))
     return problem
-
-
-def with_deployments(problem: Problem, planned: Deployment, as_is: Deployment | None) -> Problem:
-    """Return the problem with the memory and the notices of the deployment to judge, in place of an earlier one's."""
-    if problem.count_weights:
-        planned = replace(planned, beside=with_weights_counted(planned.beside))
-        as_is = as_is and replace(as_is, beside=with_weights_counted(as_is.beside))
-    judged = as_is if problem.as_is and as_is else planned
-    outdated = [
-        each for earlier in (problem.deployment, problem.deployment_as_is) if earlier for each in earlier.notices
-    ]
-    warnings = (*(each for each in problem.warnings if each not in outdated), *judged.notices)
-    problem = replace(problem, beside=judged.beside, warnings=warnings, basis=judged.basis or problem.basis)
-    return replace(problem, deployment=planned, deployment_as_is=as_is)

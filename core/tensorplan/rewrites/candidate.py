@@ -24,10 +24,6 @@ class Candidate:
     extra_work: float = 0.0  # an estimate, in percent of the original's
     results: tuple[TensorId, ...] = ()  # the original's tensors that are now computed in another way
 
-    @classmethod
-    def of(cls, graph: Graph) -> "Candidate":
-        return cls(graph.with_origins())
-
     def with_main(self, main: Subgraph, *steps: RewriteStep, results: tuple[TensorId, ...] = ()) -> "Candidate":
         graph = self.graph.with_main(main)
         return replace(self, graph=graph, steps=(*self.steps, *steps), results=(*self.results, *results))

@@ -2,17 +2,31 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from importlib.util import find_spec
 from types import MappingProxyType
-from typing import Self
+from typing import Any, Self
 
 from tensorplan._support.child import DEFAULT_TIMEOUT, Child, ChildError
 from tensorplan._support.host import free_bytes
 from tensorplan._support.progress import Monitor
 from tensorplan.runtimes.protocol import Cause, Failure, Result, Run
 
+_MOST_THREADS = 8
 _SHARE_OF_FREE = 0.9  # the rest is left to this process and to other programs
+
+
+@dataclass(frozen=True, eq=False)
+class Kernels:
+    """A runtime, set up in one way."""
+
+    title: str
+    runtime: "Runtime"
+    options: Mapping[str, Any]
+    is_exact: bool = False  # not even a float may differ
+    reference: "Kernels | None" = None  # if those agree, these may round a changed model in another way
+    is_slow: bool = False  # so they run only where they are needed
 
 
 class Runtime:
@@ -48,6 +62,10 @@ class Runtime:
             return Failure(Cause.CRASHED, f"it {error}")
         return answer
 
+    def all_kernels(self, *, is_large: bool) -> Sequence[Kernels]:
+        """Return the ways in which applications set it up, the usual one first. `is_large` describes the model."""
+        return [Kernels(self.name, self, {})]
+
 
 class Litert(Runtime):
     """Its options are `kernels`, one of the three names here, and `threads`."""
@@ -56,6 +74,15 @@ class Litert(Runtime):
     _module = "tensorplan.runtimes.litert_worker"
 
     XNNPACK, BUILT_IN, REFERENCE = "AUTO", "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "BUILTIN_REF"
+
+    def all_kernels(self, *, is_large: bool) -> Sequence[Kernels]:
+        threads = min(os.cpu_count() or 1, _MOST_THREADS)
+        reference = Kernels("LiteRT's reference kernels", self, {"kernels": self.REFERENCE}, is_slow=is_large)
+        return [
+            Kernels("LiteRT with XNNPACK", self, {"kernels": self.XNNPACK, "threads": threads}, reference=reference),
+            Kernels("LiteRT's own kernels", self, {"kernels": self.BUILT_IN, "threads": threads}, reference=reference),
+            reference,
+        ]
 
     @staticmethod
     def can_measure() -> bool:

@@ -3,8 +3,8 @@
 Equal values prove nothing where they are not finite, or do not follow the input. So the inputs are chosen for that.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tensorplan._support.progress import Monitor
 from tensorplan.runtimes.feeds import Feed
 from tensorplan.runtimes.protocol import Cause, Failure, Outputs, Result, Run
-from tensorplan.runtimes.runtime import Runtime
+from tensorplan.runtimes.runtime import Kernels
 
 # Both signs come first, since they show wrong padding. The others suit logarithms, steep functions and raw pixels.
 _RANGES = (Feed(-1, 1), Feed(0.05, 1), Feed(-0.03, 0.03), Feed(2, 255))
@@ -22,18 +22,6 @@ _TOLERANCE = 1e-4  # of a float's own size plus the tensor's typical one
 _ROUNDING_FACTOR = 2
 _MOST_ROUNDING = 0.1  # of a tensor's range, or of the number of its indices
 _TIMEOUT = 600.0
-
-
-@dataclass(frozen=True, eq=False)
-class Kernels:
-    """A runtime, set up in one way."""
-
-    title: str
-    runtime: Runtime
-    options: Mapping[str, Any]
-    is_exact: bool = False  # not even a float may differ
-    reference: "Kernels | None" = None  # if those agree, these may round the changed model in another way
-    is_slow: bool = False  # so they run only where they are needed
 
 
 class Pair(NamedTuple):

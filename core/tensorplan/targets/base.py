@@ -1,45 +1,55 @@
-"""What a target is, and the choices that it can be given."""
+"""What a target is: facts that users and front ends may read, and a backend that does the library's work."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
 from pathlib import Path
+from pkgutil import resolve_name
 from types import MappingProxyType
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from tensorplan._support.errors import ExportError
 from tensorplan._support.progress import Monitor
 from tensorplan.graph import Graph
-from tensorplan.problem.deployment import Deployment, SearchLimits
-from tensorplan.problem.device import Device
-from tensorplan.problem.layout import StorageType
+from tensorplan.problem.deployment import Deployment, Deployments, SearchLimits
 from tensorplan.problem.notices import Notice
 from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
-from tensorplan.problem.records import DEFAULT_PRECISION
 from tensorplan.rewrites.costs import RewriteCosts
-from tensorplan.runtimes.values import Kernels
+from tensorplan.runtimes.runtime import Kernels
+from tensorplan.targets.options import Option, TargetOptions
 
 
-@dataclass(frozen=True)
-class TargetOptions:
-    """The arguments of `load` that only some targets heed. `Target.options` says which."""
+class Target:
+    """One runtime's view of a model."""
 
-    device: Device | None = None
-    precision: str = DEFAULT_PRECISION
-    storage: StorageType | None = None
-    whole_graph: bool = False
-    overlap: bool = False
-    overhead: int | None = None  # the user's own figure for what the runtime needs beside the plan
-    mcu: str | None = None
-    kernels: str | None = None
-    board: str | None = None
-    tail_budget: int | None = None
-    flash: int | None = None
+    name: str  # as `load` and the command line take it
+    title: str  # for a menu
+    place: str = ""  # where its models run, for someone who does not know the runtime by name
+    runtime: str = "The stock runtime"  # as the subject of a sentence
+    own_options: tuple[Option[Any], ...] = ()  # the arguments of `load` that are its own
+    runtime_options: tuple[Option[Any], ...] = ()
+    exports: Mapping[str, str] = MappingProxyType({})  # by suffix, the title of each file that only it can write
+    stock_modes: Mapping[str, str] = MappingProxyType({})  # by the name of a stock plan, how that allocates
+    corrects_shapes: bool = True  # the runtime works out every shape itself, and does not rely on those in the file
+    replay_caveat: str | None = None  # what an OpenCL replay of its plans does not show
+    measures_rewrites: bool = False  # much of its memory is estimated, so only a gain that was measured counts
+    _heeds: tuple[str, ...] = ()  # of "device", "precision" and "storage", which record files have too
+    _backend: str  # "module:class". It is given by name, so that listing the targets stays fast
 
-    def given(self) -> set[str]:
-        """Return the names of those that differ from their defaults."""
-        return {each.name for each in fields(self) if getattr(self, each.name) != each.default}
+    @property
+    def options(self) -> frozenset[str]:
+        """The names of those arguments of `load` that only some targets heed, as far as this one does."""
+        return frozenset((*self._heeds, *(option.name for option in self.own_options)))
+
+    @property
+    def implied_by(self) -> frozenset[str]:
+        """Those of them that make it the default target."""
+        return frozenset(option.name for option in self.own_options if option.implies_target)
+
+    @property
+    def choices(self) -> Mapping[str, tuple[str, ...]]:
+        """The values of those that are one of a few names."""
+        return {option.name: tuple(option.choices()) for option in self.own_options if option.kind == "name"}
 
 
 class Deployer:
@@ -68,6 +78,14 @@ class Deployer:
         return self.deploy(plans, SearchLimits(0))
 
 
+class Shipment(NamedTuple):
+    """Plans that are to be exported or started."""
+
+    problem: Problem
+    plans: Mapping[str, Plan]
+    deployments: Deployments | None  # those that were judged, perhaps of other plans
+
+
 class Start(NamedTuple):
     """How a model fared in the target's own runtime."""
 
@@ -79,57 +97,38 @@ class Start(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-class Target(ABC):
-    """One runtime's view of a model. The attributes are public, and the methods are the library's own.
-
-    A subclass imports its lowering only when it is called, so that listing the targets stays fast.
-    """
-
-    name: str  # as `load` and the command line take it
-    title: str  # for a menu
-    place: str = ""  # where its models run, for someone who does not know the runtime by name
-    runtime: str = "The stock runtime"  # as the subject of a sentence
-    options: frozenset[str] = frozenset()  # those arguments of `load` that only some targets heed
-    implied_by: frozenset[str] = frozenset()  # those of them that make it the default target
-    choices: Mapping[str, tuple[str, ...]] = MappingProxyType({})  # the values of those that are one of a few names
-    exports: Mapping[str, str] = MappingProxyType({})  # by suffix, the title of each file that only it can write
-    stock_modes: Mapping[str, str] = MappingProxyType({})  # by the name of a stock plan, how that allocates
-    corrects_shapes: bool = True  # the runtime works out every shape itself, and does not rely on those in the file
-    replay_caveat: str | None = None  # what an OpenCL replay of its plans does not show
-    measures_rewrites: bool = False  # much of its memory is estimated, so only a gain that was measured counts
+class Backend(ABC):
+    """What the library asks of a target."""
 
     @abstractmethod
     def lower(self, graph: Graph, options: TargetOptions) -> Problem:
         """Return the records that the runtime would allocate, with its own planner and the memory beside them."""
 
-    def deployer(self, problem: Problem, monitor: Monitor, *, is_judged: bool = False) -> Deployer:
-        """`is_judged` says that a verdict is asked for, which is worth a slow measurement."""
+    def deployer(self, problem: Problem, monitor: Monitor, *, measures: bool = False) -> Deployer:
+        """`measures` asks for the real runtime's figures, which take a while."""
         return Deployer(problem)
 
-    def export(
-        self, problem: Problem, plans: Mapping[str, Plan], path: Path, monitor: Monitor
-    ) -> tuple[Mapping[Path, bytes], tuple[str, ...]]:
-        """Return the files of one of the `exports`, and what the user should know about it."""
-        raise ExportError(f"the {self.name} target has no such export.")
+    def export(self, shipment: Shipment, path: Path, monitor: Monitor) -> tuple[Mapping[Path, bytes], tuple[str, ...]]:
+        """Return the files of one of the target's `exports`, and what the user should know about it."""
+        raise ExportError("the target has no such export.")
 
-    def can_start(self, problem: Problem, plans: Mapping[str, Plan]) -> bool:
+    def can_start(self, shipment: Shipment) -> bool:
         """Say whether these plans are to be proven by `start`, and not by a replay on an OpenCL device."""
         return False
 
-    def start(self, problem: Problem, plans: Mapping[str, Plan], monitor: Monitor) -> Start:
+    def start(self, shipment: Shipment, monitor: Monitor) -> Start:
         raise NotImplementedError
 
-    def rewrite_costs(self, problem: Problem) -> RewriteCosts:
-        """Return what splitting the operators of the problem's model would cost."""
-        assert problem.model is not None
-        return RewriteCosts(problem.model.graph.main)
+    def rewrite_costs(self, problem: Problem, graph: Graph) -> RewriteCosts:
+        """Return what splitting the operators would cost. The problem is that of this graph."""
+        return RewriteCosts(graph.main)
 
-    def for_fitting(self, options: TargetOptions) -> TargetOptions:
-        """Return the options with whatever else `fit` may safely turn on."""
-        return options
+    def for_fitting(self, options: TargetOptions) -> Mapping[Option[Any], Any]:
+        """Return whatever else `fit` may safely turn on."""
+        return {}
 
     def own_kernels(self, graphs: Sequence[Graph]) -> Kernels | None:
-        """Return the target's own runtime, set up to run these graphs, if it is here and is not LiteRT."""
+        """Return the target's own runtime, set up to run these graphs, if it is here and is not the format's."""
         return None
 
     def added_operators(self, original: Graph, rewritten: Problem) -> tuple[str, ...]:
@@ -143,3 +142,8 @@ class Target(ABC):
     def saved_plan_notices(self, problem: Problem, options: TargetOptions) -> Iterable[Notice]:
         """Say what a plan that was saved for this target lacks, when it is opened without its model."""
         return ()
+
+
+def backend_of(target: Target) -> Backend:
+    backend: Backend = resolve_name(target._backend)()
+    return backend

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from tensorplan._support.units import counted, shape_text
-from tensorplan.graph import Dialect, Graph
+from tensorplan.graph import Graph
 from tensorplan.graph.calls import reachable
 from tensorplan.graph.dynamic import of_unknown_size
 from tensorplan.graph.inputs import ANY_RANK, UNNAMED
 from tensorplan.problem.delegation import Handover
 from tensorplan.problem.deployment import Certainty, OtherMemory
 from tensorplan.problem.notices import NextStep, Notice, Topic
-from tensorplan.targets.base import TargetOptions
+from tensorplan.targets.options import OVERHEAD, TargetOptions
 
 _MOST_LISTED = 8
 
@@ -51,7 +51,7 @@ def left_out(unknown: Sequence[str]) -> Iterator[Notice]:
 
 
 def conversion_notice(graph: Graph, runtime: str) -> Iterator[Notice]:
-    if graph.dialect is not Dialect.TFLITE:
+    if not graph.is_tflite:
         yield incomplete(
             f"This is an estimate: {runtime} runs only .tflite models, and converting will change the graph."
         )
@@ -59,7 +59,7 @@ def conversion_notice(graph: Graph, runtime: str) -> Iterator[Notice]:
 
 def certainty_of(graph: Graph) -> Certainty:
     """Return how sure a TFLite runtime's records of this graph are."""
-    return "exact" if graph.dialect is Dialect.TFLITE else "estimated"
+    return "exact" if graph.is_tflite else "estimated"
 
 
 def unknown_memory(unknown: Sequence[str]) -> Iterator[OtherMemory]:
@@ -69,7 +69,7 @@ def unknown_memory(unknown: Sequence[str]) -> Iterator[OtherMemory]:
 
 
 def lacking_in_saved_plan(parts: str, options: TargetOptions) -> Iterator[Notice]:
-    if options.overhead is None:
+    if options[OVERHEAD] is None:
         yield incomplete(
             f"A saved plan leaves out {parts}. Open the model, or give an overhead", NextStep("overhead"), "."
         )
@@ -107,7 +107,7 @@ def _changed_shapes(graph: Graph) -> Iterator[Notice]:
 
 def _stored_shapes(graph: Graph) -> Iterator[Notice]:
     """An open batch is planned as it is stored without a word, since that is how nearly every model runs."""
-    stored = [each for each in graph.inputs if each.name not in graph.given_inputs and graph.dialect is Dialect.TFLITE]
+    stored = [each for each in graph.inputs if each.name not in graph.given_inputs and graph.is_tflite]
     if left_open := [each for each in stored if each.open_sizes]:
         first = left_open[0]
         # Converters store 1 for an open size, so the real one is no smaller. Any other value could be too large.

@@ -46,7 +46,7 @@ def test_an_alignment_adds_to_the_devices(run, write):
 
 def test_a_record_file_counts_an_overhead_and_says_what_it_ignores(run, write):
     result = run("compare", write(RECORDS), "--overhead", 1000, "--budget", 100, "--overlap", "--json")
-    assert (result.status, "do not apply" in result.err) == (1, True)
+    assert (result.status, "it needs a model" in result.err) == (1, True)
     assert "It needs 1,040 bytes, 940 over the budget. No plan can fit" in result.json["problems"][0]
 
 

@@ -21,6 +21,26 @@ def test_it_gets_the_options_that_it_names_and_refuses_the_others(run, toy_model
     assert "micro or toy target" in run("compare", toy_model, "--overhead", 4).err
 
 
+def test_its_own_options_are_listed_and_reach_it(run, toy_model):
+    assert all(words in run("compare", "--help").out for words in ("--guard-band", "banks (toy)"))
+    options = ("--guard-band", "1KiB", "--runtime-option", "Banks = 2")
+    assert run("compare", toy_model, "--target", "toy", *options, "--json").json["needed"] == 2 * 96 + 2048
+    assert "guard band is a choice of the toy target" in run("compare", toy_model, *options[:2]).err
+
+
+@pytest.mark.parametrize(
+    ("pair", "words"),
+    [
+        ("banks=none", "It takes a number from 1"),
+        ("threads=2", "Choose from: banks"),
+        ("banks", "not a key and a value"),
+    ],
+)
+def test_a_wrong_runtime_option_is_explained(run, toy_model, pair, words):
+    result = run("compare", toy_model, "--target", "toy", "--runtime-option", pair)
+    assert (result.status, words in result.err) == (2, True)
+
+
 def test_its_own_kind_of_file_chooses_it(run, toy_model, tmp_path):
     assert run("plan", toy_model, "-o", tmp_path / "memory.toy").status == 0
     assert (tmp_path / "memory.toy").read_text() == "ARENA = 64;"

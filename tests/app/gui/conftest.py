@@ -14,13 +14,13 @@ from tensorplan_app.gui.window import MainWindow
 @pytest.fixture
 def start(qtbot, monkeypatch, tmp_path):
     """Starts the application, as often as a test likes."""
-    users = []
+    users, earlier_children = [], psutil.Process().children()  # such as the LiteRT that other tests share
     gc.disable()  # as the application does: a job's thread must not be the one to free graphics items
     QApplication.setStyle("Fusion")
     monkeypatch.chdir(tmp_path)
 
     def start_one(**settings):
-        window = MainWindow(Session(Settings(**settings)))
+        window = MainWindow(Session(Settings().changed(**settings)))
         window.resize(1280, 720)
         with qtbot.waitActive(window):
             window.show()
@@ -37,7 +37,7 @@ def start(qtbot, monkeypatch, tmp_path):
     qtbot.wait(1)
     gc.collect()
     gc.enable()
-    assert not psutil.Process().children()
+    assert psutil.Process().children() == earlier_children
 
 
 @pytest.fixture

@@ -103,12 +103,17 @@ def test_the_second_formats_sample_still_opens():
     store_preferences(Path(__file__).with_name("window_v2.json").read_text())
     settings = Preferences().recent()[Path("model.onnx")]
     assert (settings.as_is, settings.count_weights, settings.dim) == (True, True, {"batch": 2})
-    assert (settings.board, settings.kernels, settings.tail_budget) == ("nano-33-ble", "reference", 4096)
+    assert settings.own == {"board": "nano-33-ble", "kernels": "reference", "tail_budget": 4096}
 
 
 def test_the_third_formats_sample_still_opens():
     store_preferences(Path(__file__).with_name("window_v3.json").read_text())
     assert Preferences().hosts() == ["ssh://pi@board:8022"]
+
+
+def test_the_fourth_formats_sample_still_opens():
+    store_preferences(Path(__file__).with_name("window_v4.json").read_text())
+    assert Preferences().recent()[Path("model.tflite")].runtime_options == {"threads": "4"}
 
 
 @pytest.mark.parametrize(

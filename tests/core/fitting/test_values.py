@@ -16,6 +16,7 @@ from tensorplan.graph.model import Model
 from tensorplan.rewrites.builder import SubgraphBuilder
 from tensorplan.runtimes.protocol import Cause, Failure
 from tensorplan.runtimes.runtime import Litert
+from tensorplan.targets.micro.backend import MicroBackend
 from vision_models import VisionNet, striped_candidate
 
 pytestmark = pytest.mark.usefixtures("one_litert")
@@ -107,7 +108,7 @@ def test_a_right_rewrite_passes_and_each_planted_error_is_caught(tmp_path, kind)
 def test_tflite_micro_alone_catches_an_error(tmp_path, monkeypatch):
     monkeypatch.setattr(Litert, "run", lambda *_: Failure(Cause.UNREADABLE, "it is too old"))
     path = network(tmp_path, before=["LOG"])
-    kernels = tp.TARGETS["micro"].own_kernels([read_tflite(path.read_bytes())])
+    kernels = MicroBackend().own_kernels([read_tflite(path.read_bytes())])
     assert check(path, own_kernels=kernels).runtimes == "TFLite Micro"
     with pytest.raises(tp.InvalidPlanError, match="failed in TFLite Micro"):
         check(path, a_row_off, kernels)

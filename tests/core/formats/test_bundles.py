@@ -68,7 +68,7 @@ def litertlm(sections):
 
 
 def content_of(path, **options):
-    return as_bytes(tp.load(path, **options).model.content)
+    return as_bytes(tp.load(path, **options)._model.content)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +83,7 @@ def content_of(path, **options):
 )
 def test_an_array_is_found_among_other_code(write, small, declaration):
     problem = tp.load(write(declaration % listed(small), "model.cc"))
-    assert (problem.model.content, problem.member, problem.model_suffix) == (small, "g_model", ".tflite")
+    assert (problem._model.content, problem.member, problem.model_suffix) == (small, "g_model", ".tflite")
 
 
 @pytest.mark.parametrize(
@@ -142,8 +142,8 @@ def test_large_members_are_mapped_where_they_lie(write, small, large, monkeypatc
     sections = litertlm([(4, "tokens", b"abcd"), (3, "tf_lite_embedder", small), (3, "tf_lite_prefill_decode", large)])
     for path in (write(sections, "m.litertlm"), write(zipped({"m.litertlm": sections}, zipfile.ZIP_STORED), "m.zip")):
         problem = tp.load(path, member="tf_lite_prefill_decode")
-        assert (type(problem.model.content), len(problem.members)) == (MappedPart, 2)
-        assert as_bytes(problem.model.content) == pickle.loads(pickle.dumps(problem)).model.content == large
+        assert (type(problem._model.content), len(problem.members)) == (MappedPart, 2)
+        assert as_bytes(problem._model.content) == pickle.loads(pickle.dumps(problem))._model.content == large
 
 
 def test_sweep_diff_fit_and_export_take_a_member(write, small, large, tmp_path):

@@ -21,7 +21,7 @@ from vision_models import VisionNet, same_values
 
 
 def opened(path):
-    return Candidate.of(read_tflite(path.read_bytes()))
+    return Candidate(read_tflite(path.read_bytes()).with_origins())
 
 
 def kinds(candidate):

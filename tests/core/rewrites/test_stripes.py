@@ -66,7 +66,7 @@ def test_a_repeated_subgraph_is_planned_by_one_call_and_a_wrong_plan_for_it_is_f
     # The model's input is read in every call, so it may not lie under a tensor of the subgraph.
     (plan,), (pool,) = result.plans.values(), result.problem.pools
     offsets = dict(zip(((each.subgraph, each.index) for each in pool.to_place), pool.tensor_offsets(plan), strict=True))
-    graph = result.problem.model.graph
+    graph = result.problem._model.graph
     offsets[1, graph.subgraphs[1].operators[-1].writes[0]] = offsets[0, graph.main.inputs[0]]
     net = VisionNet()
     net.model = schema.ModelT.InitFromPackedBuf(written.read_bytes())

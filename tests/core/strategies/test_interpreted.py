@@ -59,7 +59,9 @@ def test_local_searches_take_the_same_course(monkeypatch):
     }
     for name, solver in solvers.items():
         start = Incumbent(tp.plan(records, name), 0)
-        after = both_ways(lambda solver=solver, start=start: places(solver(np.random.default_rng(0))(start).plan))
+        after = both_ways(
+            lambda solver=solver, start=start: places(solver(np.random.default_rng(0))(start).incumbent.plan)
+        )
         assert after[0] != places(start.plan)[0]
 
 

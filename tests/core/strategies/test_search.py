@@ -14,7 +14,7 @@ from generators import from_rows, many_records, small_offsets_problem, tiled
 from shared_data import SHARED
 from tensorplan._support.progress import Monitor
 from tensorplan.planning.planner import Planner
-from tensorplan.strategies import context
+from tensorplan.strategies import clock
 from tensorplan.strategies.options import SearchOptions
 from tensorplan.strategies.search import offsets
 from tensorplan.strategies.search.objects.annealing import Annealing
@@ -54,8 +54,8 @@ def ticking_clock(monkeypatch):
             self.now += 0.01
             return self.now
 
-    monkeypatch.setattr(context, "time", Time())
-    monkeypatch.setattr(context, "warm_up_seconds", lambda: 0)
+    monkeypatch.setattr(clock, "time", Time())
+    monkeypatch.setattr(clock, "warm_up_seconds", lambda: 0)
 
 
 @pytest.mark.parametrize(
@@ -104,11 +104,13 @@ def test_a_search_can_be_cancelled(name):
         search(ENDLESS, name, cancel=cancel, on_improvement=lambda *_: cancel.set())
 
 
-@pytest.mark.parametrize(("time_limit", "share", "seconds"), [(None, 1, 3), (4, 0.5, 2)])
+@pytest.mark.parametrize(("time_limit", "share", "seconds"), [(None, 0.1, 0.3), (4, 0.5, 2)])
 @pytest.mark.usefixtures("ticking_clock")
 def test_a_search_takes_its_share_of_the_limit_or_of_the_default(time_limit, share, seconds):
-    planner = Planner(ENDLESS, SearchOptions(time_limit, 0, None, Monitor()))
-    assert planner.run("offsets/search", share=share).seconds == pytest.approx(seconds, abs=0.05)
+    options = SearchOptions(time_limit, 0, None, Monitor())
+    Planner(ENDLESS, options).run("offsets/search", share=share)
+    assert options.clock.now() == pytest.approx(seconds, abs=0.1)
+    assert options.clock.has_cut == (time_limit is not None)
 
 
 @pytest.mark.usefixtures("ticking_clock")
@@ -176,7 +178,7 @@ def test_dependents_are_refused(name):
 def improve(solver, plan, turns):
     incumbent = Incumbent(plan, plan.lower_bound)
     for _ in range(turns):
-        incumbent = solver(incumbent) if incumbent.plan.total > incumbent.bound else incumbent
+        incumbent = solver(incumbent).incumbent if incumbent.plan.total > incumbent.bound else incumbent
         assert not tp.check(incumbent.plan)
     return incumbent.plan.total
 
@@ -200,7 +202,7 @@ def test_a_dive_gives_valid_plans_and_claims_no_proof(monkeypatch):
             continue
         solver, incumbent = ElasticSearch(records, np.random.default_rng(seed)), Incumbent(start, start.lower_bound)
         for _ in range(10):
-            incumbent = solver(incumbent) if incumbent.plan.total > incumbent.bound else incumbent
+            incumbent = solver(incumbent).incumbent if incumbent.plan.total > incumbent.bound else incumbent
         assert not tp.check(incumbent.plan)
         assert incumbent.bound == start.lower_bound
         improved += incumbent.plan.total < start.total
@@ -214,7 +216,7 @@ def test_annealing_improves_a_plan_and_keeps_to_the_limit(sides):
     start, limit = tp.plan(records, "objects/equality"), int(records.nbytes.max())
     annealing, incumbent = Annealing(Boxes.of(records, limit), random), Incumbent(start, 0)
     for _ in range(5):
-        incumbent = annealing(incumbent)
+        incumbent = annealing(incumbent).incumbent
     assert not tp.check(incumbent.plan)
     assert incumbent.plan.total < start.total
     assert incumbent.plan.object_bytes.max() <= limit

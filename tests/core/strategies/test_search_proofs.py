@@ -12,7 +12,7 @@ from tensorplan.problem.bounds import objects_bound, offsets_bound
 from tensorplan.strategies.search.objects.boxes import Boxes
 from tensorplan.strategies.search.objects.growth import Growth
 from tensorplan.strategies.search.offsets import exact, restarts
-from tensorplan.strategies.search.offsets.exact import ExactSearch
+from tensorplan.strategies.search.offsets.exact import ExactSearch, WholeSearch
 from tensorplan.strategies.search.portfolio import Incumbent
 
 CASES = int(os.environ.get("TENSORPLAN_PROOF_CASES", "2000"))
@@ -29,14 +29,15 @@ def compiled():
 def answer(solver, incumbent, turns):
     """The first news from one lane, if it has any soon, with no heuristic to hide its faults."""
     for _ in range(turns):
-        if (news := solver(incumbent)) is not incumbent:
+        if (news := solver(incumbent).incumbent) is not incumbent:
             return news
     return incumbent
 
 
 def ask_capacity(records, capacity, seed, turns=_MOST_TURNS):
     incumbent = Incumbent(tp.OffsetPlan(records, np.full(len(records), 2**40)), 0)
-    return answer(ExactSearch(records, lambda *_: capacity, np.random.default_rng(seed)), incumbent, turns)
+    random = np.random.default_rng(seed)
+    return answer(ExactSearch(WholeSearch(records, random), lambda *_: capacity, random), incumbent, turns)
 
 
 def test_the_dives_fit_the_optimum_and_refute_a_byte_less():
@@ -74,7 +75,7 @@ def test_growth_alone_reaches_the_optimum_and_never_passes_it():
         optimum, incumbent = least_objects(records, limit or np.inf), Incumbent(apart, 0)
         growth = Growth(records, Boxes.of(records, limit))
         for _ in range(_MOST_TURNS):
-            incumbent = growth(incumbent)
+            incumbent = growth(incumbent).incumbent
         assert (incumbent.plan.total, incumbent.bound, tp.check(incumbent.plan)) == (optimum, optimum, []), seed
         beyond_the_bound += optimum > objects_bound(records)
     assert beyond_the_bound > CASES / 10

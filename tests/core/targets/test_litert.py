@@ -7,7 +7,7 @@ import tensorplan as tp
 from micro_models import Net, branching
 from shared_data import SHARED, read_json
 from tensorplan.graph import Graph, Operator, Role, Subgraph, Tensor
-from tensorplan.targets.base import TargetOptions
+from tensorplan.targets.base import TargetOptions, backend_of
 
 
 def persistent_bytes(problem):
@@ -36,7 +36,7 @@ def golden_graph(case):
 def test_against_litert_own_planner():
     for case in read_json("golden/arena.json")["cases"]:
         problem, expected = (
-            tp.TARGETS["litert"].lower(golden_graph(case["graph"]), TargetOptions()),
+            backend_of(tp.TARGETS["litert"]).lower(golden_graph(case["graph"]), TargetOptions()),
             case["expect"]["arena"],
         )
         _, stock = tp.compare(problem, strategies=["runtime", "offsets/micro"]).pools[0].outcomes

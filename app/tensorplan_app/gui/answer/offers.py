@@ -43,7 +43,7 @@ class Offers(QWidget):
 
     def _show(self) -> None:
         current = self._session.current
-        is_model = current is not None and current.problem.model is not None
+        is_model = current is not None and current.problem.outline is not None
         asks = (
             is_model
             and current is not None

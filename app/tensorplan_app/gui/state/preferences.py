@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import asdict, fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ import tensorplan as tp
 from tensorplan._support.files import replacing
 from tensorplan_app.common.settings import Settings
 
-_FORMAT, _SCHEMA = "tensorplan-window", 3
+_FORMAT, _SCHEMA = "tensorplan-window", 4
 _MOST_RECENT = 9
 _TYPES = {
     "geometry": str,
@@ -52,7 +52,7 @@ class Preferences:
         if isinstance(settings.device, tp.Device):
             settings = replace(settings, device=_name_to_find(settings.device))
         entries = list(({path.absolute(): settings} | self.recent() | {path.absolute(): settings}).items())
-        self.set(recent=[{"path": str(each), "settings": asdict(own)} for each, own in entries[:_MOST_RECENT]])
+        self.set(recent=[{"path": str(each), "settings": own.values} for each, own in entries[:_MOST_RECENT]])
 
     def panels(self) -> list[str]:
         return list(map(str, self._read().get("panels", ())))
@@ -93,7 +93,7 @@ def _name_to_find(device: tp.Device) -> str | None:
 
 
 def _settings(stored: dict[str, Any]) -> Settings:
-    known = {field.name for field in fields(Settings)}
+    known = Settings().values
     values = {name: value for name, value in stored.items() if name in known}
     values["storage"] = tp.StorageType(values["storage"]) if values.get("storage") else None
-    return Settings(**values)
+    return Settings().changed(**values)

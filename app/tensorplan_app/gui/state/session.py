@@ -143,7 +143,7 @@ class Session(QObject):
     def change(self, **changes: Any) -> None:
         """Plan again with other settings."""
         document = self._loading if Activity.LOADING in self.activities.progress else self._wanted
-        if document and (settings := replace(self.settings, **changes)) != self.settings:
+        if document and (settings := self.settings.changed(**changes)) != self.settings:
             self.open(document, settings)
 
     def select_pool(self, pool: str, tensor: int | None = None) -> None:

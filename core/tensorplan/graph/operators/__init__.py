@@ -31,7 +31,7 @@ def axis_rule(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisR
 
 
 def is_hybrid(operator: Operator, tensors: Sequence[Tensor]) -> bool:
-    """Say whether it has floats and quantised weights. Its kernel then quantises the input by the range of all of it."""
+    """With floats and quantised weights, a kernel quantises its input by the range of all of it."""
     slot = meaning_of(operator).weights_slot
     if slot is None or slot >= len(operator.reads) or not operator.writes:
         return False

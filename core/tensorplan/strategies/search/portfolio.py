@@ -1,7 +1,7 @@
 """Run a search's methods side by side, until the plan meets its bound or the time is up.
 
 Each method is a solver that works in short turns. Turns are measured in steps and their results are taken in a
-fixed order, so the course of a search does not depend on which thread was faster.
+fixed order, so the course of a search depends neither on the threads nor on their speed.
 """
 
 from collections import deque
@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import count, islice
 from threading import Event, Lock
-from typing import Generic, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -20,7 +20,9 @@ from tensorplan.strategies.context import StrategyContext
 
 STEPS_PER_TURN = 4_000_000
 
-_FEWEST_SOLVERS, _SOLVERS_PER_THREAD = 6, 2  # spare ones keep the threads busy while a slow turn is awaited
+_SOLVERS = 6  # on any machine, so that the number of threads changes only the speed
+_STEPS_SIDE_BY_SIDE = 1.7  # for one on the clock, which is sized for two cores
+_LEAST_STEPS_PER_TURN = 100_000
 _POLL_SECONDS = 0.01
 _CHECK_SECONDS_PER_RECORD = 1e-6  # kept back, because the last plan must still pass the checker
 _REPORTING_SHARE = 0.1  # of the time, at most
@@ -46,7 +48,12 @@ class Incumbent(Generic[_Plan]):
         return self.plan if self.plan.lower_bound == self.bound else replace(self.plan, lower_bound=self.bound)
 
 
-Solver = Callable[[Incumbent[_Plan]], Incumbent[_Plan]]
+class Turn(NamedTuple, Generic[_Plan]):
+    incumbent: Incumbent[_Plan]
+    steps: int  # that it took
+
+
+Solver = Callable[[Incumbent[_Plan]], Turn[_Plan]]
 # An endless supply of solvers. One whose turn can be long asks the second argument whether to go on.
 Solvers = Callable[[np.random.Generator, Callable[[], bool]], Iterator[Solver[_Plan]]]
 
@@ -64,8 +71,8 @@ def run_portfolio(start: _Plan, context: StrategyContext, solvers: Solvers[_Plan
     over, threads = Event(), ThreadPoolExecutor(context.threads, "tensorplan-search")
     # With the total in the seed, a search that goes on from a better plan does not retrace its steps.
     supply = solvers(np.random.default_rng([context.seed, start.total]), lambda: not over.is_set())
-    turns: deque[tuple[Solver[_Plan], Future[Incumbent[_Plan]]]] = deque()
-    chosen = islice(supply, max(_FEWEST_SOLVERS, _SOLVERS_PER_THREAD * context.threads))
+    turns: deque[tuple[Solver[_Plan], Future[Turn[_Plan]]]] = deque()
+    chosen = islice(supply, _SOLVERS)
     joining = list(islice(chosen, 1 if head_start else None))
     try:
         while context.has_time(reserve):
@@ -73,7 +80,9 @@ def run_portfolio(start: _Plan, context: StrategyContext, solvers: Solvers[_Plan
             joining.clear()
             solver, turn = turns[0]
             if wait([turn], _POLL_SECONDS).done:
-                incumbent = incumbent.with_plan(turn.result().plan).with_bound(turn.result().bound)
+                found, steps = turn.result()
+                incumbent = incumbent.with_plan(found.plan).with_bound(found.bound)
+                context.clock.charge(int(max(steps, _LEAST_STEPS_PER_TURN) / _STEPS_SIDE_BY_SIDE))
                 if context.is_answered(incumbent.plan.total, incumbent.bound):
                     break
                 turns.popleft()

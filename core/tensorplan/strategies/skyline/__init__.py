@@ -23,13 +23,15 @@ _PLACEMENTS = 60_000
 _FEWEST_PASSES, _MOST_PASSES = 4, 60
 _RECORDS_AT_ONCE = 1_000_000  # in passes beyond the second, since each needs memory of its own
 _FEWEST_RECORDS_FOR_THREADS = 2000
+_STEPS_PER_PASS, _STEPS_PER_RECORD = 40_000, 400
 
 _Ranking = tuple[NDArray[np.number], ...]  # sort keys, highest first; the last key decides, as in np.lexsort
 
 
 def skyline(records: Records, context: StrategyContext) -> OffsetPlan:
     passes, bound = Passes(records), offsets_bound(records)
-    pass_count = min(max(_PLACEMENTS // max(len(records), 1), _FEWEST_PASSES), _MOST_PASSES)
+    wanted = min(max(_PLACEMENTS // max(len(records), 1), _FEWEST_PASSES), _MOST_PASSES)
+    pass_count = int(max(min(wanted, context.steps_left / passes.steps), 1))
     rankings = list(islice(_rankings(passes), pass_count))
     best = _best_of(passes, rankings, bound, context)
     return replace(_promote_the_top(passes, best, pass_count - len(rankings), bound, context), lower_bound=bound)
@@ -53,6 +55,7 @@ class Passes:
         self.area = self.length * self.size.astype(float)
         self.highest_load = spans.max_by_record(spans.sum_by_slot(self.size))
         self._items = Items.arrange(spans, self.size, records.alignment[order])
+        self.steps = _STEPS_PER_PASS + _STEPS_PER_RECORD * len(records)  # of one pass
 
     def ends_above(self, plan: OffsetPlan, height: int) -> NDArray[np.bool_]:
         return (plan.offsets + self._records.nbytes)[self._order] > height
@@ -103,11 +106,12 @@ def _best_of(passes: Passes, rankings: list[_Ranking], bound: int, context: Stra
             if len(passes.size) < _FEWEST_RECORDS_FOR_THREADS:
                 run_each = map
             plans = filter(None, run_each(passes.one_pass, rankings, conditions))
-            best = next(plans)
+            best, count = next(plans), 1
             while best.total > bound and (plan := next(plans, None)):
-                best = min(best, plan, key=lambda each: each.total)
+                best, count = min(best, plan, key=lambda each: each.total), count + 1
         finally:
             settled.set()
+    context.clock.charge(count * passes.steps)
     return best
 
 
@@ -122,6 +126,7 @@ def _promote_the_top(passes: Passes, best: OffsetPlan, count: int, bound: int, c
         priority += passes.ends_above(latest, bound) * random.random(len(priority))
         latest = passes.one_pass((priority,), context.has_time)
         best = min(best, latest or best, key=lambda each: each.total)
+        context.clock.charge(passes.steps)
     return best
 
 

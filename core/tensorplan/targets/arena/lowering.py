@@ -17,10 +17,16 @@ from tensorplan.problem.problem import Problem
 from tensorplan.problem.records import Records
 from tensorplan.targets import flex, model_notices
 from tensorplan.targets.arena.npu import Usage, with_npu_block
-from tensorplan.targets.base import TargetOptions
+from tensorplan.targets.base import Backend
+from tensorplan.targets.options import TargetOptions
 
 
-def to_problem(graph: Graph, options: TargetOptions) -> Problem:
+class ArenaBackend(Backend):
+    def lower(self, graph: Graph, options: TargetOptions) -> Problem:
+        return _to_problem(graph)
+
+
+def _to_problem(graph: Graph) -> Problem:
     sequence = TaskSequence(graph)
     running = {index: graph.subgraphs[index] for index in reachable(graph)}
     expanded = {index: _expanded_weights(subgraph) for index, subgraph in running.items()}
@@ -54,7 +60,7 @@ def to_problem(graph: Graph, options: TargetOptions) -> Problem:
             *npu_notices,
         ),
         handovers=handovers,
-        task_operators=tuple(sequence.task_operators),
+        _task_operators=tuple(sequence.task_operators),
     )
 
 

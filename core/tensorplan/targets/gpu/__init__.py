@@ -14,17 +14,20 @@ Each rule names the upstream file and function that it follows. Paths are below 
 google-ai-edge/LiteRT at commit f67457790c9c.
 """
 
-from collections.abc import Iterator
-from dataclasses import replace
 from types import MappingProxyType
 
-from tensorplan.graph import Graph
-from tensorplan.problem.notices import Notice
-from tensorplan.problem.plans import Plan
-from tensorplan.problem.problem import Problem
-from tensorplan.rewrites.costs import RewriteCosts
-from tensorplan.targets.base import Target, TargetOptions
-from tensorplan.targets.model_notices import lacking_in_saved_plan
+from tensorplan.targets.base import Target
+from tensorplan.targets.options import Option
+
+WHOLE_GRAPH = Option(
+    "whole_graph",
+    "switch",
+    False,
+    "Whole graph",
+    "Plan as if the GPU delegate took every operator.",
+    noun="the whole graph",
+    is_rare=True,
+)
 
 
 class GpuTarget(Target):
@@ -32,7 +35,7 @@ class GpuTarget(Target):
     title = "GPU delegate"
     place = "A phone's GPU"
     runtime = "The delegate"
-    options = frozenset({"device", "precision", "storage", "whole_graph"})
+    own_options = (WHOLE_GRAPH,)
     stock_modes = MappingProxyType(
         {
             "delegate/arena": "one arena",
@@ -41,22 +44,5 @@ class GpuTarget(Target):
             "delegate/textures": "textures shared among equal shapes",
         }
     )
-
-    def lower(self, graph: Graph, options: TargetOptions) -> Problem:
-        from tensorplan.targets.gpu.pipeline import to_problem
-
-        return to_problem(graph, options)
-
-    def rewrite_costs(self, problem: Problem) -> RewriteCosts:
-        from tensorplan.targets.gpu.rewrite_costs import GpuCosts
-
-        assert problem.model is not None
-        assert problem.delegation is not None
-        return GpuCosts(problem.model.graph.main, problem.delegation)
-
-    def for_table(self, plan: Plan) -> Plan:
-        """A GPU's pools mix buffers with textures of several pixel sizes, and one table can hold them only as bytes."""
-        return replace(plan, records=replace(plan.records, sizes=plan.records.nbytes, layouts=None))
-
-    def saved_plan_notices(self, problem: Problem, options: TargetOptions) -> Iterator[Notice]:
-        return lacking_in_saved_plan("the weights", options)
+    _heeds = "device", "precision", "storage"
+    _backend = "tensorplan.targets.gpu.backend:GpuBackend"

@@ -10,6 +10,7 @@ from tensorplan.problem.notices import Notice, Topic
 from tensorplan.targets.gpu.partition import Partition
 from tensorplan.targets.interpreter.arena import Arena
 from tensorplan.targets.interpreter.lowering import held_beside, refusals, uncounted
+from tensorplan.targets.interpreter.target import Setup
 from tensorplan.targets.model_notices import missing
 
 _NAME = "operators on the CPU"
@@ -28,7 +29,8 @@ def host_share(graph: Graph, partition: Partition, device: Device) -> HostShare:
         nothing = missing("Nothing would run on this GPU. Plan the model for the CPU, with the xnnpack target.")
         return HostShare(notices=() if partition.operators else (nothing,))
     arenas = [
-        Arena(graph, number, set(partition.operators) if number == graph.entry else ()) for number in reachable(graph)
+        Arena(graph, number, Setup(), set(partition.operators) if number == graph.entry else ())
+        for number in reachable(graph)
     ]
     nbytes = sum(arena.stock_bytes for arena in arenas) + counted_bytes(held_beside(graph, arenas))
     # The limit on one allocation is OpenCL's, and does not hold for the CPU.

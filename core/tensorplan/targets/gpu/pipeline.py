@@ -4,15 +4,14 @@ from collections.abc import Iterator
 
 from tensorplan._support.units import counted
 from tensorplan.device.profiles import generic_profile
-from tensorplan.graph import Dialect, Graph, Subgraph
+from tensorplan.graph import Graph, Subgraph
 from tensorplan.graph.ids import OperatorId
 from tensorplan.problem.delegation import Delegation
 from tensorplan.problem.deployment import OtherMemory
 from tensorplan.problem.notices import Notice, no_effect
 from tensorplan.problem.problem import Problem
 from tensorplan.targets import flex, model_notices
-from tensorplan.targets.base import TargetOptions
-from tensorplan.targets.gpu import kinds
+from tensorplan.targets.gpu import WHOLE_GRAPH, kinds
 from tensorplan.targets.gpu.from_onnx import converted
 from tensorplan.targets.gpu.gpu_info import GpuInfo
 from tensorplan.targets.gpu.host import HostShare, host_share
@@ -25,14 +24,15 @@ from tensorplan.targets.gpu.provenance import task_name, trace_tensors
 from tensorplan.targets.gpu.values import Node, RefusalError, ValueGraph
 from tensorplan.targets.interpreter.lowering import obstacles
 from tensorplan.targets.model_notices import incomplete
+from tensorplan.targets.options import TargetOptions
 
 _ALL_DELEGATED = no_effect("Planning the whole graph", "whole_graph", "all of it is on the GPU already")
 
 
 def to_problem(graph: Graph, options: TargetOptions) -> Problem:
     gpu = GpuInfo(options.device or generic_profile(), options.precision, options.storage)
-    is_converted = graph.dialect is Dialect.ONNX
-    whole_graph = options.whole_graph or is_converted
+    is_converted = not graph.is_tflite
+    whole_graph = options[WHOLE_GRAPH] or is_converted
     if is_converted:
         partition = Partition(*converted(graph.main), unsupported={})
         planned = partition.operators
@@ -60,7 +60,7 @@ def to_problem(graph: Graph, options: TargetOptions) -> Problem:
     warnings = (
         estimate or delegation.coverage,
         *(_what_if_warnings(graph) if whole_graph else _assumptions(partition)),
-        *([_ALL_DELEGATED] if options.whole_graph and not delegation.coverage else []),
+        *([_ALL_DELEGATED] if options[WHOLE_GRAPH] and not delegation.coverage else []),
         *_lowering_warnings(subgraph, planned, lowering, gpu),
         *host.notices,
         *model_notices.model_warnings(graph, follows_calls=bool(host.parts)),
@@ -82,7 +82,7 @@ def to_problem(graph: Graph, options: TargetOptions) -> Problem:
         handovers=handovers,
         obstacles=() if whole_graph else tuple(obstacles(graph)),
         certainty=model_notices.certainty_of(graph),
-        task_operators=(*(_operators_of(task, graph) for task in lowering.tasks), ()),
+        _task_operators=(*(_operators_of(task, graph) for task in lowering.tasks), ()),
     )
 
 

@@ -19,6 +19,7 @@ from tensorplan.problem.pool import Pool
 from tensorplan.problem.records import Records, block_alignment
 from tensorplan.strategies import runtimes
 from tensorplan.targets.interpreter.sharing import overwritten, shared_inputs
+from tensorplan.targets.interpreter.target import Setup
 from tensorplan.targets.interpreter.temporaries import Place, Temporary, temporaries
 
 ALIGNMENT = 64
@@ -31,8 +32,8 @@ class Arena:
     operators: task k is the operator at place k of `order`, and one more task holds the outputs.
     """
 
-    def __init__(self, graph: Graph, number: int, delegated: Collection[int] = ()) -> None:
-        self._graph, self.number = graph, number
+    def __init__(self, graph: Graph, number: int, setup: Setup, delegated: Collection[int] = ()) -> None:
+        self._graph, self.number, self.setup = graph, number, setup
         self._stored = stored = graph.subgraphs[number]
         groups = execution_plan(stored, delegated) if delegated else [list(range(len(stored.operators)))]
         self.order = [place for group in groups for place in group]
@@ -102,7 +103,7 @@ class Arena:
                 operators.append(Operator("DELEGATE", tuple(inputs_of(stored, node)), tuple(outputs_of(stored, node))))
                 continue
             operator, count = stored.operators[node[0]], len(tensors)
-            for each in temporaries(operator, stored.tensors):
+            for each in temporaries(operator, stored.tensors, self.setup):
                 if each.place is Place.ARENA:
                     name = f"{stored.labels[operator.writes[0]]} ({each.purpose})"
                     tensors.append(Tensor(name, (each.nbytes,), "uint8", each.nbytes, Role.RUNTIME))

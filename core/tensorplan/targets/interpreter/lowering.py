@@ -16,6 +16,7 @@ from tensorplan.problem.pool import Pool
 from tensorplan.problem.problem import Problem
 from tensorplan.targets import flex, model_notices
 from tensorplan.targets.interpreter.arena import Arena
+from tensorplan.targets.interpreter.target import Setup
 from tensorplan.targets.interpreter.temporaries import Place, packed_operands
 
 STRUCTURES = "runtime structures and work buffers"
@@ -27,11 +28,11 @@ _BYTES_PER_SPARSE_INDEX = 4
 _PACKING_FACTOR = 1.25
 _TYPICAL_SHORT_LIVED = 512 << 10
 _ERROR_SHARE, _LEAST_ERROR = 0.15, 1 << 20
-_FITTED_TO = "LiteRT 2.4 on a 64-bit phone, on one thread"
 
 
 class InterpreterLowering(NamedTuple):
-    is_like_this_host: bool  # a phone allocates as the LiteRT here does, so that this one can be measured
+    setup: Setup
+    can_run_here: bool  # the LiteRT here takes the file, and allocates as the chosen build does
 
 
 def to_problem(
@@ -54,7 +55,7 @@ def to_problem(
         operators += (*((OperatorId(arena.number, place),) for place in arena.order), ())
     handovers, unsized = tuple(flex.handovers(graph.main)), model_notices.unsized_names(graph)
     known = [*held_beside(graph, arenas), *added, *_short_lived(arenas, while_loading)]
-    dropped = list(_oversized(graph, arenas, Place.DROPPED))
+    setup, dropped = arenas[0].setup, list(_oversized(graph, arenas, Place.DROPPED))
     size = (
         planned_bytes
         + sum(each.nbytes or 0 for each in known)
@@ -80,9 +81,9 @@ def to_problem(
         handovers=handovers,
         obstacles=(*obstacles(graph), *refusals(graph, arenas)),
         certainty=model_notices.certainty_of(graph),
-        basis=_FITTED_TO,
-        task_operators=tuple(operators),
-        lowering=InterpreterLowering(is_like_this_host=not dropped),
+        basis=f"LiteRT 2.4 on a 64-bit {'phone' if setup.is_phone else 'desktop'}, {setup.on_threads}",
+        _task_operators=tuple(operators),
+        _lowering=InterpreterLowering(setup, can_run_here=graph.is_tflite and not dropped),
     )
 
 
@@ -107,7 +108,7 @@ def held_beside(graph: Graph, arenas: Sequence[Arena]) -> Iterator[OtherMemory]:
 def _short_lived(arenas: Sequence[Arena], while_loading: int) -> Iterator[OtherMemory]:
     most = max((nbytes for arena in arenas for nbytes in arena.bytes_in(Place.SHORT_LIVED)), default=0)
     if (nbytes := max(min(most, _TYPICAL_SHORT_LIVED), while_loading)) > 0:
-        yield counted_part(SHORT_LIVED, nbytes, "estimated", error=(nbytes, max(most - nbytes, 0)))
+        yield counted_part(SHORT_LIVED, nbytes, "estimated", error=(nbytes, max(most - nbytes, 0)), kind="overhead")
 
 
 def _oversized(graph: Graph, arenas: Sequence[Arena], place: Place) -> Iterator[str]:
@@ -122,7 +123,7 @@ def _oversized(graph: Graph, arenas: Sequence[Arena], place: Place) -> Iterator[
 def _without_im2col(buffer: str) -> Notice:
     return model_notices.incomplete(
         f"The figures are estimates for a phone: {buffer}. From 1 GiB on, a phone uses a slower kernel without one. "
-        "A desktop allocates it."
+        "A desktop allocates it, for which the runtime option is cpu=desktop."
     )
 
 
@@ -179,7 +180,7 @@ def _structures(graph: Graph, arenas: Sequence[Arena], other_bytes: int) -> Othe
         + int(_PACKING_FACTOR * max(packing, default=0))
     )
     error = max(int(_ERROR_SHARE * (other_bytes + nbytes)), _LEAST_ERROR)
-    return counted_part(STRUCTURES, nbytes, "estimated", error=(nbytes, error))
+    return counted_part(STRUCTURES, nbytes, "estimated", error=(nbytes, error), kind="overhead")
 
 
 def _unsafe(arenas: Sequence[Arena]) -> Iterator[Notice]:

@@ -7,7 +7,6 @@ from typing import Any
 
 from tensorplan._support.host import free_bytes, processor
 from tensorplan._support.progress import Monitor, Progress
-from tensorplan.graph import Dialect
 from tensorplan.problem.deployment import Certainty, Deployment, SearchLimits, counted_bytes, counted_part
 from tensorplan.problem.notices import Finding
 from tensorplan.problem.plans import Plan
@@ -17,6 +16,7 @@ from tensorplan.runtimes.protocol import NO_MEMORY, Cause, Failure, Heap, Result
 from tensorplan.runtimes.runtime import Litert
 from tensorplan.targets.base import Deployer
 from tensorplan.targets.interpreter.lowering import SHORT_LIVED, STRUCTURES, InterpreterLowering
+from tensorplan.targets.interpreter.target import Setup
 from tensorplan.targets.model_notices import incomplete, missing
 
 _MEASURED: Certainty = "measured on this host"
@@ -27,19 +27,20 @@ class InterpreterDeployer(Deployer):
     def __init__(self, problem: Problem, monitor: Monitor, kernels: str) -> None:
         super().__init__(problem)
         self._monitor, self._kernels, self._litert = monitor, kernels, Litert()
+        assert isinstance(problem._lowering, InterpreterLowering)
+        self._setup = problem._lowering.setup
         self._litert.start()
 
     def __exit__(self, *exception: object) -> None:
         self._litert.close()
 
     def deploy(self, plans: Mapping[str, Plan], limits: SearchLimits, suffix: str = "") -> Deployment:
-        assert self._problem.model is not None
-        # The problem may come from an earlier comparison, and then has that one's measurement in it.
+        assert self._problem._model is not None
         estimate = Deployment.of(plans, self._problem.beside)
-        if estimate.needed + len(self._problem.model.content) > free_bytes() // 2:
+        if estimate.needed + len(self._problem._model.content) > free_bytes() // 2:
             return replace(estimate, notices=(incomplete(_unmeasured(NO_MEMORY)),))
         if isinstance(self._result, Result):
-            return _measured(estimate, self._result)
+            return _measured(estimate, self._result, self._setup)
         failure = self._refusal or self._result
         if failure.is_refusal:
             return replace(estimate, obstacles=(Finding(f"LiteRT refuses the model: {failure.message}."),))
@@ -65,10 +66,11 @@ class InterpreterDeployer(Deployer):
         return has_failed and isinstance(self._run(self._kernels), Failure)
 
     def _run(self, kernels: str, **others: Any) -> Result | Failure:
-        model = self._problem.model
+        model = self._problem._model
         assert model is not None
         return self._litert.run(
-            Run.of(model.content, model.graph, options={"kernels": kernels}, **others), self._monitor
+            Run.of(model.content, model.graph, options={"kernels": kernels, "threads": self._setup.threads}, **others),
+            self._monitor,
         )
 
 
@@ -76,16 +78,7 @@ def _unmeasured(failure: Failure) -> str:
     return f"The figures are estimates, since LiteRT could not measure them: {failure.message}."
 
 
-def deployer(problem: Problem, monitor: Monitor, *, is_judged: bool, kernels: str) -> Deployer:
-    """Return a deployer that measures, if a verdict is asked for and the real interpreter can give one."""
-    is_runnable = problem.model is not None and problem.model.graph.dialect is Dialect.TFLITE and not problem.obstacles
-    is_alike = isinstance(problem.lowering, InterpreterLowering) and problem.lowering.is_like_this_host
-    if is_judged and is_runnable and is_alike and Litert.can_measure():
-        return InterpreterDeployer(problem, monitor, kernels)
-    return Deployer(problem)
-
-
-def _measured(estimate: Deployment, result: Result) -> Deployment:
+def _measured(estimate: Deployment, result: Result, setup: Setup) -> Deployment:
     """Return a deployment that needs exactly the peak. The other parts stay, as far as they fit into what is held."""
     assert isinstance(result.memory, Heap)
     peak, held = result.memory
@@ -94,13 +87,13 @@ def _measured(estimate: Deployment, result: Result) -> Deployment:
     known = [
         replace(part, error=(0, 0))
         for part in estimate.beside
-        if part.held and not part.weights and part.name not in (STRUCTURES, SHORT_LIVED)
+        if part.held and not part.weights and part.kind != "overhead"
     ]
     planned = min(estimate.planned_bytes, held)
     if planned + counted_bytes(known) > held:
         known = []
-    rest = [counted_part(STRUCTURES, held - planned - counted_bytes(known), _MEASURED)]
+    rest = [counted_part(STRUCTURES, held - planned - counted_bytes(known), _MEASURED, kind="overhead")]
     if peak > held:
-        rest.append(counted_part(SHORT_LIVED, peak - held, _MEASURED))
-    basis = f"{result.release} on {processor()}, on one thread"
+        rest.append(counted_part(SHORT_LIVED, peak - held, _MEASURED, kind="overhead"))
+    basis = f"{result.release} on {processor()}, {setup.on_threads}"
     return replace(estimate, planned_bytes=planned, beside=(*known, *rest, *outside), is_measured=True, basis=basis)

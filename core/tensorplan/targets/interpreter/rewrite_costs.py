@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from tensorplan.graph import Graph
+from tensorplan.graph.ids import OperatorId
 from tensorplan.problem.problem import Problem
 from tensorplan.rewrites.costs import RewriteCosts
 
@@ -12,19 +14,17 @@ class InterpreterCosts(RewriteCosts):
     work_per_copy = work_per_slice = 8.0
     work_per_operator = 50_000.0
 
-    def __init__(self, problem: Problem) -> None:
-        assert problem.model is not None
-        super().__init__(problem.model.graph.main)
-        self._scratch: Counter[int] = Counter()
+    def __init__(self, problem: Problem, graph: Graph) -> None:
+        super().__init__(graph.main)
+        self._scratch: Counter[OperatorId] = Counter()
+        self._entry = graph.entry
         for pool in problem.pools:
             for info, task in zip(pool.tensors, pool.records.first.tolist(), strict=False):
-                for operator in problem.task_operators[task][:1] if info.use == "kernel temporary" else ():
-                    self._scratch[operator.place] += info.logical_bytes * (
-                        operator.subgraph == problem.model.graph.entry
-                    )
+                if info.use == "kernel temporary":
+                    self._scratch[problem._task_operators[task][0]] += info.logical_bytes
 
     def operator_bytes(self, place: int) -> int:
         return 2 * self.added_operator_bytes
 
     def scratch_bytes(self, place: int) -> int:
-        return self._scratch[place]
+        return self._scratch[OperatorId(self._entry, place)]

@@ -1,4 +1,4 @@
-"""What LiteRT's built-in kernels allocate beside their operands, when they run on one thread.
+"""What LiteRT's built-in kernels allocate beside their operands.
 
 Each rule follows the Prepare function of the file in kernels/ that it names.
 """
@@ -11,6 +11,7 @@ from typing import NamedTuple
 from tensorplan._support.integers import round_up
 from tensorplan._support.units import ELEMENT_BITS
 from tensorplan.graph import Operator, Role, Tensor
+from tensorplan.targets.interpreter.target import Setup
 
 _WORD = 4  # a float, or a 32-bit accumulator
 _SMALL_INTEGERS = ("int8", "uint8", "int4")
@@ -37,17 +38,21 @@ class _Call(NamedTuple):
     operator: Operator
     inputs: Sequence[Tensor]  # those that are not left out
     output: Tensor
+    setup: Setup
 
     @property
     def is_hybrid(self) -> bool:
         return self.output.dtype == "float32" and self.inputs[1].dtype in _SMALL_INTEGERS
 
+    def is_too_large(self, im2col_bytes: int) -> bool:
+        return self.setup.is_phone and im2col_bytes >= _PHONE_IM2COL_LIMIT
 
-def temporaries(operator: Operator, tensors: Sequence[Tensor]) -> list[Temporary]:
+
+def temporaries(operator: Operator, tensors: Sequence[Tensor], setup: Setup) -> list[Temporary]:
     rule = None if operator.is_custom else _RULES.get(operator.kind)
     if rule is None or len(operator.reads) < 2 or not operator.writes:
         return []
-    call = _Call(operator, [tensors[index] for index in operator.reads], tensors[operator.writes[0]])
+    call = _Call(operator, [tensors[index] for index in operator.reads], tensors[operator.writes[0]], setup)
     try:
         return [each for each in rule(call) if each.nbytes]
     except (IndexError, ValueError, ZeroDivisionError):  # the operands have ranks that the kernel would refuse
@@ -76,15 +81,17 @@ def _convolution(call: _Call) -> Iterator[Temporary]:
     steps = [size for name, size in call.operator.options.items() if name.startswith(("stride_", "dilation_"))]
     pixels = call.output.elements // filters
     is_per_channel = weights.quantisation is not None and len(set(weights.quantisation.scales.tolist())) > 1
-    is_oversized = False
-    if max(height, width, *steps) > 1:
-        nbytes = pixels * height * width * channels * _element_bytes(weights if call.is_hybrid else source)
-        is_dilated = any(size > 1 for name, size in call.operator.options.items() if name.startswith("dilation_"))
-        is_oversized = nbytes >= _PHONE_IM2COL_LIMIT and (is_per_channel or not call.is_hybrid)
-        yield Temporary(
-            "im2col", nbytes, (Place.REFUSED if is_dilated else Place.DROPPED) if is_oversized else Place.ARENA
-        )
-    if not is_oversized:
+    is_dilated = any(size > 1 for name, size in call.operator.options.items() if name.startswith("dilation_"))
+    im2col = pixels * height * width * channels * _element_bytes(weights if call.is_hybrid else source)
+    im2col = im2col if max(height, width, *steps) > 1 else 0
+    if call.setup.threads > 1 and weights.dtype == "float32" and not is_dilated and weights.role is Role.CONSTANT:
+        # Eigen convolves, with no im2col buffer but with blocks for each thread.
+        yield Temporary("transposed weights", weights.nbytes or 0, Place.PERSISTENT)
+        yield Temporary("packed blocks", call.setup.threads * _WORD * _MOST_PACKED_FLOATS + im2col, Place.SHORT_LIVED)
+    elif call.is_too_large(im2col) and (is_per_channel or not call.is_hybrid):
+        yield Temporary("im2col", im2col, Place.REFUSED if is_dilated else Place.DROPPED)
+    else:
+        yield Temporary("im2col", im2col)
         yield from _packed_floats(call, pixels)
     if call.is_hybrid:
         rows = source.elements // channels
@@ -101,7 +108,7 @@ def _convolution_3d(call: _Call) -> Iterator[Temporary]:
     *window, channels, filters = call.inputs[1].shape
     nbytes = _WORD * call.output.elements // filters * math.prod(window) * channels
     if math.prod(window) > 1:
-        yield Temporary("im2col", nbytes, Place.DROPPED if nbytes >= _PHONE_IM2COL_LIMIT else Place.ARENA)
+        yield Temporary("im2col", nbytes, Place.DROPPED if call.is_too_large(nbytes) else Place.ARENA)
 
 
 def _packed_floats(call: _Call, rows: int) -> Iterator[Temporary]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tensorplan._support.integers import round_up
 from tensorplan.formats.tflite.offline_plan import RUNTIME_DECIDES, Offsets
-from tensorplan.graph import Dialect, Role, Tensor
+from tensorplan.graph import Role, Tensor
 from tensorplan.graph.variables import handles
 from tensorplan.problem.deployment import Certainty
 from tensorplan.targets.micro.head import runtime_placement
@@ -50,7 +50,7 @@ def arena_size(schedule: Schedule, offsets: Offsets, *, is_split: bool = False) 
     _describe_inputs_and_outputs(schedule, tail)
     moments.append((head, tail.nbytes))
     total = max(in_head if is_split else in_head + in_tail for in_head, in_tail in moments)
-    is_exact = schedule.build.was_observed and schedule.graph.dialect is Dialect.TFLITE
+    is_exact = schedule.build.was_observed and schedule.graph.is_tflite
     return ArenaSize(round_up(total, ALIGNMENT), head, tail.nbytes, "exact" if is_exact else "estimated")
 
 

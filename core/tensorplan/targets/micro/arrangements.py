@@ -34,30 +34,34 @@ class Arrangement(StrEnum):
     REARRANGED = "the plan rearranged around the kernels' scratch"
 
 
-class Candidate(NamedTuple):
+class LayoutChoice(NamedTuple):
     arrangement: Arrangement
     offsets: Offsets  # as the offline plan would have them
     plan: Plan | None = None  # for a layout of our own, which gives every tensor an offset
+    is_repeatable: bool = True
 
 
-def candidates(plan: Plan, lowering: MicroLowering, limits: SearchLimits, monitor: Monitor) -> Iterator[Candidate]:
+def candidates(plan: Plan, lowering: MicroLowering, limits: SearchLimits, monitor: Monitor) -> Iterator[LayoutChoice]:
     """Yield the plan, and then each layout that may take its place. A file's own plan is deployed as it is."""
     head, records = lowering.head, plan.records
     if head.carried and _is_carried(plan, head):
-        yield Candidate(Arrangement.PLAN, head.carried, plan)
+        yield LayoutChoice(Arrangement.PLAN, head.carried, plan)
         return
-    yield Candidate(Arrangement.PLAN, head.offsets(plan), plan)
-    if isinstance(plan, OffsetPlan) and plan.optimal and not lowering.schedule.floating:
+    is_best = isinstance(plan, OffsetPlan) and plan.optimal and not lowering.schedule.floating
+    options = SearchOptions(*limits, monitor)
+    rearranged = None if is_best else _rearranged(plan, lowering, options)
+    yield LayoutChoice(Arrangement.PLAN, head.offsets(plan), plan, is_repeatable=not options.clock.has_cut)
+    if is_best:
         return
     # The user's alignment and pins outrank a smaller arena.
     is_constrained = len(records) and (block_alignment(records) > ALIGNMENT or (records.pinned != UNPINNED).all())
     if not is_constrained:
-        yield Candidate(Arrangement.STOCK, head.stock_offsets)
+        yield LayoutChoice(Arrangement.STOCK, head.stock_offsets)
         earlier = head.pool.given
         if is_search(plan.strategy) and head.carried and earlier and not head.pins and not check(earlier):
-            yield Candidate(Arrangement.EARLIER, head.carried)
-    if rearranged := _rearranged(plan, lowering, limits, monitor):
-        yield Candidate(Arrangement.REARRANGED, head.offsets(rearranged), rearranged)
+            yield LayoutChoice(Arrangement.EARLIER, head.carried)
+    if rearranged:
+        yield LayoutChoice(Arrangement.REARRANGED, head.offsets(rearranged), rearranged)
 
 
 def _is_carried(plan: Plan, head: HeadPool) -> bool:
@@ -65,7 +69,7 @@ def _is_carried(plan: Plan, head: HeadPool) -> bool:
     return given is not None and plan.strategy in GIVEN_NAMES and head.offsets(plan) == head.offsets(given)
 
 
-def _rearranged(plan: Plan, lowering: MicroLowering, limits: SearchLimits, monitor: Monitor) -> Plan | None:
+def _rearranged(plan: Plan, lowering: MicroLowering, options: SearchOptions) -> Plan | None:
     """Search again, with one gap for all of a kernel's scratch. Return None unless that makes the head smaller."""
     if (
         not is_search(plan.strategy)
@@ -77,7 +81,7 @@ def _rearranged(plan: Plan, lowering: MicroLowering, limits: SearchLimits, monit
     if head <= plan.lower_bound:
         return None
     joined = _with_joined_scratch(plan.records, lowering.schedule)
-    found = Planner(joined, SearchOptions(*limits, monitor)).run(plan.strategy).plan
+    found = Planner(joined, options).run(plan.strategy).plan
     if not isinstance(found, OffsetPlan) or found.total >= min(head, MAX_HEAD):
         return None
     return lowering.head.settled(OffsetPlan(plan.records, found.offsets[: len(plan.records)]))

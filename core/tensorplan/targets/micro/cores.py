@@ -2,11 +2,10 @@
 
 import difflib
 import tomllib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 from tensorplan._support.errors import InputError
-from tensorplan.targets.base import TargetOptions
 from tensorplan_resources import MICRO_TABLES
 
 MCUS = ("cortex-m0", "cortex-m4", "cortex-m55", "esp32", "esp32-s3")
@@ -49,24 +48,7 @@ def find_board(name: str) -> Board:
     raise InputError(f"there is no board {name!r}.{hint} `tensorplan devices` lists the boards.")
 
 
-def resolved(options: TargetOptions) -> TargetOptions:
-    """Return the options with the board's core and flash, and with every name in its usual spelling."""
-    mcu, kernels = _named(options.mcu, MCUS, "core"), _named(options.kernels, KERNELS, "kind of kernels")
-    if options.board:
-        board = find_board(options.board)
-        core = _named(board.mcu, MCUS, "core")
-        if mcu not in (None, core):
-            raise InputError(f"the {board.name} has a {board.mcu}, not a {options.mcu}. Name the board or the core.")
-        mcu, options = (
-            core,
-            replace(options, board=board.id, flash=board.flash if options.flash is None else options.flash),
-        )
-    if kernels == OPTIMISED and mcu is None:
-        raise InputError("optimised kernels are for a microcontroller. Name its core or its board.")
-    return replace(options, mcu=mcu, kernels=kernels)
-
-
-def _named(text: str | None, choices: tuple[str, ...], noun: str) -> str | None:
+def usual_name(text: str | None, choices: tuple[str, ...], noun: str) -> str | None:
     if text is None:
         return None
     name = text.strip().lower().replace("_", "-").replace(" ", "-")

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from tensorplan._support.errors import ExportError
 from tensorplan._support.progress import Monitor, Progress
 from tensorplan.formats.tflite.offline_plan import MAX_HEAD, Offsets
-from tensorplan.graph import Dialect
 from tensorplan.graph.model import as_bytes
 from tensorplan.problem.deployment import Deployment, OtherMemory, SearchLimits, counted_part
 from tensorplan.problem.notices import Finding, Notice
@@ -16,16 +15,16 @@ from tensorplan.problem.problem import Problem
 from tensorplan.problem.records import block_alignment
 from tensorplan.runtimes.protocol import Cause, Failure
 from tensorplan.runtimes.runtime import Micro
-from tensorplan.strategies.context import DEFAULT_TIME_LIMIT
-from tensorplan.targets.base import Deployer
+from tensorplan.strategies.clock import DEFAULT_TIME_LIMIT
+from tensorplan.targets.base import Deployer, Shipment
 from tensorplan.targets.micro.arena_size import ArenaSize
-from tensorplan.targets.micro.arrangements import Arrangement, Candidate, candidates
+from tensorplan.targets.micro.arrangements import Arrangement, LayoutChoice, candidates
 from tensorplan.targets.micro.host_runtime import measured_arena
 from tensorplan.targets.micro.kernels import HOST_BUILD
-from tensorplan.targets.micro.lowering import MicroLowering
+from tensorplan.targets.micro.lowering import lowering_of
+from tensorplan.targets.micro.options import FLASH, HEADER, TAIL_BUDGET
 from tensorplan.targets.model_notices import incomplete
-
-HEADER = ".h"
+from tensorplan.targets.options import OVERHEAD
 
 _PLAN_FILES = (".csv", ".json")
 _SEARCH_SHARE = 1 / 3
@@ -33,7 +32,7 @@ _APPENDED_DATA = Finding("TFLite Micro does not read weights that lie after the 
 
 
 class ArenaLayout(NamedTuple):
-    candidate: Candidate
+    choice: LayoutChoice
     size: ArenaSize
 
 
@@ -46,14 +45,13 @@ class MicroDeployment(Deployment):
 class MicroDeployer(Deployer):
     """The arena is worked out. A verdict on this host's figures is confirmed by the real runtime, if installed."""
 
-    def __init__(self, problem: Problem, monitor: Monitor, *, is_judged: bool = False) -> None:
+    def __init__(self, problem: Problem, monitor: Monitor, *, measures: bool = False) -> None:
         super().__init__(problem)
-        assert isinstance(problem.lowering, MicroLowering)
-        self._lowering = lowering = problem.lowering
+        self._lowering = lowering = lowering_of(problem)
         self._monitor, self.runtime = monitor, Micro()
         self.search_share = _SEARCH_SHARE if lowering.may_need_rearranging(problem.pools[0].records) else 0
-        is_comparable = lowering.schedule.build == HOST_BUILD and lowering.options.tail_budget is None
-        is_wanted = is_judged and lowering.options.overhead is None and not problem.obstacles
+        is_comparable = lowering.schedule.build == HOST_BUILD and lowering.options[TAIL_BUDGET] is None
+        is_wanted = measures and lowering.options[OVERHEAD] is None and not problem.obstacles
         self._measures = is_wanted and is_comparable and lowering.schedule.is_deployable and Micro.is_installed()
         if self._measures:
             self.runtime.start()
@@ -72,8 +70,8 @@ class MicroDeployer(Deployer):
         self, plans: Mapping[str, Plan], layouts: Iterable[ArenaLayout], limits: SearchLimits | None, suffix: str
     ) -> MicroDeployment:
         (plan,) = plans.values()
-        layouts = sorted(layouts, key=lambda each: (not _can_hold(suffix, each.candidate), *each.size[:2], _rank(each)))
-        chosen = layouts[0].candidate
+        layouts = sorted(layouts, key=lambda each: (not _can_hold(suffix, each.choice), *each.size[:2], _rank(each)))
+        chosen = layouts[0].choice
         sized = self._sized(plans, layouts[0].size, chosen.offsets)
         if suffix == HEADER and len(plan.records) and (rest := -sized.needed % block_alignment(plan.records)):
             sized = replace(sized, beside=(*sized.beside, counted_part("rounding to the alignment", rest, "exact")))
@@ -82,19 +80,20 @@ class MicroDeployer(Deployer):
             remark = Notice(f"The whole arena is that of {substitute}, which a .tflite export will carry.")
             sized = replace(sized, notices=(*sized.notices, remark))
         details: dict[str, Any] = vars(sized) | {"limits": limits, "substitute": substitute}
+        details["is_repeatable"] = all(layout.choice.is_repeatable for layout in layouts)
         return MicroDeployment(**details, layouts=tuple(layouts), suffix=suffix)
 
     def deploy_as_is(self, plans: Mapping[str, Plan]) -> Deployment:
         lowering, head = self._lowering, self._lowering.head
         size = lowering.size(head.carried or head.stock_offsets)
-        obstacles = (*map(Finding, lowering.faults), *[_APPENDED_DATA] * lowering.has_appended_data)
+        obstacles = tuple(map(Finding, lowering.faults)) + ((_APPENDED_DATA,) if lowering.has_appended_data else ())
         if obstacles:
             return replace(Deployment.of(plans, lowering.beside(size, size.head)), obstacles=obstacles)
         return self._sized(plans, size, None)
 
-    def for_export(self, plans: Mapping[str, Plan], suffix: str) -> MicroDeployment:
+    def for_export(self, shipment: Shipment, suffix: str) -> MicroDeployment:
         """Return the deployment that was judged. For other plans, work one out within the same limits."""
-        judged = self._problem.deployment
+        plans, judged = shipment.plans, shipment.deployments and shipment.deployments.planned
         if isinstance(judged, MicroDeployment) and judged.is_of(plans):
             return judged if judged.suffix == suffix else self._chosen(plans, judged.layouts, judged.limits, suffix)
         limits = (judged and judged.limits) or SearchLimits(_SEARCH_SHARE * DEFAULT_TIME_LIMIT)
@@ -123,23 +122,23 @@ class MicroDeployer(Deployer):
         return measured_arena(self.runtime, model, self._lowering.schedule.graph, self._monitor)
 
     def _in_flash(self, offsets: Offsets | None) -> Iterator[OtherMemory]:
-        graph, flash = self._lowering.schedule.graph, self._lowering.options.flash
-        if flash is not None and graph.dialect is Dialect.TFLITE:
+        graph, flash = self._lowering.schedule.graph, self._lowering.options[FLASH]
+        if flash is not None and graph.is_tflite:
             is_writable = offsets is None or max(offsets, default=0) <= MAX_HEAD
             yield OtherMemory("model file", len(self._model(offsets if is_writable else None)), "exact", limit=flash)
         elif flash is not None:
             yield OtherMemory("model file", graph.stored_bytes, "estimated", limit=flash)
 
     def _model(self, offsets: Offsets | None) -> bytes:
-        assert self._problem.model is not None
-        return self._lowering.model(as_bytes(self._problem.model.content), offsets)
+        assert self._problem._model is not None
+        return self._lowering.model(as_bytes(self._problem._model.content), offsets)
 
 
 def _rank(layout: ArenaLayout) -> int:
-    return list(Arrangement).index(layout.candidate.arrangement)
+    return list(Arrangement).index(layout.choice.arrangement)
 
 
-def _can_hold(suffix: str, candidate: Candidate) -> bool:
+def _can_hold(suffix: str, candidate: LayoutChoice) -> bool:
     """Say whether such a file can hold the layout. A header needs every offset, and a plan file is the plan itself."""
     if suffix in _PLAN_FILES:
         return candidate.arrangement is Arrangement.PLAN

@@ -1,33 +1,32 @@
 """A plan for TFLite Micro as a C header: the sizes of the head and of the whole arena, and every tensor's offset."""
 
-from collections.abc import Mapping
-
 from tensorplan._support.progress import Monitor
 from tensorplan.formats.c_literals import literal, prefix_of
 from tensorplan.problem.deployment import Deployment
 from tensorplan.problem.plans import Plan
 from tensorplan.problem.pool import Pool
-from tensorplan.problem.problem import Problem
 from tensorplan.problem.records import block_alignment
+from tensorplan.targets.base import Shipment
 from tensorplan.targets.micro.c_text import arena_macros
-from tensorplan.targets.micro.deployment import HEADER, MicroDeployer
+from tensorplan.targets.micro.deployment import MicroDeployer
 from tensorplan.targets.micro.kernels import Build
-from tensorplan.targets.micro.lowering import MicroLowering
+from tensorplan.targets.micro.lowering import lowering_of
+from tensorplan.targets.micro.options import HEADER
 
 
-def planned_header(
-    problem: Problem, plans: Mapping[str, Plan], stem: str, monitor: Monitor
-) -> tuple[bytes, tuple[str, ...]]:
+def planned_header(shipment: Shipment, stem: str, monitor: Monitor) -> tuple[bytes, tuple[str, ...]]:
     """Return the file's content, and what the user should know about it."""
-    assert isinstance(problem.lowering, MicroLowering)
+    problem, plans, deployments = shipment
     with MicroDeployer(problem, monitor) as deployer:
-        deployment = deployer.for_export(plans, HEADER)
-    plan, judged = deployment.layouts[0].candidate.plan, problem.deployment
+        deployment = deployer.for_export(shipment, HEADER)
+    plan, judged = deployment.layouts[0].choice.plan, deployments and deployments.planned
     assert plan is not None
     notices = [f"The header has {deployment.substitute}."] if deployment.substitute else []
     if judged and judged.is_of(plans) and deployment.needed > judged.needed:
         notices.append(f"With the header's offsets the whole arena is larger: {deployment.needed:,} bytes.")
-    return _header(plan, problem.pools[0], deployment, problem.lowering.schedule.build, stem).encode(), tuple(notices)
+    return _header(plan, problem.pools[0], deployment, lowering_of(problem).schedule.build, stem).encode(), tuple(
+        notices
+    )
 
 
 def _header(plan: Plan, pool: Pool, deployment: Deployment, build: Build, stem: str) -> str:

@@ -7,8 +7,8 @@ from tensorplan._support.progress import Monitor
 from tensorplan._support.units import counted
 from tensorplan.graph import Graph
 from tensorplan.runtimes.protocol import Arena, Failure, Run
-from tensorplan.runtimes.runtime import Micro
-from tensorplan.runtimes.values import Agreement, Kernels, Pair, ValueCheck
+from tensorplan.runtimes.runtime import Kernels, Micro
+from tensorplan.runtimes.values import Agreement, Pair, ValueCheck
 from tensorplan.targets.micro.arena_size import ArenaSize
 from tensorplan.targets.micro.kernels.call import ALIGNMENT
 

@@ -1,28 +1,29 @@
 """From a graph to the head's records, and what the user should know about them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from tensorplan._support.errors import InputError
 from tensorplan._support.integers import round_up
 from tensorplan.formats.tflite import offline_plan
 from tensorplan.formats.tflite.offline_plan import Offsets
-from tensorplan.graph import Dialect, Graph
+from tensorplan.graph import Graph
 from tensorplan.problem.bounds import peak_breadth
 from tensorplan.problem.deployment import OtherMemory, counted_part
 from tensorplan.problem.notices import Notice, Topic
 from tensorplan.problem.problem import Problem
 from tensorplan.problem.records import Records
 from tensorplan.targets import model_notices
-from tensorplan.targets.base import TargetOptions
 from tensorplan.targets.micro import cores, notices, planned_file
 from tensorplan.targets.micro.arena_size import ArenaSize, arena_size
 from tensorplan.targets.micro.kernels import build_for
 from tensorplan.targets.micro.kernels.call import ALIGNMENT
+from tensorplan.targets.micro.options import BOARD, KERNELS, MCU, OVERLAP, TAIL_BUDGET, resolved
 from tensorplan.targets.micro.planned_file import PlannedFor
 from tensorplan.targets.micro.pool import HeadPool
 from tensorplan.targets.micro.schedule import Schedule
 from tensorplan.targets.micro.support import obstacles
+from tensorplan.targets.options import OVERHEAD, TargetOptions
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class MicroLowering:
         return has_several or any(each.name not in (records.names or ()) for each in scratch[:1])
 
     def size(self, offsets: Offsets) -> ArenaSize:
-        return arena_size(self.schedule, offsets, is_split=self.options.tail_budget is not None)
+        return arena_size(self.schedule, offsets, is_split=self.options[TAIL_BUDGET] is not None)
 
     def model(self, original: bytes, offsets: Offsets | None) -> bytes:
         """Return the model at the planned shapes, with this offline plan or else with what it has."""
@@ -66,7 +67,7 @@ class MicroLowering:
         return (*(each for each in self._in_arenas(size, planned) if each.nbytes != 0), *weights)
 
     def _in_arenas(self, size: ArenaSize, planned: int) -> Iterator[OtherMemory]:
-        overhead, second_arena = self.options.overhead, self.options.tail_budget
+        overhead, second_arena = self.options[OVERHEAD], self.options[TAIL_BUDGET]
         if overhead is not None:
             yield counted_part("overhead", overhead, "as stated")
         else:
@@ -79,39 +80,42 @@ class MicroLowering:
         if second_arena is not None:
             yield OtherMemory("persistent tail", round_up(size.tail, ALIGNMENT), size.certainty, limit=second_arena)
         elif overhead is None:
-            is_converted = self.schedule.graph.dialect is Dialect.TFLITE
-            yield counted_part(
-                "persistent tail", size.tail, size.certainty, error=(0, 0) if is_converted else (size.tail,) * 2
-            )
+            error = 0 if self.schedule.graph.is_tflite else size.tail
+            yield counted_part("persistent tail", size.tail, size.certainty, error=(error, error))
+
+
+def lowering_of(problem: Problem) -> MicroLowering:
+    assert isinstance(problem._lowering, MicroLowering)
+    return problem._lowering
 
 
 def lower(graph: Graph, options: TargetOptions) -> MicroLowering:
-    """`options` has been through `cores.resolved`."""
+    """`options` has been through `resolved`."""
     carried, faults = None, []
     try:
         carried = offline_plan.decode(graph) if graph.entry == 0 else None
     except InputError as error:
         faults.append(Notice(f"{error} Write a new plan into it.", topic=Topic.FAULT))
-    schedule = Schedule(graph, build_for(options.mcu, options.kernels), carried)
+    schedule = Schedule(graph, build_for(options[MCU], options[KERNELS]), carried)
     # A stated overhead stands for the scratch too. Vela's plan is for the tensors, and the runtime adds the rest.
-    with_scratch = options.overhead is None and not graph.is_for_npu
-    head = HeadPool(schedule, carried, options.overlap and graph.dialect is Dialect.TFLITE, with_scratch)
+    with_scratch = options[OVERHEAD] is None and not graph.is_for_npu
+    head = HeadPool(schedule, carried, options[OVERLAP] and graph.is_tflite, with_scratch)
     return MicroLowering(schedule, head, tuple(faults), options)
 
 
 def to_problem(graph: Graph, options: TargetOptions) -> Problem:
-    options, about_note = _with_recorded_kernels(graph, cores.resolved(options))
+    options, about_note = _with_recorded_kernels(graph, resolved(options))
     lowering = lower(graph, options)
     schedule, head, build = lowering.schedule, lowering.head, lowering.schedule.build
     stock, peak = lowering.size(head.stock_offsets), peak_breadth(head.pool.records)
-    board = cores.find_board(options.board) if options.board else None
-    choices = {"mcu": build.mcu, "kernels": build.kernels, "board": options.board}
+    board = cores.find_board(name) if (name := options[BOARD]) else None
+    choices = {"mcu": build.mcu, "kernels": build.kernels, "board": options[BOARD]}
     return Problem(
         (head.pool,),
         task_names=tuple(schedule.task_names),
         # Until there is a plan, the head is taken to be as small as it could be.
         beside=lowering.beside(
-            stock._replace(total=peak + stock.tail * (options.tail_budget is None), head=peak), peak
+            stock._replace(total=peak + stock.tail * (options[TAIL_BUDGET] is None), head=peak), peak
         ),
         warnings=(
             *lowering.faults,
@@ -126,8 +130,8 @@ def to_problem(graph: Graph, options: TargetOptions) -> Problem:
         choices={name: value for name, value in choices.items() if value},
         basis=build.title,
         budget=board.ram if board else None,
-        task_operators=schedule.task_operators,
-        lowering=lowering,
+        _task_operators=schedule.task_operators,
+        _lowering=lowering,
     )
 
 
@@ -139,9 +143,9 @@ def _with_recorded_kernels(graph: Graph, options: TargetOptions) -> tuple[Target
         return options, [Notice(f"{error} Name the core, to check its plan.", topic=Topic.DANGER)]
     if note is None or note.mcu is None:
         return options, []
-    if options.mcu is None and options.kernels is None:
-        return replace(options, mcu=note.mcu, kernels=note.kernels), []
+    if options[MCU] is None and options[KERNELS] is None:
+        return options.with_values({MCU: note.mcu, KERNELS: note.kernels}), []
     recorded = build_for(*note)
-    if recorded == build_for(options.mcu, options.kernels):
+    if recorded == build_for(options[MCU], options[KERNELS]):
         return options, []
     return options, [Notice(f"The file was planned for {recorded.title}.")]

@@ -1,7 +1,6 @@
 """A plan written into the model, for an unmodified TFLite Micro. Where that is installed, the result is run first."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tensorplan._support.errors import ExportError, InvalidPlanError
@@ -11,16 +10,17 @@ from tensorplan.check import Fault, check
 from tensorplan.formats.tflite.offline_plan import MAX_HEAD, Offsets
 from tensorplan.formats.tflite.reader import read_tflite
 from tensorplan.graph.model import as_bytes
-from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
 from tensorplan.runtimes.protocol import Failure
 from tensorplan.runtimes.runtime import Micro
 from tensorplan.runtimes.values import DisagreementError
-from tensorplan.targets.micro.arrangements import Arrangement, Candidate
+from tensorplan.targets.base import Shipment
+from tensorplan.targets.micro.arrangements import Arrangement, LayoutChoice
 from tensorplan.targets.micro.deployment import ArenaLayout, MicroDeployer, MicroDeployment
 from tensorplan.targets.micro.host_runtime import compare_layouts, in_words, measured_arena
 from tensorplan.targets.micro.kernels import HOST_BUILD
-from tensorplan.targets.micro.lowering import MicroLowering, lower
+from tensorplan.targets.micro.lowering import MicroLowering, lower, lowering_of
+from tensorplan.targets.micro.options import OVERLAP, TAIL_BUDGET
 from tensorplan.targets.micro.pool import HeadPool
 from tensorplan.targets.micro.schedule import Schedule
 
@@ -31,18 +31,19 @@ class PlannedModel(NamedTuple):
     notices: tuple[str, ...]  # what the user should know about it
 
 
-def planned_model(problem: Problem, plans: Mapping[str, Plan], suffix: str, monitor: Monitor) -> PlannedModel:
+def planned_model(shipment: Shipment, suffix: str, monitor: Monitor) -> PlannedModel:
+    problem, plans, _ = shipment
     original, stored = _stored_model(problem)
     if (total := sum(plan.total for plan in plans.values())) > MAX_HEAD:
         raise ExportError(f"the plan needs {total:,} bytes, but TFLite Micro's offsets end at 2 GiB.")
     with MicroDeployer(problem, monitor) as deployer:
-        deployment = deployer.for_export(plans, suffix)
-        for obstacle in deployment.obstacles:
-            raise ExportError(f"it was not written. {obstacle.message}")
+        deployment = deployer.for_export(shipment, suffix)
+        if deployment.obstacles:
+            raise ExportError(f"it was not written. {deployment.obstacles[0].message}")
         for candidate, _ in deployment.layouts:
             if candidate.plan is not None:
                 _audit(candidate.offsets, stored)
-        chosen = deployment.layouts[0].candidate
+        chosen = deployment.layouts[0].choice
         model = stored.model(original, chosen.offsets)
         monitor.report(Progress("Running the model in TFLite Micro, with the plan and without"))
         notices = [*_replacement(deployment), *_trial(deployer.runtime, original, model, stored, chosen, monitor)]
@@ -55,15 +56,14 @@ def planned_model(problem: Problem, plans: Mapping[str, Plan], suffix: str, moni
 
 def _stored_model(problem: Problem) -> tuple[bytes, MicroLowering]:
     """Return the model's bytes at the planned shapes, and their tensors as the runtime will read them from there."""
-    source, model, lowering = problem.source, problem.model, problem.lowering
-    assert isinstance(lowering, MicroLowering)
+    source, model, lowering = problem.source, problem._model, lowering_of(problem)
     own = model if model and model.path == source else None
     if source is None or (own.suffix if own else source.suffix.lower()) != ".tflite":
         raise ExportError("a plan can be written only into a .tflite model. Convert the model, or write .h or .json.")
     with reading(source):
         content = as_bytes(own.content) if own else source.read_bytes()
         original = lowering.model(content, None)
-        stored = lower(read_tflite(original), replace(lowering.options, overlap=False))
+        stored = lower(read_tflite(original), lowering.options.with_values({OVERLAP: False}))
     if stored.head.pool.to_place != problem.pools[0].to_place:
         raise ExportError(
             f"the plan is not for the tensors in {source.name}. TFLite Micro runs the first subgraph, "
@@ -92,15 +92,15 @@ def _replacement(deployment: MicroDeployment) -> Iterator[str]:
     if chosen is ours:
         return
     cause = f"with the plan, the head would be {ours.size.head:,} bytes and not {chosen.size.head:,}"
-    yield f"The model was written with {chosen.candidate.arrangement}: {cause}."
+    yield f"The model was written with {chosen.choice.arrangement}: {cause}."
 
 
 def _is_the_plan(layout: ArenaLayout) -> bool:
-    return layout.candidate.arrangement is Arrangement.PLAN
+    return layout.choice.arrangement is Arrangement.PLAN
 
 
 def _trial(
-    runtime: Micro, original: bytes, model: bytes, stored: MicroLowering, chosen: Candidate, monitor: Monitor
+    runtime: Micro, original: bytes, model: bytes, stored: MicroLowering, chosen: LayoutChoice, monitor: Monitor
 ) -> Iterator[str]:
     """Run the new model against the original, and say how that went. Raises if their outputs differ."""
     schedule = stored.schedule
@@ -119,7 +119,7 @@ def _trial(
                 f"the plan failed in TFLite Micro ({cause}), and was not written. Try without overlap."
             ) from None
         if agreement.inferences:
-            has_own_sizes = is_for_host and stored.options.tail_budget is None
+            has_own_sizes = is_for_host and stored.options[TAIL_BUDGET] is None
             sizes = _sizes(runtime, stock, model, schedule, monitor) if has_own_sizes else ""
             yield f"In this host's TFLite Micro {in_words(agreement)}.{sizes}"
             return

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 from tensorplan._support.units import counted
 from tensorplan.check import check
 from tensorplan.formats.tflite.offline_plan import MAX_HEAD
-from tensorplan.graph import Dialect, Role
+from tensorplan.graph import Role
 from tensorplan.problem.bounds import peak_breadth
 from tensorplan.problem.notices import NextStep, Notice, Topic, no_effect
 from tensorplan.targets import model_notices
-from tensorplan.targets.base import TargetOptions
 from tensorplan.targets.flex import is_flex
 from tensorplan.targets.micro.cores import Board
 from tensorplan.targets.micro.kernels import Build
+from tensorplan.targets.micro.options import OVERLAP
 from tensorplan.targets.micro.pool import HeadPool
 from tensorplan.targets.micro.schedule import Schedule
+from tensorplan.targets.options import OVERHEAD, TargetOptions
 
 
 def about_the_plan(schedule: Schedule, head: HeadPool, options: TargetOptions) -> Iterator[Notice]:
@@ -28,10 +29,10 @@ def about_the_plan(schedule: Schedule, head: HeadPool, options: TargetOptions) -
         yield Notice(
             "The file's plan lets outputs overlap their inputs, so overlap stays on. To drop it, plan the original."
         )
-    if options.overlap and schedule.graph.dialect is not Dialect.TFLITE:
+    if options[OVERLAP] and not schedule.graph.is_tflite:
         cause = "the safe distances are known only for the operators of a .tflite model"
         yield Notice(f"No tensors overlap: {cause}.", topic=Topic.IGNORED)
-    elif options.overlap and not head.can_share:
+    elif options[OVERLAP] and not head.can_share:
         yield no_effect("Overlap", "overlap", "none of these kernels is known to be safe with it")
     elif head.overlap:
         yield Notice(schedule.build.library.overlap_caveat, topic=Topic.DANGER)
@@ -45,7 +46,7 @@ def about_the_plan(schedule: Schedule, head: HeadPool, options: TargetOptions) -
 
 def about_the_model(schedule: Schedule, options: TargetOptions) -> Iterator[Notice]:
     graph = schedule.graph
-    if graph.dialect is Dialect.TFLITE:
+    if graph.is_tflite:
         yield from _custom_operators(schedule, options)
     called = {step.subgraph for step in schedule.steps}
     if idle := [at.subgraph for at, memory in schedule.memory.items() if memory.scratch and at.subgraph not in called]:
@@ -81,7 +82,7 @@ def _custom_operators(schedule: Schedule, options: TargetOptions) -> Iterator[No
     if kinds := list(dict.fromkeys(each.kind for each in operators if each.is_custom and not is_flex(each))):
         subject = f"{counted(len(kinds), 'custom operator')}, such as" if kinds[1:] else "the custom operator"
         yield Notice(f"The firmware is assumed to register {subject} {kinds[0]!r}.")
-    if (unknown := [kind for kind in schedule.unknown_operators if kind in kinds]) and options.overhead is None:
+    if (unknown := [kind for kind in schedule.unknown_operators if kind in kinds]) and options[OVERHEAD] is None:
         yield model_notices.incomplete(
             f"{unknown[0]!r} is assumed to need no memory beside its tensors. If it does, give an overhead",
             NextStep("overhead"),

@@ -7,8 +7,10 @@ from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.targets.micro.cores import REFERENCE
 from tensorplan.targets.micro.kernels.call import ALIGNMENT
 from tensorplan.targets.micro.lowering import MicroLowering
+from tensorplan.targets.micro.options import TAIL_BUDGET
 from tensorplan.targets.micro.schedule import arena_bytes
 from tensorplan.targets.micro.support import MOST_JOINED
+from tensorplan.targets.options import OVERHEAD
 
 _TYPICAL_STATE = 48  # the options and state of a concatenation or a pad
 
@@ -22,7 +24,7 @@ class MicroCosts(RewriteCosts):
         super().__init__(schedule.graph.main)
         self._steps = [step for step in schedule.steps if step.subgraph == schedule.graph.entry]
         self._overlap, abi = lowering.head.overlap, schedule.build.abi
-        self._counts_tail = lowering.options.overhead is None and lowering.options.tail_budget is None
+        self._counts_tail = lowering.options[OVERHEAD] is None and lowering.options[TAIL_BUDGET] is None
         self.shares_steps = schedule.is_deployable
         self.joins_in_place = self.pads_in_place = self._overlap
         self.added_operator_bytes = (abi.node + 2 * abi.eval_tensor + _TYPICAL_STATE) * self._counts_tail

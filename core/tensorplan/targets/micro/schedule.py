@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tensorplan._support.integers import round_up
 from tensorplan.formats.tflite.offline_plan import RUNTIME_DECIDES, Offsets, variable_lookups
-from tensorplan.graph import Dialect, Graph, Operator, Role, Tensor
+from tensorplan.graph import Graph, Operator, Role, Tensor
 from tensorplan.graph.calls import reachable
 from tensorplan.graph.ids import OperatorId, TensorId
 from tensorplan.graph.tensor_info import TensorInfo
@@ -60,12 +60,12 @@ class Schedule:
         self._first: dict[int, int] = {}
         self._last: dict[int, int] = {}
         # The runtime always starts from subgraph 0, and makes room for the tensors of the others too.
-        self.is_deployable = graph.entry == 0 and graph.dialect is Dialect.TFLITE
+        self.is_deployable = graph.entry == 0 and graph.is_tflite
         self.subgraphs = list(range(len(graph.subgraphs))) if self.is_deployable else sorted(reachable(graph))
         self._repeated_places = _repeated_calls(graph) if self.is_deployable else {}
         self._run(graph.entry, "inputs")
         self.calls = dict(self._calls())  # in the order in which the runtime prepares them
-        is_known = graph.dialect is Dialect.TFLITE
+        is_known = graph.is_tflite
         self.memory = {at: build.library.memory(call) if is_known else _TYPICAL for at, call in self.calls.items()}
         usages = [usage for number in self.subgraphs for usage in self._usages(number, carried)]
         everything = self._from_zero(_named_apart([*usages, *self._scratch()]))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 
-from tensorplan.graph import Dialect, Graph, Role, Subgraph
+from tensorplan.graph import Graph, Role, Subgraph
 from tensorplan.graph.limits import dense_bytes
 from tensorplan.targets.micro.kernels.abi import HOST
 from tensorplan.targets.micro.kernels.call import MALFORMED, Call
@@ -14,9 +14,7 @@ Shape = tuple[int, ...]
 
 
 def with_kernels_shapes(graph: Graph) -> Graph:
-    return (
-        replace(graph, subgraphs=tuple(map(_prepared, graph.subgraphs))) if graph.dialect is Dialect.TFLITE else graph
-    )
+    return replace(graph, subgraphs=tuple(map(_prepared, graph.subgraphs))) if graph.is_tflite else graph
 
 
 def _prepared(subgraph: Subgraph) -> Subgraph:

@@ -1,19 +1,18 @@
 """What a firmware project needs: the planned model as an array, the arena's size, and the operators to register."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 from tensorplan._support.errors import ExportError
 from tensorplan._support.progress import Monitor
 from tensorplan.formats.c_literals import literal, prefix_of
-from tensorplan.problem.plans import Plan
-from tensorplan.problem.problem import Problem
+from tensorplan.targets.base import Shipment
 from tensorplan.targets.micro.arena_size import variable_count
 from tensorplan.targets.micro.c_text import arena_macros
-from tensorplan.targets.micro.deployment import HEADER
 from tensorplan.targets.micro.kernels.call import ALIGNMENT
-from tensorplan.targets.micro.lowering import MicroLowering
+from tensorplan.targets.micro.lowering import lowering_of
 from tensorplan.targets.micro.model_export import PlannedModel, planned_model
+from tensorplan.targets.micro.options import HEADER
 from tensorplan.targets.micro.schedule import Schedule
 
 _BYTES_PER_LINE = 16
@@ -21,17 +20,14 @@ _SIGNATURE = "written by tensorplan"
 _OPENING = f"/* A model for TFLite Micro with its memory plan, {_SIGNATURE}. Sizes are bytes. */"
 
 
-def planned_source(
-    problem: Problem, plans: Mapping[str, Plan], path: Path, monitor: Monitor
-) -> tuple[dict[Path, bytes], tuple[str, ...]]:
+def planned_source(shipment: Shipment, path: Path, monitor: Monitor) -> tuple[dict[Path, bytes], tuple[str, ...]]:
     """Return the source file and its header, and what the user should know about them."""
-    assert isinstance(problem.lowering, MicroLowering)
-    header, prefix, schedule = path.with_suffix(HEADER), prefix_of(path.stem), problem.lowering.schedule
+    header, prefix, schedule = path.with_suffix(HEADER), prefix_of(path.stem), lowering_of(shipment.problem).schedule
     if not header.name.isprintable() or {'"', "\\"} & set(header.name):
         raise ExportError("C++ cannot include a header of such a name. Choose a plainer one.")
     if header.is_file() and _SIGNATURE.encode() not in header.read_bytes():
         raise ExportError(f"its header would replace {header.name}, which is not tensorplan's. Choose another name.")
-    model = planned_model(problem, plans, path.suffix.lower(), monitor)
+    model = planned_model(shipment, path.suffix.lower(), monitor)
     texts = {path: _source(prefix, header.name, model.content, schedule), header: _header(prefix, model, schedule)}
     notices = [f"{header} was written too. It has the arena's size.", *model.notices]
     notices += (f"The resolver has room for {kind!r}, which you must add." for kind in schedule.unknown_operators)

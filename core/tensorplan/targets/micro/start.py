@@ -1,43 +1,38 @@
 """Start a planned model in the real TFLite Micro, in just the arena that was judged, and run it."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-
 from tensorplan._support.progress import Monitor, Progress
 from tensorplan._support.units import counted
 from tensorplan.formats.tflite.offline_plan import MAX_HEAD, Offsets
 from tensorplan.graph.model import as_bytes
-from tensorplan.problem.deployment import Deployment, with_weights_counted
-from tensorplan.problem.plans import Plan
+from tensorplan.problem.deployment import Deployment
 from tensorplan.problem.problem import Problem
 from tensorplan.runtimes.protocol import Failure
 from tensorplan.runtimes.runtime import Micro
 from tensorplan.runtimes.values import DisagreementError
-from tensorplan.targets.base import Start
+from tensorplan.targets.base import Shipment, Start
 from tensorplan.targets.micro.arena_size import arena_size
 from tensorplan.targets.micro.deployment import MicroDeployer
 from tensorplan.targets.micro.host_runtime import compare_layouts, in_words, measured_arena
 from tensorplan.targets.micro.kernels import HOST_BUILD
-from tensorplan.targets.micro.lowering import MicroLowering
+from tensorplan.targets.micro.lowering import MicroLowering, lowering_of
 from tensorplan.targets.micro.model_export import faults_of
+from tensorplan.targets.micro.options import TAIL_BUDGET
 from tensorplan.targets.micro.schedule import Schedule
 
 _RUNTIME = "TFLite Micro on this machine"
 _WORKED_OUT = "The plan is valid and its arena was worked out, but it could not be started"
 
 
-def start(problem: Problem, plans: Mapping[str, Plan], monitor: Monitor) -> Start:
-    lowering = problem.lowering
-    assert isinstance(lowering, MicroLowering)
+def start(shipment: Shipment, monitor: Monitor) -> Start:
+    problem, plans, deployments = shipment
+    lowering, as_is = lowering_of(problem), deployments and deployments.as_is
     with MicroDeployer(problem, monitor) as deployer:
-        if problem.as_is and problem.deployment_as_is and problem.deployment_as_is.is_of(plans):
+        if problem.as_is and as_is and as_is.is_of(plans):
             deployment, offsets = deployer.deploy_as_is(plans), lowering.head.carried or lowering.head.stock_offsets
         else:
-            deployment = planned = deployer.for_export(plans, "")
-            offsets = planned.layouts[0].candidate.offsets
-        judged = (
-            replace(deployment, beside=with_weights_counted(deployment.beside)) if problem.count_weights else deployment
-        )
+            deployment = planned = deployer.for_export(shipment, "")
+            offsets = planned.layouts[0].choice.offsets
+        judged = deployment.with_weights_counted() if problem.count_weights else deployment
         if obstacle := _obstacle(lowering, deployment, offsets):
             return Start(judged, None, problem=f"{_WORKED_OUT}: {obstacle}")
         monitor.report(Progress("Starting the model in TFLite Micro"))
@@ -69,9 +64,9 @@ def _run(
     offsets: Offsets,
     monitor: Monitor,
 ) -> Start:
-    assert problem.model is not None
-    original, graph = as_bytes(problem.model.content), lowering.schedule.stored
-    is_emulated = lowering.schedule.build != HOST_BUILD or lowering.options.tail_budget is not None
+    assert problem._model is not None
+    original, graph = as_bytes(problem._model.content), lowering.schedule.stored
+    is_emulated = lowering.schedule.build != HOST_BUILD or lowering.options[TAIL_BUDGET] is not None
     in_arena = sum(each.nbytes or 0 for each in deployment.beside if each.held and not each.weights)
     arena = arena_size(_on_host(lowering), offsets).total if is_emulated else deployment.planned_bytes + in_arena
     stock = lowering.model(original, lowering.head.stock_offsets)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tensorplan._support.units import counted, shape_text
-from tensorplan.graph import Dialect, Role, Tensor
+from tensorplan.graph import Role, Tensor
 from tensorplan.problem.notices import Finding
 from tensorplan.targets.flex import is_flex
 from tensorplan.targets.micro.kernels.call import Call
@@ -21,7 +21,7 @@ def obstacles(schedule: Schedule) -> Iterator[Finding]:
     """Yield a finding for each kind of operator and cause. Missing kernels come first, as they do in the runtime."""
     graph, library = schedule.graph, schedule.build.library
     places: dict[tuple[str, str], list[str]] = {}
-    for (number, place), call in schedule.calls.items() if graph.dialect is Dialect.TFLITE else ():
+    for (number, place), call in schedule.calls.items() if graph.is_tflite else ():
         stored = schedule.stored.subgraphs[number].tensors
         outputs = [stored[index] for index in call.operator.writes]
         if cause := _cause(call, library.kernel(call.operator), outputs) or library.refusal(call):

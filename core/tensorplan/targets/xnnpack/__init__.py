@@ -8,10 +8,6 @@ Upstream is google/XNNPACK at commit 75db3c093b, and tflite/delegates/xnnpack in
 depend on the processor, so the figures are estimates until they are measured.
 """
 
-from tensorplan.graph import Graph
-from tensorplan.problem.problem import Problem
-from tensorplan.runtimes.runtime import Litert
-from tensorplan.targets.base import TargetOptions
 from tensorplan.targets.interpreter.target import InterpreterTarget
 
 
@@ -20,9 +16,4 @@ class XnnpackTarget(InterpreterTarget):
     title = "LiteRT with XNNPACK"
     place = "A phone's CPU"
     runtime = "LiteRT with XNNPACK"
-    kernels = Litert.XNNPACK
-
-    def lower(self, graph: Graph, options: TargetOptions) -> Problem:
-        from tensorplan.targets.xnnpack.lowering import to_problem
-
-        return to_problem(graph)
+    _backend = "tensorplan.targets.xnnpack.lowering:XnnpackBackend"

@@ -9,8 +9,13 @@ from tensorplan.graph.operators import weight_expanders
 from tensorplan.problem.bounds import peak_breadth
 from tensorplan.problem.deployment import OtherMemory, counted_part
 from tensorplan.problem.problem import Problem
+from tensorplan.runtimes.runtime import Litert
 from tensorplan.targets.interpreter import lowering
 from tensorplan.targets.interpreter.arena import Arena
+from tensorplan.targets.interpreter.backend import InterpreterBackend
+from tensorplan.targets.interpreter.target import Setup
+from tensorplan.targets.options import TargetOptions
+from tensorplan.targets.xnnpack import XnnpackTarget
 from tensorplan.targets.xnnpack.packing import indirection, packed_weights
 from tensorplan.targets.xnnpack.support import delegated_operators
 from tensorplan.targets.xnnpack.workspace import fused_pads, group_tensors, workspace_pool
@@ -19,8 +24,15 @@ _BYTES_PER_OPERATOR = 4000  # its node, its values and its parameters
 _ERROR_SHARE = 0.25  # other processors have other tile sizes
 
 
-def to_problem(graph: Graph) -> Problem:
-    arenas = [Arena(graph, number, delegated_operators(graph.subgraphs[number])) for number in reachable(graph)]
+class XnnpackBackend(InterpreterBackend):
+    kernels, runtime = Litert.XNNPACK, XnnpackTarget.runtime
+
+    def lower(self, graph: Graph, options: TargetOptions) -> Problem:
+        return _to_problem(graph, Setup.of(options))
+
+
+def _to_problem(graph: Graph, setup: Setup) -> Problem:
+    arenas = [Arena(graph, number, setup, delegated_operators(graph.subgraphs[number])) for number in reachable(graph)]
     tensors = []
     for arena, first_task in zip(arenas, lowering.first_tasks(arenas), strict=True):
         tasks = arena.tasks(first_task)

@@ -23,7 +23,7 @@ def stock(path, **options):
 
 
 def worked_out(problem):
-    return problem.lowering.size(problem.lowering.head.stock_offsets)
+    return problem._lowering.size(problem._lowering.head.stock_offsets)
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +41,7 @@ def test_every_operator_against_the_real_runtime(tmp_path, runtime, kind):
         path = one_operator(tmp_path / "model.tflite", kind, dtype, seed, weight_type or _converted(kind))
         problem = tp.load(path, target="micro")
         if not problem.obstacles:
-            real = measured_arena(runtime, path.read_bytes(), problem.model.graph, Monitor())
+            real = measured_arena(runtime, path.read_bytes(), problem._model.graph, Monitor())
             if isinstance(real, ArenaSize):  # an operator that takes any type may still refuse these operands
                 size, accepted = worked_out(problem), accepted + 1
                 assert (size.head, size.tail) == real[1:3], dtype
@@ -78,7 +78,7 @@ def test_the_recorded_layers_and_their_safe_distances():
     for name, cores in read_json("golden/layers.json")["models"].items():
         for mcu, real in cores.items():
             problem = tp.load(SHARED / "golden/layers" / name, mcu=mcu)
-            schedule = problem.lowering.schedule
+            schedule = problem._lowering.schedule
             distance = schedule.distance(schedule.steps[0], 0)
             distance = distance and distance + -distance % 16
             assert (worked_out(problem).total, distance) == (real["least_arena"], real["safe_distance"]), (name, mcu)

@@ -13,7 +13,7 @@ from tensorplan._support import child
 from tensorplan.graph import Dialect
 from tensorplan.runtimes.runtime import Micro
 from tensorplan.targets import find_target
-from tensorplan.targets.base import TargetOptions
+from tensorplan.targets.base import TargetOptions, backend_of
 from tensorplan.targets.micro import host_runtime
 
 STOCK = ["runtime"]
@@ -72,9 +72,10 @@ def test_called_subgraphs_share_the_clock(tmp_path):
 @pytest.mark.parametrize("target", ["micro", "litert"])
 def test_another_entry_and_another_format(tmp_path, target):
     graph = read_tflite(branching(tmp_path / "model.tflite"))
-    (pool,) = find_target(target).lower(replace(graph, entry=2), TargetOptions()).pools
+    lower = backend_of(find_target(target)).lower
+    (pool,) = lower(replace(graph, entry=2), TargetOptions()).pools
     assert sum(each.use == "tensor" for each in pool.tensors) == 3
-    foreign = find_target(target).lower(replace(graph, dialect=Dialect.ONNX), TargetOptions(overlap=True))
+    foreign = lower(replace(graph, dialect=Dialect.ONNX), TargetOptions(values={"overlap": True}))
     assert any("This is an estimate" in warning for warning in foreign.warnings)
     assert not len(foreign.pools[0].records.overlaps)
 

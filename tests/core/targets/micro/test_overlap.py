@@ -100,7 +100,7 @@ def test_the_tightest_plan_of_two_operators_keeps_the_outputs(tmp_path):
     for seed in range(120):
         kinds = random.choice([*WINDOWED * 3, "PAD", "PAD", "ADD", "MUL", "SUB", "RELU", "MAXIMUM"], 2).tolist()
         path = random_model(tmp_path / "model.tflite", kinds, seed)
-        head = lower(read_tflite(path), TargetOptions(overlap=True)).head
+        head = lower(read_tflite(path), TargetOptions(values={"overlap": True})).head
         plan = search(head.pool.records)
         assert outputs(with_plan(path.read_bytes(), head.offsets(plan))) == outputs(path.read_bytes()), (kinds, seed)
         savings += plan.total < tp.peak_breadth(plan.records)

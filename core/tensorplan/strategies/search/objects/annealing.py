@@ -10,13 +10,14 @@ from tensorplan._support.integers import Ints
 from tensorplan.problem.plans import ObjectPlan
 from tensorplan.strategies.search.objects.boxes import Boxes
 from tensorplan.strategies.search.objects.swaps import NO_RECORD, Clusters, Costs, ObjectLists, swap
-from tensorplan.strategies.search.portfolio import STEPS_PER_TURN, Incumbent, luby
+from tensorplan.strategies.search.portfolio import STEPS_PER_TURN, Incumbent, Turn, luby
 
 _STEPS_PER_RECORD = 30_000  # in the shortest round
 _TOLERANCES = (0.02, 0.6)  # a round starts between these, times the mean bytes of an object
 _MOST_RECORDS_AT_FULL_TOLERANCE = 500  # a larger problem has less time to cool down again
 _STAGES_PER_TURN = 8
 _SPARE_OBJECTS = 2
+_STEPS_TO_READ_A_RECORD = 20
 
 
 class Annealing:
@@ -28,14 +29,14 @@ class Annealing:
         self._lengths = luby()
         self._round: Iterator[Ints] = iter(())
 
-    def __call__(self, incumbent: Incumbent[ObjectPlan]) -> Incumbent[ObjectPlan]:
+    def __call__(self, incumbent: Incumbent[ObjectPlan]) -> Turn[ObjectPlan]:
         if (object_ids := next(self._round, None)) is None:
             self._round = self._anneal(incumbent.plan)
             object_ids = next(self._round)
         with suppress(InputError):  # on its way, a round may pass the largest total that a plan can have
             is_used = np.bincount(object_ids) > 0
-            return incumbent.with_plan(ObjectPlan(incumbent.plan.records, (np.cumsum(is_used) - 1)[object_ids]))
-        return incumbent
+            incumbent = incumbent.with_plan(ObjectPlan(incumbent.plan.records, (np.cumsum(is_used) - 1)[object_ids]))
+        return Turn(incumbent, STEPS_PER_TURN + _STEPS_TO_READ_A_RECORD * len(object_ids))
 
     def _anneal(self, plan: ObjectPlan) -> Iterator[Ints]:
         """Run one round, and yield the object ids after each turn."""

@@ -17,7 +17,7 @@ from tensorplan.problem.plans import ObjectPlan
 from tensorplan.problem.records import Records, SizeKind
 from tensorplan.strategies.search.objects.boxes import Box, Boxes
 from tensorplan.strategies.search.objects.feasibility import FeasibilityCheck, Work
-from tensorplan.strategies.search.portfolio import STEPS_PER_TURN, Incumbent
+from tensorplan.strategies.search.portfolio import STEPS_PER_TURN, Incumbent, Turn
 
 _STEPS_PER_GROWTH = 8_000
 _MOST_SETS = 500_000  # a few hundred megabytes
@@ -37,11 +37,11 @@ class Growth:
             needed = list(map(tuple, boxes.sides[task_profile(records, tasks[np.argmax(alive)])].tolist()))
         self._work = self._search(tuple(sorted(needed)))
 
-    def __call__(self, incumbent: Incumbent[ObjectPlan]) -> Incumbent[ObjectPlan]:
+    def __call__(self, incumbent: Incumbent[ObjectPlan]) -> Turn[ObjectPlan]:
         self._incumbent, steps = incumbent, 0
         while steps < STEPS_PER_TURN and self._incumbent.bound < self._incumbent.plan.total:
             steps += next(self._work, STEPS_PER_TURN)
-        return self._incumbent
+        return Turn(self._incumbent, steps)
 
     def _search(self, needed: _Objects) -> Work[None]:
         feasibility = FeasibilityCheck(self._records, self._boxes, depth=len(self._maxima))

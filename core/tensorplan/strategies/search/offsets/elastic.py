@@ -10,11 +10,10 @@ from tensorplan.problem.plans import OffsetPlan
 from tensorplan.problem.records import Records
 from tensorplan.strategies.search.offsets.backjumping import FITS, GAVE_UP, PAUSED
 from tensorplan.strategies.search.offsets.restarts import RestartingSearch, Subproblem
-from tensorplan.strategies.search.portfolio import STEPS_PER_TURN, Incumbent
+from tensorplan.strategies.search.portfolio import STEPS_PER_TURN, Incumbent, Turn
 
 _RISES = 30  # from the lower bound to the best total
 _DEAD_ENDS_PER_RISE = 20
-_MOST_DIVES_PER_TURN = 8  # on a tiny problem they take few steps, and would keep the proof waiting for seconds
 _LATE_FROM = 0.9  # of the first capacity: a record that ends higher goes earlier next time
 
 
@@ -46,15 +45,15 @@ class ElasticSearch:
         self._records, self._search = records, RestartingSearch(Subproblem.whole(records), random)
         self._dive: Dive | None = None
 
-    def __call__(self, incumbent: Incumbent[OffsetPlan]) -> Incumbent[OffsetPlan]:
-        search, until = self._search, self._search.steps + STEPS_PER_TURN
-        for _ in range(_MOST_DIVES_PER_TURN):
+    def __call__(self, incumbent: Incumbent[OffsetPlan]) -> Turn[OffsetPlan]:
+        search, started, outcome = self._search, self._search.steps, PAUSED
+        while search.steps < started + STEPS_PER_TURN and outcome != FITS:
             self._dive = self._dive or Dive(search, incumbent.bound, incumbent.plan.total - 1, _RISES)
-            outcome = self._dive.resume(until)
+            outcome = self._dive.resume(started + STEPS_PER_TURN)
             if outcome != PAUSED:
                 self._dive = None
-            if outcome == FITS:
-                return incumbent.with_plan(OffsetPlan(self._records, search.solution(self._records.pinned.clip(min=0))))
-            if search.steps >= until:
-                break
-        return incumbent
+        if outcome == FITS:
+            incumbent = incumbent.with_plan(
+                OffsetPlan(self._records, search.solution(self._records.pinned.clip(min=0)))
+            )
+        return Turn(incumbent, search.steps - started)

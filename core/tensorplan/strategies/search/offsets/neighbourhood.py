@@ -10,7 +10,7 @@ from tensorplan.problem.spans import Spans
 from tensorplan.strategies.search.offsets.backjumping import FITS
 from tensorplan.strategies.search.offsets.elastic import Dive
 from tensorplan.strategies.search.offsets.restarts import RestartingSearch, Subproblem
-from tensorplan.strategies.search.portfolio import STEPS_PER_TURN, Incumbent
+from tensorplan.strategies.search.portfolio import STEPS_PER_TURN, Incumbent, Turn
 
 _MOST_RECORDS = 1000
 _DIVES, _RISES = 3, 10
@@ -29,7 +29,7 @@ class NeighbourhoodSearch:
         self._records, self._random = records, random
         self._plan: OffsetPlan | None = None
 
-    def __call__(self, incumbent: Incumbent[OffsetPlan]) -> Incumbent[OffsetPlan]:
+    def __call__(self, incumbent: Incumbent[OffsetPlan]) -> Turn[OffsetPlan]:
         if self._plan is None or incumbent.plan.total < self._plan.total:
             self._plan = incumbent.plan
         steps = 0
@@ -39,7 +39,7 @@ class NeighbourhoodSearch:
             if len(part) <= _MOST_RECORDS:
                 self._plan, work = self._replace(self._plan, part, incumbent.bound)
                 steps += work
-        return incumbent.with_plan(self._plan)
+        return Turn(incumbent.with_plan(self._plan), steps)
 
     def _replace(self, plan: OffsetPlan, part: Ints, bound: int) -> tuple[OffsetPlan, int]:
         """Return the plan with the part placed anew if that worked, and the steps taken."""

@@ -6,10 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorplan.problem.plans import OffsetPlan
-from tensorplan.strategies.search.portfolio import STEPS_PER_TURN, Incumbent
+from tensorplan.strategies.search.portfolio import STEPS_PER_TURN, Incumbent, Turn
 from tensorplan.strategies.skyline import Passes
 
-_STEPS_PER_RECORD = 400
 _FRESH_SHARE = 0.5
 _PATIENCE = 4  # passes without a gain before it returns to its best ranking
 # Beside the logarithm of the length: the ranges of the weights of that of the size, of the load, and of chance.
@@ -29,15 +28,16 @@ class Reranking:
         self._latest: tuple[OffsetPlan, _Priority] | None = None
         self._failures = 0
 
-    def __call__(self, incumbent: Incumbent[OffsetPlan]) -> Incumbent[OffsetPlan]:
+    def __call__(self, incumbent: Incumbent[OffsetPlan]) -> Turn[OffsetPlan]:
         passes = self._passes()
-        for _ in range(1 + STEPS_PER_TURN // (_STEPS_PER_RECORD * len(incumbent.plan.records))):
+        count = 1 + STEPS_PER_TURN // passes.steps
+        for _ in range(count):
             priority = self._next_priority(passes, incumbent.bound)
             if (plan := passes.one_pass((priority,), self._wanted)) is None:
                 break
             self._remember(plan, priority)
             incumbent = incumbent.with_plan(plan)
-        return incumbent
+        return Turn(incumbent, count * passes.steps)
 
     def _next_priority(self, passes: Passes, bound: int) -> _Priority:
         random, count = self._random, len(passes.size)

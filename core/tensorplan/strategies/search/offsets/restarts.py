@@ -14,6 +14,7 @@ from tensorplan.strategies.search.offsets.search_state import FREE, WAITING, Cei
 from tensorplan.strategies.search.offsets.valleys import Heuristics, WorkArrays
 
 _TRAIL_PER_RECORD = 64  # a search that needs more gives up
+_STEPS_PER_RESTART, _RESTART_STEPS_PER_RECORD = 40_000, 30  # for setting one up in Python
 _DEAD_ENDS_KEPT, _PROMOTION_KEPT = 0.85, 0.9  # from one restart to the next
 _MUCH_SLACK = 0.05  # of the height
 _PROMOTION = 0.2  # for the record that most often had no room
@@ -92,7 +93,7 @@ class RestartingSearch:
         """The work done so far. Unlike seconds, it is the same in every run."""
         return int(self._work.steps[0])
 
-    def restart(self, capacity: int, dead_ends: int) -> None:
+    def restart(self, capacity: int, dead_ends: int, best: Ints | None = None) -> None:
         subproblem, unit = self._subproblem, self._subproblem.items.unit
         height = capacity // unit * unit
         overhangs = 1 * (height + unit - subproblem.padding <= capacity)
@@ -108,6 +109,7 @@ class RestartingSearch:
         )
         self._is_overfull = self._state.slack.min() < 0
         self._trail.length[0], self._dead_ends = 0, dead_ends
+        self._work.steps[0] += _STEPS_PER_RESTART + _RESTART_STEPS_PER_RECORD * len(overhangs)
         self._learn()
 
     def resume(self, until_steps: int) -> int:

@@ -1,177 +1,165 @@
 """Does a plan fit in so many bytes? An exact search over which of two records lies lower.
 
-Two records that are alive together lie in one of two orders, and each order keeps their offsets a `gap` apart: the
-size of the lower one, or less where it may overlap the other. Once orders are chosen, every record sinks as far as
-they allow. The search orders a pair only if it collides, and keeps for each record its lowest and highest offset.
-
-Each fact carries its reasons, as one bit for each choice that it rests on. A dead end then undoes the latest choice
-among its reasons, and not the latest of all, so that a hard spot in a long model is settled by itself.
+Once orders are chosen, every record sinks as far as they allow, so a pair is ordered only if it collides. A dead end
+undoes the latest choice among its reasons, and not the latest of all, so that a hard spot in a long model is settled
+by itself.
 """
 
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from enum import Enum, auto
 from typing import NamedTuple
 
-from tensorplan.problem.records import UNPINNED, Records
+import numpy as np
+from numpy.typing import NDArray
 
-_OPEN = -1
-_STEPS_BETWEEN_CHECKS = 20_000
+from tensorplan._support.integers import Ints
+from tensorplan._support.jit import helper, kernel
+from tensorplan.strategies.search.offsets.backjumping import CANNOT_FIT, FITS, GAVE_UP, PAUSED
+from tensorplan.strategies.search.overlaps.conflicts import Conflicts
+from tensorplan.strategies.search.overlaps.facts import (
+    CHOSEN,
+    CONSISTENT,
+    FORCED,
+    GIVEN,
+    NO_ROOM,
+    Facts,
+    Trail,
+    Work,
+    enqueue,
+    forget_latest,
+    learn,
+    order_of,
+    propagate,
+    room_in,
+)
 
-
-class Pair(NamedTuple):
-    lower: int
-    upper: int
-    gap: int  # in this order
-    reverse_gap: int  # in the other
-
-
-class Answer(Enum):
-    FITS = auto()
-    CANNOT_FIT = auto()
-    UNKNOWN = auto()
-
-
-class _Choice(NamedTuple):
-    place: int  # in the agenda
-    pair: int
-    lower: int
-    trail_length: int
-
-
-class _OutOfStepsError(Exception):
-    pass
+UNGUIDED = -1
+_NONE = -1
 
 
-class Ordering:
-    def __init__(self, records: Records, pairs: Sequence[Pair], keep_going: Callable[[], bool]) -> None:
-        self._pairs, self._keep_going = pairs, keep_going
-        self._sizes: list[int] = records.nbytes.tolist()
-        self._alignment: list[int] = records.alignment.tolist()
-        self._pinned: list[int] = records.pinned.tolist()
-        # For each record: the pair, the other record, and the gaps if this one is lower and if the other is.
-        self.neighbours: list[list[tuple[int, int, int, int]]] = [[] for _ in self._sizes]
-        for number, (lower, upper, gap, reverse_gap) in enumerate(pairs):
-            self.neighbours[lower].append((number, upper, gap, reverse_gap))
-            self.neighbours[upper].append((number, lower, reverse_gap, gap))
-        self.dead_ends = [0] * len(pairs)  # how often each pair was the choice to undo
-        self.lowest: list[int] = []  # after FITS, the plan
+class Course(NamedTuple):
+    """What steers the search. It has no bearing on what is proven."""
 
-    def fit(self, capacity: int, agenda: Sequence[int], guide: Sequence[int] | None, steps: int) -> Answer:
-        """Look for a plan within the capacity, deciding the pairs in the order of `agenda`.
+    agenda: Ints  # the pairs, in the order in which to decide them
+    guide: Ints  # by pair, the arc to try first, or UNGUIDED for the one that leaves more room
+    dead_ends_at: NDArray[np.float64]  # by pair: how often it was the choice to undo
+    place: Ints  # one number: where in the agenda the search stands
 
-        A pair's order is tried first as in the offsets of `guide`, or else the way that leaves more slack.
-        """
-        count = len(self._sizes)
-        self.lowest = [max(pin, 0) for pin in self._pinned]
-        ceilings = ((capacity - size) // step * step for size, step in zip(self._sizes, self._alignment, strict=True))
-        self._highest = [
-            top if pin == UNPINNED else min(top, pin) for top, pin in zip(ceilings, self._pinned, strict=True)
-        ]
-        if any(low > high for low, high in zip(self.lowest, self._highest, strict=True)):
-            return Answer.CANNOT_FIT
-        self._why_lowest, self._why_highest = [0] * count, [0] * count
-        self._lower, self._why_lower = [_OPEN] * len(self._pairs), [0] * len(self._pairs)
-        self._trail: list[tuple[list[int], list[int], int, int, int]] = []
-        self._steps_left = self._next_check = steps
-        try:
-            return self._search(agenda, guide)
-        except _OutOfStepsError:
-            return Answer.UNKNOWN
 
-    def _search(self, agenda: Sequence[int], guide: Sequence[int] | None) -> Answer:
-        choices: list[_Choice] = []
-        place, reasons = 0, self._settle(range(len(self._sizes)))
-        while True:
-            while reasons is not None:
-                if not reasons:
-                    return Answer.CANNOT_FIT
-                level = reasons.bit_length() - 1
-                place, pair, lower, trail_length = choices[level]
-                del choices[level:]
-                while len(self._trail) > trail_length:
-                    values, whys, index, value, why = self._trail.pop()
-                    values[index], whys[index] = value, why
-                self.dead_ends[pair] += 1
-                one, other, _, _ = self._pairs[pair]
-                reasons = self._order(pair, one + other - lower, reasons ^ (1 << level))
-            if (found := next(self._collisions(agenda, place), None)) is None:
-                return Answer.FITS
-            place, pair = found, agenda[found]
-            choices.append(_Choice(place, pair, self._promising(self._pairs[pair], guide), len(self._trail)))
-            reasons = self._order(pair, choices[-1].lower, 1 << (len(choices) - 1))
+class Reasons(NamedTuple):
+    choices: Ints  # for each FORCED change, the choices that it rests on, and then _NONE
+    length: Ints  # one number
+    pending: Ints  # the changes that tracing has met
+    was_met: Ints  # by change
 
-    def _collisions(self, agenda: Sequence[int], start: int) -> Iterator[int]:
-        """Yield the places in the agenda of the pairs that collide, from `start` on and then from the beginning."""
-        lowest, pairs = self.lowest, self._pairs
-        for places in (range(start, len(agenda)), range(start)):
-            for place in places:
-                self._steps_left -= 1
-                one, other, gap, reverse_gap = pairs[agenda[place]]
-                if -reverse_gap < lowest[other] - lowest[one] < gap:
-                    yield place
 
-    def _promising(self, pair: Pair, guide: Sequence[int] | None) -> int:
-        if guide is not None:
-            return pair.lower if guide[pair.lower] + pair.gap <= guide[pair.upper] else pair.upper
-        slack = self._highest[pair.upper] - self.lowest[pair.lower] - pair.gap
-        reverse_slack = self._highest[pair.lower] - self.lowest[pair.upper] - pair.reverse_gap
-        return pair.lower if slack >= reverse_slack else pair.upper
+@kernel
+def ordering_search(
+    conflicts: Conflicts,
+    facts: Facts,
+    trail: Trail,
+    work: Work,
+    course: Course,
+    reasons: Reasons,
+    dead_ends: int,
+    steps: int,
+) -> tuple[int, int]:
+    """Go on until `work.steps` reaches `steps`. Return the outcome, and how many more dead ends it may meet."""
+    while work.steps[0] < steps:
+        outcome = propagate(conflicts, facts, trail, work)
+        if outcome == CONSISTENT:
+            if not _choose(conflicts, facts, trail, work, course):
+                return FITS, dead_ends
+        elif outcome == NO_ROOM or dead_ends <= 0 or reasons.length[0] + trail.length[0] >= len(reasons.choices):
+            return GAVE_UP, 0
+        elif _jump_back(conflicts, facts, trail, work, course, reasons):
+            dead_ends -= 1
+        else:
+            return CANNOT_FIT, dead_ends
+    return PAUSED, dead_ends
 
-    def _order(self, pair: int, lower: int, reasons: int) -> int | None:
-        self._set(self._lower, self._why_lower, pair, lower, reasons)
-        return self._settle(self._pairs[pair][:2])
 
-    def _set(self, values: list[int], whys: list[int], index: int, value: int, reasons: int) -> None:
-        self._trail.append((values, whys, index, values[index], whys[index]))
-        values[index], whys[index] = value, reasons
+@helper
+def _choose(conflicts: Conflicts, facts: Facts, trail: Trail, work: Work, course: Course) -> bool:
+    """Order the next pair that collides. Return False if none does."""
+    count, place = len(course.agenda), course.place[0]
+    for _ in range(count):
+        arc = 2 * course.agenda[place]
+        rise = facts.value[conflicts.target[arc]] - facts.value[conflicts.source[arc]]
+        if -conflicts.gap[arc + 1] < rise < conflicts.gap[arc]:
+            course.place[0] = place
+            _order(conflicts, facts, trail, work, _promising(conflicts, facts, course, arc), CHOSEN, place)
+            return True
+        work.steps[0] += 2
+        place = place + 1 if place + 1 < count else 0
+    return False
 
-    def _settle(self, changed: Sequence[int]) -> int | None:
-        """Propagate the records' new limits to their neighbours. Return the reasons for a dead end, or None."""
-        lowest, highest, lower_of = self.lowest, self._highest, self._lower
-        queue, queued = deque(changed), set(changed)
-        while queue:
-            queued.remove(record := queue.popleft())
-            self._spend(1 + len(self.neighbours[record]))
-            for pair, other, gap, reverse_gap in self.neighbours[record]:
-                if lower_of[pair] == _OPEN:
-                    if lowest[record] + gap > highest[other]:
-                        self._rule_out(pair, record, other)
-                    elif lowest[other] + reverse_gap > highest[record]:
-                        self._rule_out(pair, other, record)
-                    else:
-                        continue
-                lower, upper, apart = (record, other, gap) if lower_of[pair] == record else (other, record, reverse_gap)
-                if lowest[lower] + apart > highest[upper]:
-                    return self._why_lower[pair] | self._why_lowest[lower] | self._why_highest[upper]
-                if lowest[lower] + apart > lowest[upper] or highest[lower] + apart > highest[upper]:
-                    moved = [each for each in self._push_apart(pair, lower, upper, apart) if each not in queued]
-                    queue += moved
-                    queued.update(moved)
-        return None
 
-    def _rule_out(self, pair: int, lower: int, upper: int) -> None:
-        self._set(self._lower, self._why_lower, pair, upper, self._why_lowest[lower] | self._why_highest[upper])
+@helper
+def _promising(conflicts: Conflicts, facts: Facts, course: Course, arc: int) -> int:
+    guided: int = course.guide[arc >> 1]
+    if guided != UNGUIDED:
+        return guided
+    return arc if room_in(conflicts, facts, arc) >= room_in(conflicts, facts, arc + 1) else arc + 1
 
-    def _push_apart(self, pair: int, lower: int, upper: int, gap: int) -> Iterator[int]:
-        """Tighten the limits of an ordered pair, and yield the records that moved.
 
-        The pair has room, so no limits can cross.
-        """
-        why = self._why_lower[pair]
-        floor, ceiling = self.lowest[lower] + gap, self._highest[upper] - gap
-        if floor > self.lowest[upper]:
-            floor += -floor % self._alignment[upper]
-            self._set(self.lowest, self._why_lowest, upper, floor, why | self._why_lowest[lower])
-            yield upper
-        if ceiling < self._highest[lower]:
-            ceiling -= ceiling % self._alignment[lower]
-            self._set(self._highest, self._why_highest, lower, ceiling, why | self._why_highest[upper])
-            yield lower
+@helper
+def _order(conflicts: Conflicts, facts: Facts, trail: Trail, work: Work, arc: int, cause: int, detail: int) -> None:
+    learn(facts, trail, order_of(conflicts, arc), arc, cause, detail)
+    enqueue(work, conflicts.source[arc])
 
-    def _spend(self, steps: int) -> None:
-        self._steps_left -= steps
-        if self._steps_left < self._next_check:
-            if self._steps_left < 0 or not self._keep_going():
-                raise _OutOfStepsError
-            self._next_check = max(0, self._steps_left - _STEPS_BETWEEN_CHECKS)
+
+@helper
+def _jump_back(conflicts: Conflicts, facts: Facts, trail: Trail, work: Work, course: Course, reasons: Reasons) -> bool:
+    """Undo the latest choice behind the dead end, and take its other order. Return False if no choice is behind it."""
+    count, latest = _trace(trail, work, reasons), _NONE
+    for change in reasons.pending[:count]:
+        reasons.was_met[change] = 0
+        if trail.cause[change] == CHOSEN:
+            latest = max(latest, change)
+    if latest == _NONE:
+        return False
+    arc, course.place[0] = facts.value[trail.fact[latest]], trail.other_cause[latest]
+    course.dead_ends_at[arc >> 1] += 1
+    work.steps[0] += 4 * count + 2 * (trail.length[0] - latest)
+    while trail.length[0] > latest:
+        forget_latest(facts, trail)
+        if trail.cause[trail.length[0]] == FORCED:
+            reasons.length[0] = trail.other_cause[trail.length[0]]
+    start = reasons.length[0]
+    for change in reasons.pending[:count]:
+        if change < latest and trail.cause[change] == CHOSEN:
+            _add_reason(reasons, change)
+    _add_reason(reasons, _NONE)
+    _order(conflicts, facts, trail, work, arc ^ 1, FORCED, start)
+    return True
+
+
+@helper
+def _add_reason(reasons: Reasons, change: int) -> None:
+    reasons.choices[reasons.length[0]] = change
+    reasons.length[0] += 1
+
+
+@helper
+def _trace(trail: Trail, work: Work, reasons: Reasons) -> int:
+    """List in `pending` every change that the dead end follows from, and return their number."""
+    count = done = 0
+    for change in work.blamed:
+        count = _meet(reasons, change, count)
+    while done < count:
+        change, done = reasons.pending[done], done + 1
+        if trail.cause[change] == FORCED:
+            place = trail.other_cause[change]
+            while reasons.choices[place] != _NONE:
+                count, place = _meet(reasons, reasons.choices[place], count), place + 1
+            work.steps[0] += place - trail.other_cause[change]
+        elif trail.cause[change] != CHOSEN:
+            count = _meet(reasons, trail.other_cause[change], _meet(reasons, trail.cause[change], count))
+    return count
+
+
+@helper
+def _meet(reasons: Reasons, change: int, count: int) -> int:
+    if change == GIVEN or reasons.was_met[change]:
+        return count
+    reasons.was_met[change], reasons.pending[count] = 1, change
+    return count + 1

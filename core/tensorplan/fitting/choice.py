@@ -4,12 +4,8 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-from tensorplan._support.errors import ExportError
 from tensorplan._support.progress import Progress
-from tensorplan.api.trials import Rewrite, Trials
-from tensorplan.formats.tflite.offline_plan import without_plan
-from tensorplan.graph import Dialect
-from tensorplan.graph.model import as_bytes
+from tensorplan.fitting.trials import Rewrite, Trials
 from tensorplan.problem.notices import Notice
 from tensorplan.rewrites.candidate import Candidate
 from tensorplan.rewrites.order import reorder
@@ -24,12 +20,13 @@ _MOST_FINALS = 3
 _MOST_OPERATORS_TO_SPLIT = 5_000
 
 
-class Selection:
+class Chooser:
     def __init__(self, trials: Trials, max_extra_work: float | None) -> None:
         self._trials, self._max_extra_work, self._monitor = trials, max_extra_work, trials.monitor
         self._monitor.report(Progress("Planning the model as it is"))
         self.original = trials.original()
         self.notices: list[Notice] = []
+        self.is_repeatable = self.original.comparison.is_repeatable
         self._options = [self.original]
         self._tried: dict[tuple[int, float], Rewrite] = {}
 
@@ -45,15 +42,14 @@ class Selection:
         if obstacle := self._obstacle():
             self.notices.append(Notice(f"The model was not rewritten, since {obstacle}."))
             return
-        if self._trials.generous != self._trials.loader:
+        if self._trials.generous.unasked:
             self._try(None)
         if self._is_done(full_curve):
             return
         tidy = self._tidied()
         if tidy.steps:
             self._try(tidy)
-        graph = tidy.graph
-        can_split = graph.dialect is Dialect.TFLITE and len(graph.main.operators) <= _MOST_OPERATORS_TO_SPLIT
+        can_split = self._trials.format.adds_operators and len(tidy.graph.main.operators) <= _MOST_OPERATORS_TO_SPLIT
         if can_split and not self._is_done(full_curve):
             self._split(tidy, full_curve)
 
@@ -61,40 +57,33 @@ class Selection:
         """Return the best rewrite, once its very file has been planned."""
         for _ in range(_MOST_FINALS):
             best = min(self._options, key=_preference)
-            if best.is_final:
+            if best._is_final:
                 return best
             self._monitor.report(Progress("Planning the rewritten model"))
             self._options.remove(best)
             self._admit(self._trials.final(best))
-        return min((each for each in self._options if each.is_final), key=_preference)
+        return min((each for each in self._options if each._is_final), key=_preference)
 
     def _is_done(self, full_curve: bool) -> bool:
         return not full_curve and any(map(_meets_budget, self._options))
 
     def _obstacle(self) -> str | None:
-        graph, comparison = self._trials.model.graph, self.original.comparison
-        if graph.is_for_npu:
-            return "Vela has compiled it, and has fixed its tensors. Rewrite it before Vela"
-        if graph.unresolved or (graph.dialect is Dialect.ONNX and graph.entry != 0):
-            return "its shapes could not be worked out" if graph.unresolved else "only its outermost graph can be"
-        if self._trials.loader.keep_offsets and comparison.problem.given:
+        trials, comparison = self._trials, self.original.comparison
+        if cause := trials.format.why_not_rewritable(trials.model):
+            return cause
+        if trials.model.graph.unresolved:
+            return "its shapes could not be worked out"
+        if trials.loader.keep_offsets and comparison.problem.given:
             return "its offsets are to be kept"
-        if self._trials.needs_measuring and not comparison.deployment.is_measured:
+        if trials.needs_measuring and not comparison.deployment.is_measured:
             return "LiteRT could not measure it here, and an estimated gain is not to be trusted"
-        if graph.dialect is Dialect.TFLITE:
-            from tensorplan.formats.tflite.graph_writer import require_renumberable
-
-            try:
-                require_renumberable(as_bytes(self._trials.model.content), graph)
-            except ExportError as error:
-                return str(error).removesuffix(".")
         return None
 
     def _tidied(self) -> Candidate:
         """Return the model after the passes that cost no time."""
         self._monitor.report(Progress("Looking for a better order of the operators"))
-        candidate = Candidate.of(without_plan(self._trials.model.graph))
-        if candidate.graph.dialect is Dialect.TFLITE:
+        candidate = Candidate(self._trials.format.for_rewriting(self._trials.model.graph))
+        if self._trials.format.adds_operators:
             candidate = fold_pads(drop_unused(candidate))
         return reorder(candidate, self._trials.costs(candidate.graph), self._monitor)
 
@@ -137,6 +126,7 @@ class Selection:
     def _admit(self, rewrite: Rewrite) -> None:
         """Keep a rewrite only if it gains something, and runs where the original runs."""
         before, after = self.original.comparison, rewrite.comparison
+        self.is_repeatable &= after.is_repeatable
         is_a_gain = after.needed <= before.needed and _distance(rewrite) < _distance(self.original)
         is_certain = after.deployment.is_measured or not self._trials.needs_measuring
         runs_alike = after.verdict != "cannot-run" and _left_to_the_cpu(rewrite) <= _left_to_the_cpu(self.original)
@@ -150,6 +140,7 @@ def _left_to_the_cpu(rewrite: Rewrite) -> int:
 
 
 def _meets_budget(rewrite: Rewrite) -> bool:
+    """A rewrite cannot lift a doubt, so one is good enough that would fit but for that."""
     comparison = rewrite.comparison
     return comparison.budget is not None and rewrite.needed <= comparison.budget and comparison.fits is not False
 

@@ -1,0 +1,136 @@
+"""What `fit` has found, and writing it."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from threading import Event
+
+from tensorplan._support.errors import ExportError, InvalidPlanError
+from tensorplan._support.files import replacing_bytes, require_not_input
+from tensorplan._support.progress import Monitor, ProgressCallback
+from tensorplan.engine.exporting import write_plans
+from tensorplan.fitting.choice import Chooser
+from tensorplan.fitting.trials import Rewrite, Trials
+from tensorplan.graph.model import Model, as_bytes
+from tensorplan.planning.comparison import Answer, Comparison
+from tensorplan.rewrites.candidate import Candidate, RewriteStep
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """What `fit` found, and what it wrote."""
+
+    before: Comparison = field(repr=False)  # of the original, with its best plan
+    chosen: Rewrite
+    curve: tuple[Rewrite, ...] = field(repr=False)  # ever less memory for ever more work; the original is first
+    notices: tuple[str, ...] = ()  # what the user should know, beside the warnings of `after.problem`
+    output: Path | None = None  # None if nothing was written
+    checked: str | None = None  # the runtimes that compared the written model's values with the original's
+    is_repeatable: bool = field(default=True, kw_only=True)  # False if a time limit cut a search short
+    _trials: Trials = field(kw_only=True, repr=False)
+
+    @property
+    def after(self) -> Comparison:
+        return self.chosen.comparison
+
+    @property
+    def steps(self) -> tuple[RewriteStep, ...]:
+        return self.chosen.steps
+
+    @property
+    def needed(self) -> int:
+        return self.after.needed
+
+    @property
+    def needed_as_is(self) -> int | None:
+        """That of the original, unchanged."""
+        return self.before.needed_as_is
+
+    @property
+    def verdict(self) -> Answer | None:
+        return self.after.verdict
+
+    @property
+    def added_operators(self) -> tuple[str, ...]:
+        return self.chosen.added_operators
+
+    def write(
+        self,
+        output: str | os.PathLike[str],
+        rewrite: Rewrite | None = None,
+        *,
+        progress: ProgressCallback | None = None,
+        cancel: Event | None = None,
+    ) -> "Fit":
+        """Write the chosen rewrite, or another from `curve`, once it is seen to compute the original's values.
+
+        Raises:
+            InvalidPlanError: it computes other values. Nothing is written.
+        """
+        path, trials = Path(output), replace(self._trials, monitor=Monitor(progress, cancel))
+        require_writable(path, trials)
+        chosen = trials.final(rewrite or self.chosen)
+        problem, original = chosen.comparison.problem, trials.model
+        assert problem._model is not None
+        if chosen.comparison.verdict == "cannot-run" or chosen.needed > self.before.needed:
+            cause = " ".join(chosen.comparison.problems[:1]) or "It needs more than the original."
+            raise ExportError(f"{path}: it was not written. {cause}")
+        try:
+            checked, remarks = _checked(trials, problem._model, chosen._candidate)
+        except InvalidPlanError as error:
+            raise InvalidPlanError(f"{path}: {error}") from None
+        trials.monitor.raise_if_cancelled()
+        if path.suffix.lower() in trials.loader.target.exports:
+            remarks += write_plans(chosen.comparison.plans, path, problem, trials.monitor)
+        else:
+            with replacing_bytes(path, inputs=problem.input_files) as file:
+                file.write(as_bytes(problem._model.content))
+            remarks += tuple(trials.format.remarks(original, problem._model, path))
+        notices = (*self.notices, *_about_the_sizes(original, chosen), *remarks)
+        is_repeatable = self.is_repeatable and chosen.comparison.is_repeatable
+        return replace(self, chosen=chosen, notices=notices, output=path, checked=checked, is_repeatable=is_repeatable)
+
+
+def best_fit(trials: Trials, max_extra_work: float | None, notices: Sequence[str], *, full_curve: bool) -> Fit:
+    chooser = Chooser(trials, max_extra_work)
+    chooser.search(full_curve=full_curve)
+    chosen = chooser.choose()
+    curve = sorted(
+        {*chooser.curve, chosen}, key=lambda rewrite: (rewrite.extra_work, len(rewrite.steps), -rewrite.needed)
+    )
+    return Fit(
+        chooser.original.comparison,
+        chosen,
+        tuple(curve),
+        (*notices, *chooser.notices),
+        is_repeatable=chooser.is_repeatable,
+        _trials=replace(trials, monitor=Monitor()),
+    )
+
+
+def require_writable(path: Path, trials: Trials) -> None:
+    model, target = trials.model, trials.loader.target
+    with_model = [suffix for suffix in target.exports if suffix != ".h"] if model.suffix in target.exports else []
+    suffixes = dict.fromkeys((model.suffix, *with_model))
+    if path.suffix.lower() not in suffixes:
+        raise ExportError(f"{path}: for {target.title}, the model's name must end in {' or '.join(suffixes)}.")
+    require_not_input(path, [model.path])
+    if not os.path.isdir(path.parent):  # noqa: PTH112 - never raises
+        raise ExportError(f"{path}: there is no such folder. Choose another place.")
+
+
+def _checked(trials: Trials, written: Model, candidate: Candidate | None) -> tuple[str | None, tuple[str, ...]]:
+    if candidate is None or trials.format.runtime is None:
+        return None, ()
+    from tensorplan.fitting.values import check_values
+
+    own_kernels = trials.loader.backend.own_kernels([trials.model.graph, written.graph])
+    return check_values(trials.model, written, candidate, own_kernels, trials.monitor)
+
+
+def _about_the_sizes(original: Model, chosen: Rewrite) -> Iterator[str]:
+    main = original.graph.main
+    is_open = any(set(main.tensors[index].open_axes) - {0} for index in main.inputs)
+    if is_open and any(step.kind == "stripes" for step in chosen.steps):
+        yield "Stripes are cut for one image size, so the model can no longer be resized."

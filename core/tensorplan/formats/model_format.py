@@ -1,0 +1,58 @@
+"""One object for each kind of model file, which reads it and writes a changed one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Protocol
+
+from tensorplan._support.progress import Monitor
+from tensorplan.graph import Graph
+from tensorplan.graph.inputs import ModelInput
+from tensorplan.graph.model import Content, Model
+from tensorplan.runtimes.runtime import Runtime
+
+# The classes are given by name, because each format's library is slow to import.
+FORMATS = {
+    ".tflite": "tensorplan.formats.tflite.format:TfliteFormat",
+    ".onnx": "tensorplan.formats.onnx.format:OnnxFormat",
+}
+
+
+class OpenModel(Protocol):
+    inputs: tuple[ModelInput, ...]
+    holds_fixed_dimensions: bool  # a dimension that the model fixes cannot be changed
+
+    def graph_at(self, inputs: Sequence[ModelInput] | None, monitor: Monitor) -> Graph:
+        """Return the graph at these input shapes, or with None at the shapes in the file."""
+
+    def close(self) -> None: ...
+
+
+class Format(ABC):
+    adds_operators = False  # it can write those that rewrites add, and not only another order
+    runtime: type[Runtime] | None = None  # in which a rewritten model's values are compared with the original's
+
+    @abstractmethod
+    def open(self, path: Path, content: Content, subgraph: str | int | None) -> OpenModel: ...
+
+    @abstractmethod
+    def why_not_rewritable(self, model: Model) -> str | None:
+        """Return a clause, if a changed graph could not be written without harm."""
+
+    def for_rewriting(self, graph: Graph) -> Graph:
+        """Return the graph with its origins marked, and without what holds only for its present tensors."""
+        return graph.with_origins()
+
+    @abstractmethod
+    def with_graph(self, model: Model, graph: Graph) -> bytes:
+        """Return the model's file with this graph, which was made from its own."""
+
+    @abstractmethod
+    def remarks(self, original: Model, written: Model, path: Path) -> Iterable[str]:
+        """Say what the user should know about a file that is written without a plan."""
+
+
+def format_of(suffix: str) -> Format:
+    found: Format = resolve_name(FORMATS[suffix])()
+    return found

@@ -1,0 +1,39 @@
+"""The ONNX format. A changed model has its nodes in another order, and nothing else changed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import onnx
+
+from tensorplan.formats.model_format import Format, OpenModel
+from tensorplan.formats.onnx.model import OnnxModel
+from tensorplan.formats.onnx.normalise import sort_nodes
+from tensorplan.formats.onnx.structure import read_structure
+from tensorplan.graph import Graph
+from tensorplan.graph.model import Content, Model, as_bytes
+
+
+class OnnxFormat(Format):
+    def open(self, path: Path, content: Content, subgraph: str | int | None) -> OpenModel:
+        return OnnxModel(path, content, subgraph)
+
+    def why_not_rewritable(self, model: Model) -> str | None:
+        if len(model.content) > onnx.checker.MAXIMUM_PROTOBUF:
+            return "it is larger than the 2 GiB that ONNX can hold. Save its weights as external data"
+        return None if model.graph.entry == 0 else "only its outermost graph can be"
+
+    def with_graph(self, model: Model, graph: Graph) -> bytes:
+        """Nodes that the graph lacks only make constants or read shapes, and run as early as they can."""
+        stored, main = onnx.load_model_from_string(as_bytes(model.content)), graph.main
+        places = {main.tensors[index].name: place for index, place in main.writers.items()}
+        stored.graph.node.sort(key=lambda node: max((places.get(name, -1) for name in node.output), default=-1))
+        sort_nodes(stored.graph)
+        content: bytes = stored.SerializeToString()
+        return content
+
+    def remarks(self, original: Model, written: Model, path: Path) -> Iterator[str]:
+        if written is not original:
+            yield "Only the order of the nodes has changed. A runtime that sorts them itself may not keep it."
+        is_elsewhere = path.resolve().parent != original.path.resolve().parent
+        if is_elsewhere and any(weight.external_data for weight in read_structure(original.content).graph.initializer):
+            yield "Its weights are in other files. Copy those beside it."

@@ -1,0 +1,43 @@
+"""The .tflite format. Its writer is imported only when it is needed, since most commands only read."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from tensorplan._support.errors import ExportError
+from tensorplan.formats.model_format import Format, OpenModel
+from tensorplan.formats.tflite.offline_plan import ENTRY_NAME, without_plan
+from tensorplan.formats.tflite.resizing import TfliteModel
+from tensorplan.graph import Graph
+from tensorplan.graph.model import Content, Model, as_bytes
+from tensorplan.runtimes.runtime import Litert
+
+
+class TfliteFormat(Format):
+    adds_operators = True
+    runtime = Litert
+
+    def open(self, path: Path, content: Content, subgraph: str | int | None) -> OpenModel:
+        return TfliteModel(path, content, subgraph)
+
+    def why_not_rewritable(self, model: Model) -> str | None:
+        from tensorplan.formats.tflite.graph_writer import require_renumberable
+
+        if model.graph.is_for_npu:
+            return "Vela has compiled it, and has fixed its tensors"
+        try:
+            require_renumberable(as_bytes(model.content), model.graph)
+        except ExportError as error:
+            return str(error).removesuffix(".")
+        return None
+
+    def for_rewriting(self, graph: Graph) -> Graph:
+        return without_plan(graph).with_origins()
+
+    def with_graph(self, model: Model, graph: Graph) -> bytes:
+        from tensorplan.formats.tflite.graph_writer import with_graph
+
+        return with_graph(as_bytes(model.content), graph)
+
+    def remarks(self, original: Model, written: Model, path: Path) -> Iterator[str]:
+        if original.graph.metadata_entries(ENTRY_NAME) and not written.graph.metadata_entries(ENTRY_NAME):
+            yield "The model's plan for TFLite Micro no longer applies, and was left out."

@@ -1,0 +1,45 @@
+"""What the library asks of either target of LiteRT's interpreter."""
+
+from tensorplan._support.progress import Monitor
+from tensorplan.graph import Graph
+from tensorplan.problem.deployment import SearchLimits
+from tensorplan.problem.problem import Problem
+from tensorplan.rewrites.costs import RewriteCosts
+from tensorplan.runtimes.runtime import Litert
+from tensorplan.targets.base import Backend, Deployer, Shipment, Start
+from tensorplan.targets.interpreter.lowering import InterpreterLowering
+from tensorplan.targets.interpreter.measurement import InterpreterDeployer
+from tensorplan.targets.interpreter.rewrite_costs import InterpreterCosts
+
+_WHAT_IT_TAKES = "That takes Linux, and a .tflite model that a phone runs as this machine does."
+
+
+class InterpreterBackend(Backend):
+    kernels: str
+    runtime: str
+
+    def rewrite_costs(self, problem: Problem, graph: Graph) -> RewriteCosts:
+        return InterpreterCosts(problem, graph)
+
+    def deployer(self, problem: Problem, monitor: Monitor, *, measures: bool = False) -> Deployer:
+        lowering = problem._lowering
+        is_runnable = isinstance(lowering, InterpreterLowering) and lowering.can_run_here and not problem.obstacles
+        if measures and is_runnable and Litert.can_measure():
+            return InterpreterDeployer(problem, monitor, self.kernels)
+        return Deployer(problem)
+
+    def can_start(self, shipment: Shipment) -> bool:
+        own = shipment.deployments and shipment.deployments.as_is
+        return own is not None and own.is_of(shipment.plans)
+
+    def start(self, shipment: Shipment, monitor: Monitor) -> Start:
+        problem, plans, deployments = shipment
+        deployment = deployments and deployments.as_is
+        if deployment is None or not deployment.is_measured:
+            with self.deployer(problem, monitor, measures=True) as deployer:
+                deployment = deployer.deploy(plans, SearchLimits(0))
+        if not deployment.is_measured:
+            cause = deployment.notices[0].message if deployment.notices else _WHAT_IT_TAKES
+            return Start(deployment, None, problem=f"The model could not be run in LiteRT. {cause}")
+        note = f"It ran the model in {deployment.needed:,} bytes. That holds for {deployment.basis}."
+        return Start(deployment, f"{self.runtime} on this machine", "fits", notes=(note,))
