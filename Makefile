@@ -3,6 +3,8 @@ VENV := .venv
 BIN := $(VENV)/bin
 PINS := packaging/constraints.txt
 REQUIRE_PYTHON_3_11 := import sys; sys.exit(sys.version_info < (3, 11))
+# The tests start Python hundreds of times, and without cached bytecode that doubles their time.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint bench wheel bundle pins
 

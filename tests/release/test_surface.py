@@ -34,11 +34,12 @@ def positional(parameters):
 
 def assert_takes_the_same_calls(before, now):
     defaults = {name: default for name, _, default in now}
+    gathering = {name for name, kind, _ in now if kind.startswith("VAR_")}
     assert positional(now)[: len(positional(before))] == positional(before)
     for name, _, default in before:
         assert name in defaults
         assert default in (None, defaults.pop(name)), f"the default of {name} has changed"
-    assert None not in defaults.values(), "a new argument needs a default"
+    assert all(defaults[name] is not None for name in defaults.keys() - gathering), "a new argument needs a default"
 
 
 @released("library")

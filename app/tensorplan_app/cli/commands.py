@@ -242,7 +242,7 @@ def devices(
         live, profiles, boards = list[tp.Device](), [], named
     elif device:
         chosen = tp.find_device(device, run_on=run_on)
-        live, profiles, boards = [chosen] * chosen.is_live, [chosen] * (not chosen.is_live), ()
+        live, profiles, boards = ([chosen], [], ()) if chosen.is_live else ([], [chosen], ())
     else:
         live = tp.devices(run_on=run_on)
     if as_json:

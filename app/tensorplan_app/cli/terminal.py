@@ -165,7 +165,9 @@ def show_fit(fit: tp.Fit) -> None:
         say(rewrites.gain(fit.before, fit.chosen))
     _show_problems(after.problems, after.problem)
     say("", *(f"{number}. {step.description}" for number, step in enumerate(fit.steps, start=1)))
-    say(*[rewrites.why_unchanged(fit)] * (not fit.steps), "")
+    if not fit.steps:
+        say(rewrites.why_unchanged(fit))
+    say("")
     show_table(tables.parts(after, with_as_is=False), {len(after.parts): "bold"})
     _show_remarks(after.problem)
     if after.verdict == "does-not-fit":

@@ -13,7 +13,7 @@ from tensorplan_app.gui.state.session import Session
 from tensorplan_app.gui.workspace import Workspace
 
 
-class Window(Protocol):
+class CommandWindow(Protocol):
     """What the commands need of the main window."""
 
     session: Session
@@ -31,7 +31,7 @@ class Window(Protocol):
     def show_about(self) -> None: ...
 
 
-def commands(window: Window) -> list[Command]:
+def commands(window: CommandWindow) -> list[Command]:
     session, files, space, edits = window.session, window.files, window.workspace, window.edits
     move, change = space.timeline.navigator, session.selection.change
 

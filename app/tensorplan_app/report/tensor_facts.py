@@ -24,7 +24,7 @@ def facts(stats: PoolStats, plan: tp.Plan | None, record: int) -> dict[str, str]
         found["Storage"] = str(records.layouts[record])
     found["Alive"] = wording.task_span(stats.problem, int(records.first[record]), int(records.last[record]))
     if isinstance(plan, tp.OffsetPlan):
-        found["Place"] = f"offset {plan.offsets[record]:,}" + ", pinned" * bool(records.pinned[record] >= 0)
+        found["Place"] = f"offset {plan.offsets[record]:,}" + (", pinned" if records.pinned[record] >= 0 else "")
     elif plan is not None:
         found["Place"] = f"object {plan.object_ids[record]} of {object_size(plan, int(plan.object_ids[record]))}"
     return found

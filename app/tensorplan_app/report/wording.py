@@ -80,7 +80,7 @@ def short(name: str, most: int = 36) -> str:
 def brief(name: str, most: int = 70) -> str:
     """Shorten a name that a converter has joined from those of the fused operators. The first is the tensor's own."""
     own, joint, _ = name.partition(";")
-    return short(own + ";…" * bool(joint), most) if len(name) > most else name
+    return short(f"{own};…" if joint else own, most) if len(name) > most else name
 
 
 def quality(plan: tp.Plan) -> str:
@@ -152,7 +152,9 @@ def task_kind(problem: tp.Problem, task: int) -> str:
 
 def task_label(problem: tp.Problem, task: int) -> str:
     number, kind = task_number(problem, task), task_kind(problem, task)
-    return f"{task_noun(problem)} {number}" + f" ({kind})" * bool(kind) if number else f"the {kind}"
+    if not number:
+        return f"the {kind}"
+    return f"{task_noun(problem)} {number}" + (f" ({kind})" if kind else "")
 
 
 def task_span(problem: tp.Problem, first: int, last: int) -> str:

@@ -14,3 +14,7 @@ MAX_VALUE = 2**62 - 1
 
 def round_up(amount: _Amount, multiple: int) -> _Amount:
     return (amount + multiple - 1) // multiple * multiple
+
+
+def first_true(flags: NDArray[np.bool_]) -> int | None:
+    return int(flags.argmax()) if flags.any() else None

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _MOST_RECORDS_INTERPRETED = 2000
-# Both count for all kernels together. Going on in Python is the better bet until it has cost as much as the cure.
+# Both count for all kernels together. Interpret until that has taken as long as loading or compiling would.
 _SECONDS_BEFORE_LOADING, _SECONDS_BEFORE_COMPILING = 0.5, 1.5
 _NEGLIGIBLE_SECONDS = 0.05  # a kernel that has taken no more is never worth compiling
 

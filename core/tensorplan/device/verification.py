@@ -125,7 +125,7 @@ class Verification:
             notes=(
                 *result.notes,
                 *(f"Held beside the plan: {each}." for each in held),
-                *[_PAGING] * (device.type == "gpu"),
+                *([_PAGING] if device.type == "gpu" else []),
             ),
         )
         findings = tuple(

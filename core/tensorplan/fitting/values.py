@@ -151,8 +151,8 @@ def _blindness(agreement: Agreement, outputs: Sequence[Port], essential: frozens
 def _remarks(agreement: Agreement, outputs: Sequence[Port], is_partial: bool) -> Iterator[str]:
     if is_partial:
         yield "What follows custom or random operators was not compared."
-    for place in sorted(agreement.finite - agreement.varying)[:1]:
-        yield f"The output {_name(outputs[place])} hardly changed with the made-up inputs, so it showed little."
+    if steady := agreement.finite - agreement.varying:
+        yield f"The output {_name(outputs[min(steady)])} hardly changed with the made-up inputs, so it showed little."
     for obstacle in agreement.obstacles:
         yield f"Not all kernels were tried, since {obstacle}."
 

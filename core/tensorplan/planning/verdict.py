@@ -99,6 +99,7 @@ def _unsafe(comparison: Comparison) -> Iterator[Finding]:
     for each in comparison.pools:
         plan = comparison.deployable[each.pool.name]
         owner = "runtime's" if plan is each.runtime else "file's" if plan is each.pool.given else None
-        for fault in check(plan)[:1] if owner else ():
+        if owner and (faults := check(plan)):
+            fault = faults[0]
             where = f" at {names[fault.task]}" if names and fault.task is not None else ""
             yield Finding(f"The {owner} own plan is unsafe{where}: {fault.message}", each.pool.name, fault.records[0])

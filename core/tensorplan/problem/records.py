@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tensorplan._support.errors import InputError, RecordError
-from tensorplan._support.integers import MAX_VALUE, Ints, round_up
+from tensorplan._support.integers import first_true, MAX_VALUE, Ints, round_up
 from tensorplan.problem.layout import ELEMENT_BYTES, FLOAT_OF_PRECISION, PIXEL_CHANNELS, Layout, StorageType
 
 MAX_RECORDS = 10_000_000
@@ -203,10 +203,10 @@ def one_each(values: ArrayLike, what: str, count: int) -> Ints:
 
 def require_range(values: Ints, what: str, lowest: int, highest: int = MAX_VALUE) -> None:
     """Raise for the first record that has a value outside the range."""
-    for place in np.argwhere((values < lowest) | (values > highest))[:1]:
-        value = values[tuple(place)]
+    if len(places := np.argwhere((values < lowest) | (values > highest))):
+        value = values[tuple(places[0])]
         limit = f"at least {lowest}" if value < lowest else f"at most {highest:,}"
-        raise RecordError(int(place[0]), f"the {what} is {value}, but must be {limit}.")
+        raise RecordError(int(places[0, 0]), f"the {what} is {value}, but must be {limit}.")
 
 
 def require_precision(precision: str) -> None:
@@ -245,7 +245,7 @@ def _validate_arguments(records: Records) -> None:
 def _validate_values(records: Records) -> None:
     require_range(records.sizes, "size", 0)
     require_range(records.first, "first task", 0)
-    for index in np.flatnonzero(records.last < records.first)[:1].tolist():
+    if (index := first_true(records.last < records.first)) is not None:
         first, last = records.first[index], records.last[index]
         raise RecordError(index, f"the lifetime runs backwards, from task {first} to task {last}.")
     require_range(records.last, "last task", 0)
@@ -253,7 +253,7 @@ def _validate_values(records: Records) -> None:
     require_range(records.pinned, "pinned offset", UNPINNED)
     padding = min(block_alignment(records) - 1, MAX_VALUE)
     running_total = np.cumsum(size_in_bytes(records.sizes.astype(float), records) + padding)
-    for index in np.flatnonzero(running_total >= MAX_VALUE)[:1].tolist():
+    if (index := first_true(running_total >= MAX_VALUE)) is not None:
         raise RecordError(index, "the sizes up to here, aligned, add up to 4 EiB or more. Check their unit.")
 
 

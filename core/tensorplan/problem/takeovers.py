@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from tensorplan._support.errors import InputError, RecordError
-from tensorplan._support.integers import Ints
+from tensorplan._support.integers import first_true, Ints
 from tensorplan.problem.plans import ObjectPlan, OffsetPlan, Plan
 from tensorplan.problem.records import UNPINNED, Chains, Records, SizeKind
 
@@ -32,7 +32,7 @@ def chained(rows: Records, sources: Ints) -> Records:
     for row in np.flatnonzero(alignment[owners] % rows.alignment).tolist():
         alignment[owners[row]] = math.lcm(int(alignment[owners[row]]), int(rows.alignment[row]))
     pinned = _largest(rows.pinned, owners)
-    for row in np.flatnonzero((rows.pinned != UNPINNED) & (rows.pinned != pinned[owners]))[:1].tolist():
+    if (row := first_true((rows.pinned != UNPINNED) & (rows.pinned != pinned[owners]))) is not None:
         raise RecordError(row, "it is pinned elsewhere than a row that shares its bytes through takes_over.")
     return Records(
         _largest(rows.sizes, owners),
@@ -52,7 +52,7 @@ def chained_plan(plan: Plan, records: Records) -> Plan:
         return replace(plan, records=records)
     rows, sources, owners = records.chains
     places = plan.offsets if isinstance(plan, OffsetPlan) else plan.object_ids
-    for row in np.flatnonzero((sources != NO_SOURCE) & (places != places[sources]))[:1].tolist():
+    if (row := first_true((sources != NO_SOURCE) & (places != places[sources]))) is not None:
         names, source = f"{rows.name(row)!r} takes over {rows.name(sources[row])!r}", places[sources[row]]
         raise SplitChainError(row, f"{names}, but lies at {places[row]:,} and not at {source:,}.")
     return _placed(plan, records, _largest(places, owners))

@@ -126,7 +126,7 @@ class _MoveWriter:
 
     def new(self, piece: Piece) -> int:
         whole, (start, stop) = self._stage.subgraph.tensors[piece.tensor], piece.span
-        label = f"rows {start}:{stop}{' padded' * bool(piece.padding)}"
+        label = f"rows {start}:{stop}{' padded' if piece.padding else ''}"
         sizes = {ROWS: stop - start, COLUMNS: whole.shape[COLUMNS] + piece.padding}
         self.tensors[piece] = self._builder.part(whole, label, sizes)
         return self.tensors[piece]

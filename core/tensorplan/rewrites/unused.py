@@ -16,7 +16,9 @@ def drop_unused(candidate: Candidate) -> Candidate:
     tensors = _runtime_tensors(main) - _runtime_tensors(smaller)
     if not dropped and not tensors:
         return candidate
-    what = " and ".join([counted(len(dropped), "operator")] * bool(dropped) + [counted(tensors, "tensor")])
+    what = counted(tensors, "tensor")
+    if dropped:
+        what = f"{counted(len(dropped), 'operator')} and {what}"
     return candidate.with_main(smaller, RewriteStep("unused", f"Drop {what} that no output needs.", dropped))
 
 

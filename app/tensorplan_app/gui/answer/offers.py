@@ -95,4 +95,5 @@ class Offers(QWidget):
 
 
 def _text(remedy: Remedy) -> str:
-    return f"{_VERBS.get(remedy.name, remedy.title)}  →  {tp.format_bytes(remedy.needed)}{', fits' * bool(remedy.fits)}"
+    label = f"{_VERBS.get(remedy.name, remedy.title)}  →  {tp.format_bytes(remedy.needed)}"
+    return f"{label}, fits" if remedy.fits else label

@@ -111,7 +111,7 @@ class Scene:
         radius = 4 if node.operator else NODE_HEIGHT / 2
         painter.drawRoundedRect(box, radius, radius)
         painter.setPen(theme.colour("plain") if node.operator is None or node.on_cpu else QColor("black"))
-        text = f"{'CPU: ' * bool(node.on_cpu)}{node.number} {node.title}".strip()
+        text = f"{'CPU: ' if node.on_cpu else ''}{node.number} {node.title}".strip()
         text = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, NODE_WIDTH - 10)
         painter.drawText(box, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextSingleLine, text)
 

@@ -31,7 +31,7 @@ class Memory:
         self._context, self._handle = context, context.devices[0]
         self.alignment = self._handle.mem_base_addr_align // 8 or 1  # the query counts bits
         # With this flag a CPU driver fails cleanly when memory runs out. On a GPU it could pick host memory.
-        on_host = cl.mem_flags.ALLOC_HOST_PTR * bool(self._handle.type & cl.device_type.CPU)
+        on_host = cl.mem_flags.ALLOC_HOST_PTR if self._handle.type & cl.device_type.CPU else 0
         self._flags = cast("cl.mem_flags", cl.mem_flags.READ_WRITE | on_host)
         self._held: list[cl.MemoryObject] = []  # a view must not outlive its buffer
 

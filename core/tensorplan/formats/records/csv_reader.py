@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tensorplan._support.errors import InputError, RecordError
-from tensorplan._support.integers import Ints
+from tensorplan._support.integers import first_true, Ints
 from tensorplan._support.spreadsheet import from_cell
 from tensorplan.formats.records.csv_table import CsvTable, read_table
 from tensorplan.formats.records.takes_over import faults_among, with_takeovers
@@ -161,9 +161,9 @@ def _precision(table: CsvTable, default: str) -> str:
 
 def _last_from_upper(table: CsvTable, first: Ints) -> Ints:
     upper = table.numbers("upper")
-    for row in np.flatnonzero(upper <= first)[:1].tolist():
+    if (row := first_true(upper <= first)) is not None:
         cause = f"{table.titles['upper']!r} is {upper[row]}, but must be above the start, {first[row]}."
-        hint = " If lifetimes include their end, name the columns first and last." * bool(upper[row] == first[row])
+        hint = " If lifetimes include their end, name the columns first and last." if upper[row] == first[row] else ""
         raise RecordError(row, cause + hint)
     return upper - 1
 

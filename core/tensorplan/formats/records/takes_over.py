@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from tensorplan._support.integers import first_true
 from tensorplan.problem.notices import Notice, Topic
 from tensorplan.problem.pool import Pool
 from tensorplan.problem.records import Chains
@@ -31,7 +32,7 @@ def faults_among(remarks: Iterable[Notice]) -> tuple[Notice, ...]:
 def _rounded_up(chains: Chains) -> Iterator[Notice]:
     rows, sources, _ = chains
     differs = (sources != NO_SOURCE) & (rows.sizes != rows.sizes[sources])
-    for row in np.flatnonzero(differs)[:1].tolist():
+    if (row := first_true(differs)) is not None:
         yield Notice(
             f"{rows.name(row)!r} takes over a tensor of another size. Plans, bounds and checks give both the larger."
         )

@@ -76,8 +76,8 @@ class _TfliteParser:
             raise InputError("the model has no subgraph.")
         signatures = self._each("signature", model.SignatureDefsLength(), model.SignatureDefs, self._signature)
         graph = Graph(subgraphs, dict(signatures), metadata)
-        for data in graph.metadata_entries(control_edges.ENTRY_NAME)[-1:]:
-            graph = replace(graph, control_edges=control_edges.decode(data, subgraphs))
+        if entries := graph.metadata_entries(control_edges.ENTRY_NAME):
+            graph = replace(graph, control_edges=control_edges.decode(entries[-1], subgraphs))
         return graph
 
     def _metadata(self, entry: Any) -> tuple[str, Storage | None]:

@@ -98,7 +98,7 @@ class Builder:
         if tensor.role is not Role.CONSTANT:
             raise RefusalError(f"its input {slot} is computed, where the delegate expects a constant")
         if tensor.dtype not in _WEIGHT_TYPES or (tensor.sparsity and not tensor.dtype.startswith("float")):
-            raise RefusalError(f"the delegate cannot read {'sparse ' * bool(tensor.sparsity)}{tensor.dtype} weights")
+            raise RefusalError(f"the delegate cannot read {'sparse ' if tensor.sparsity else ''}{tensor.dtype} weights")
         if ranks and len(tensor.shape) not in ranks:
             raise RefusalError(f"its constant {tensor.name!r} has rank {len(tensor.shape)}, not {ranks[-1]}")
         if tensor.sparsity and tensor.storage and tensor.storage.data is not None:

@@ -76,6 +76,6 @@ def _obstacle(subgraph: Subgraph) -> str | None:
     """Return what keeps LiteRT from offering the model to a delegate at all."""
     if tensor := misquantised(subgraph):
         return f"LiteRT does not load it, since the scales of {tensor!r} do not match its quantised dimension"
-    for index in sized_by_data(subgraph)[:1]:
-        return f"the size of {subgraph.labels[index]!r} is known only when the model runs"
+    if unsized := sized_by_data(subgraph):
+        return f"the size of {subgraph.labels[unsized[0]]!r} is known only when the model runs"
     return None

@@ -136,7 +136,7 @@ def refusals(graph: Graph, arenas: Sequence[Arena]) -> Iterator[Finding]:
 
 
 def obstacles(graph: Graph) -> Iterator[Finding]:
-    for tensor in list(filter(None, map(misquantised, graph.subgraphs)))[:1]:
+    if tensor := next(filter(None, map(misquantised, graph.subgraphs)), None):
         cause = f"the scales of {tensor!r} do not match its quantised dimension"
         yield Finding(f"LiteRT does not load the model, since {cause}. Convert it again.")
 
@@ -186,7 +186,8 @@ def _structures(graph: Graph, arenas: Sequence[Arena], other_bytes: int) -> Othe
 def _unsafe(arenas: Sequence[Arena]) -> Iterator[Notice]:
     for arena in arenas:
         labels = arena.subgraph.labels
-        for output, victim in list(arena.victims.items())[:1]:
+        if arena.victims:
+            output, victim = next(iter(arena.victims.items()))
             yield Notice(
                 f"LiteRT's plan is unsafe: it writes {labels[output]!r} over {labels[victim]!r}, which is still "
                 "needed, so the model can compute wrong values. Merge the chain of reshapes that leads there.",

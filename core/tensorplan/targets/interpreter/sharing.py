@@ -25,7 +25,8 @@ def shared_inputs(subgraph: Subgraph, sizes: Mapping[int, int]) -> dict[int, int
         overwrites = operator.kind in _OVERWRITERS
         if overwrites:
             tried = [index for index in tried if sizes[index] == sizes[output] > _SCALAR_BYTES and uses[index] == 1]
-        for source in tried[:1]:
+        if tried:
+            source = tried[0]
             owner = root.get(source, source)
             if owner != output and not (overwrites and uses[owner] > 1):
                 root.setdefault(owner, owner)

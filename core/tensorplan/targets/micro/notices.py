@@ -20,7 +20,8 @@ from tensorplan.targets.options import OVERHEAD, TargetOptions
 
 def about_the_plan(schedule: Schedule, head: HeadPool, options: TargetOptions) -> Iterator[Notice]:
     pool = head.pool
-    for fault in check(pool.given)[:1] if pool.given else ():
+    if pool.given and (faults := check(pool.given)):
+        fault = faults[0]
         where = "" if fault.task is None else f", first at task {fault.task} ({schedule.task_names[fault.task]})"
         yield Notice(f"The file's plan is unsafe on {schedule.build.title}{where}.", topic=Topic.DANGER)
     if head.pins:

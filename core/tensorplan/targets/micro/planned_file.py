@@ -36,13 +36,13 @@ def with_plan(
 
 
 def read_note(graph: Graph) -> PlannedFor | None:
-    for data in graph.metadata_entries(_NOTE_NAME)[-1:]:
-        try:
-            note = json.loads(data)
-            is_newer, found = note["schema"] > _NOTE_SCHEMA, PlannedFor(note.get("mcu"), note.get("kernels"))
-        except (ValueError, TypeError, KeyError, RecursionError):
-            raise InputError("The file's note of the kernels that it was planned for is damaged.") from None
-        if is_newer or found.mcu not in (None, *MCUS) or found.kernels not in KERNELS:
-            raise InputError("The file was planned for kernels that only a later release of tensorplan knows.")
-        return found
-    return None
+    if not (entries := graph.metadata_entries(_NOTE_NAME)):
+        return None
+    try:
+        note = json.loads(entries[-1])
+        is_newer, found = note["schema"] > _NOTE_SCHEMA, PlannedFor(note.get("mcu"), note.get("kernels"))
+    except (ValueError, TypeError, KeyError, RecursionError):
+        raise InputError("The file's note of the kernels that it was planned for is damaged.") from None
+    if is_newer or found.mcu not in (None, *MCUS) or found.kernels not in KERNELS:
+        raise InputError("The file was planned for kernels that only a later release of tensorplan knows.")
+    return found
