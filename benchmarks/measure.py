@@ -85,7 +85,7 @@ def _allocations(records: tp.Records) -> tuple[omnimalloc.Allocation, ...]:
 
 
 def _checked(records: tp.Records, placed: tuple[omnimalloc.Allocation, ...], proven: bool, seconds: float) -> Run:
-    offsets = {each.id: each.offset or 0 for each in placed}
+    offsets = {allocation.id: allocation.offset or 0 for allocation in placed}
     plan = tp.OffsetPlan(records, [offsets[index] for index in range(len(records))])
     if faults := tp.check(plan):
         raise tp.InvalidPlanError(f"The peer's plan is invalid: {faults[0].message}")

@@ -93,7 +93,7 @@ def open_problems() -> Iterator[Row]:
     for name, most_gap in zip(_OPEN_PROBLEMS, (0, 0.01), strict=True):
         records = record_files("minimalloc")[name]
         orders = [shuffled(each, seed) for each in (records, mirrored(records)) for seed in range(4)]
-        runs = [ours(each, "offsets/search", 5) for each in orders]
+        runs = [ours(records, "offsets/search", 5) for records in orders]
         worst = max(runs, key=lambda run: run.gap)
         yield Row(
             f"MiniMalloc {name} in {len(orders)} orders, 5 s each",

@@ -58,7 +58,7 @@ def rewriting_the_corpus() -> Iterator[Row]:
             result = tp.fit(model, Path(folder.name, "written.tflite"), **options)  # which checks the values
             slowest = max(slowest, time.perf_counter() - started)
             shares += [result.needed / max(result.before.needed, 1)] * (result.verdict != "cannot-run")
-    measured = f"{sum(each < 1 for each in shares)} of {len(shares)} less, {sum(each > 1 for each in shares)} more"
+    measured = f"{sum(share < 1 for share in shares)} of {len(shares)} less, {sum(share > 1 for share in shares)} more"
     is_met = max(shares) <= 1 and slowest < _MOST_SECONDS
     yield Row(
         "`fit` on every public model and target",
@@ -72,8 +72,8 @@ def _inference_seconds(model: Path) -> float:
     """Return the best time of those in two seconds, or of one, with LiteRT's default kernels."""
     runtime = Interpreter(str(model), num_threads=os.cpu_count())
     runtime.allocate_tensors()
-    for each in runtime.get_input_details():
-        runtime.set_tensor(each["index"], np.ones(each["shape"], each["dtype"]))
+    for port in runtime.get_input_details():
+        runtime.set_tensor(port["index"], np.ones(port["shape"], port["dtype"]))
     times: list[float] = []
     while sum(times) < 2:
         started = time.perf_counter()

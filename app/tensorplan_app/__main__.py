@@ -14,7 +14,7 @@ _STANDARD_ERROR = 2
 
 
 def run() -> None:
-    stops = [each for each in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(each) != signal.SIG_IGN]
+    stops = [number for number in (signal.SIGINT, signal.SIGTERM) if signal.getsignal(number) != signal.SIG_IGN]
     for number in stops:
         signal.signal(number, _end_at_once)  # while modules load, there is nothing to clean up
     # Imports make many objects and no garbage. Searching them again and again was a fifth of a short command.

@@ -62,7 +62,7 @@ def plan(
     settings = _for_writer(settings, output.suffix) if ships else settings
     comparison = _compare(settings.load(file), settings, [strategy] if strategy else None, output)
     is_written, notices = not (ships and comparison.verdict == "cannot-run"), tuple[str, ...]()
-    others = [each for each in _remedies(comparison, settings) if not (ships and each.name == "export")]
+    others = [remedy for remedy in _remedies(comparison, settings) if not (ships and remedy.name == "export")]
     if is_written:
         exporter = Exporter(comparison, comparison.plans, stats_by_pool(comparison.problem), settings, others)
         with console.progress() as progress:
@@ -109,16 +109,16 @@ def check(settings: Settings, file: options.File, as_json: options.Json = False)
     """Audit the plan that a record file, a compiler's dump or a model carries."""
     problem = replace(_for_writer(settings, _PLANNED) if _may_be_tflite(file) else settings, as_is=True).load(file)
     if not problem.given and not problem.faults:
-        console.warn(each for each in problem.notices if not each.next_step)
+        console.warn(notice for notice in problem.notices if not notice.next_step)
         needed = "an offset or an object of 0 or more in every row"
         if _may_be_tflite(file) and (owner := _writer_of(_PLANNED)):
             needed = f"a plan in the model, and the {owner.name} target"
         raise tp.InputError(f"{file}: there is no plan to check. That takes {needed}. `tensorplan plan` writes one.")
     faults = [
         *problem.faults,
-        *(wording.fault(problem, fault) for each in problem.given.values() for fault in tp.check(each)),
+        *(wording.fault(problem, fault) for plan in problem.given.values() for fault in tp.check(plan)),
     ]
-    judged = None if faults else _compare(problem, settings, [each.strategy for each in problem.given.values()])
+    judged = None if faults else _compare(problem, settings, [plan.strategy for plan in problem.given.values()])
     if as_json:
         fits, problems = (judged.fits, judged.problems) if judged else (None, faults)
         result = {"valid": not faults, "fits": fits, "problems": problems}
@@ -238,7 +238,7 @@ def devices(
             console.say(f"Saved {chosen.name} as {path}.", f"Plan for it with --device {shlex.quote(name)}")
         return Exit.FINE
     profiles, boards = tp.profiles(on_error=lambda error: console.warn([str(error)])), tp.boards()
-    if device and (named := tuple(each for each in boards if each.id == device.lower())):
+    if device and (named := tuple(board for board in boards if board.id == device.lower())):
         live, profiles, boards = list[tp.Device](), [], named
     elif device:
         chosen = tp.find_device(device, run_on=run_on)
@@ -285,7 +285,7 @@ def _may_be_tflite(file: Path) -> bool:
 
 def _writer_of(suffix: str) -> tp.Target | None:
     """Return the target that has such files among its own exports."""
-    return next((each for each in tp.TARGETS.values() if suffix.lower() in each.exports), None)
+    return next((target for target in tp.TARGETS.values() if suffix.lower() in target.exports), None)
 
 
 def _for_writer(settings: Settings, suffix: str) -> Settings:
@@ -307,7 +307,7 @@ def _with_plan_inside(file: Path, settings: Settings) -> tp.Problem | None:
 def _to_verify(
     problem: tp.Problem, settings: Settings, strategy: str | None
 ) -> tuple[tp.Problem, Mapping[str, tp.Plan]]:
-    own = [each.strategy for each in problem.given.values()]
+    own = [plan.strategy for plan in problem.given.values()]
     if own and strategy in (None, *own):
         is_measurable = wording.takes_our_plan(problem) and not any(map(tp.check, problem.given.values()))
         return _compare(problem, settings, own).problem if is_measurable else problem, problem.given

@@ -87,6 +87,6 @@ def show_table(table: Table, styles: Mapping[int, str] | None = None) -> None:
     console = _console()
     console.width = max(console.width, _TABLE_WIDTH) if console.is_terminal else _TABLE_WIDTH
     for segments in console.render_lines(grid, pad=False):
-        text = Text.assemble(*((each.text, each.style or "") for each in segments))
+        text = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
         text.rstrip()
         console.print(text)

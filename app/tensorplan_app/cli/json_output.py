@@ -35,7 +35,8 @@ def of_comparison(comparison: tp.Comparison, remedies: Iterable[Remedy]) -> dict
         "target": problem.target,
         **of_answer(comparison),
         "remedies": [
-            {"name": each.name, "option": each.option, "needed": each.needed, "fits": each.fits} for each in remedies
+            {"name": remedy.name, "option": remedy.option, "needed": remedy.needed, "fits": remedy.fits}
+            for remedy in remedies
         ],
         "is_repeatable": comparison.is_repeatable,
         "total": comparison.total,
@@ -48,9 +49,9 @@ def of_comparison(comparison: tp.Comparison, remedies: Iterable[Remedy]) -> dict
         "lifetimes": problem.lifetimes,
         "device": problem.device and problem.device.name,
         "beside": of_beside(problem),
-        "pools": [_of_pool(each) for each in comparison.pools],
+        "pools": [_of_pool(pool) for pool in comparison.pools],
         "delegation": problem.delegation and _of_delegation(problem.delegation),
-        "flex": [asdict(each) for each in problem.handovers],
+        "flex": [asdict(handover) for handover in problem.handovers],
     }
 
 
@@ -75,7 +76,7 @@ def _of_rewrite(rewrite: tp.Rewrite) -> dict[str, object]:
 
 
 def of_beside(problem: tp.Problem) -> list[dict[str, object]]:
-    return [_of_part(each) | {"counted": bool(each.held), "limit": each.limit} for each in problem.beside]
+    return [_of_part(part) | {"counted": bool(part.held), "limit": part.limit} for part in problem.beside]
 
 
 def _of_parts(comparison: tp.Comparison) -> list[dict[str, object]]:
@@ -89,7 +90,7 @@ def _of_part(part: tp.OtherMemory) -> dict[str, object]:
 def _of_peak(peak: tp.Peak | None) -> dict[str, object] | None:
     if peak is None:
         return None
-    tensors = [{"name": each.name, "bytes": each.nbytes, "pool": each.pool} for each in peak.tensors]
+    tensors = [{"name": tensor.name, "bytes": tensor.nbytes, "pool": tensor.pool} for tensor in peak.tensors]
     return {"task": peak.task, "operator": peak.operator, "bytes": peak.nbytes, "tensors": tensors}
 
 
@@ -115,8 +116,9 @@ def of_diff(diff: tp.Diff) -> dict[str, object]:
         "peak_before": _of_peak(diff.before.peak),
         "peak": _of_peak(diff.after.peak),
         "tensors": [
-            {name.replace("nbytes", "bytes"): value for name, value in asdict(each).items()} | {"growth": each.growth}
-            for each in diff.tensors
+            {name.replace("nbytes", "bytes"): value for name, value in asdict(change).items()}
+            | {"growth": change.growth}
+            for change in diff.tensors
         ],
         "problems": diff.problems,
         "warnings": list(dict.fromkeys((*diff.after.problem.warnings, *diff.before.problem.warnings))),
@@ -124,7 +126,7 @@ def of_diff(diff: tp.Diff) -> dict[str, object]:
 
 
 def _of_delegation(delegation: tp.Delegation) -> dict[str, object]:
-    tensors = [asdict(each) | {"padded_bytes": each.layout and each.layout.nbytes} for each in delegation.tensors]
+    tensors = [asdict(fate) | {"padded_bytes": fate.layout and fate.layout.nbytes} for fate in delegation.tensors]
     delegated = "none" if delegation.refusal else "part" if delegation.on_cpu else "all"
     return {"delegated": delegated} | asdict(replace(delegation, tensors=())) | {"tensors": tensors}
 

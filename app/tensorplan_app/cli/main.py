@@ -66,9 +66,9 @@ def _status_of(error: tp.TensorPlanError) -> Exit:
 
 def _hide_flag_types(parameters: list[Any]) -> list[Any]:
     """Typer's help shows a plain flag as if it took a value, `<bool>`."""
-    for each in parameters:
-        if isinstance(each, TyperOption) and each.is_flag:
-            each.metavar = ""
+    for parameter in parameters:
+        if isinstance(parameter, TyperOption) and parameter.is_flag:
+            parameter.metavar = ""
     return parameters
 
 

@@ -174,10 +174,10 @@ def spread_settings(command: Callable[..., int]) -> Callable[..., int]:
         settings = Settings().changed(**{name: arguments.pop(name) for name in settings_options})
         return command(settings=settings, **arguments)
 
-    parameters = [each for each in own.values() if each.name != "settings"] + [
+    parameters = [parameter for parameter in own.values() if parameter.name != "settings"] + [
         inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name], annotation=option)
         for name, option in settings_options.items()
     ]
     vars(gather)["__signature__"] = inspect.Signature(parameters)
-    gather.__annotations__ = {each.name: each.annotation for each in parameters}
+    gather.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return gather

@@ -31,14 +31,14 @@ def show_answer(comparison: tp.Comparison, *, exported: str | None = None) -> No
 
 def _show_problems(problems: Sequence[str], *sources: tp.Problem) -> None:
     with_flags = {notice.message: notice for problem in sources for notice in problem.notices}
-    say(*(with_flags.get(each, each) for each in problems[:_MOST_FINDINGS]))
+    say(*(with_flags.get(problem, problem) for problem in problems[:_MOST_FINDINGS]))
     if rest := len(problems[_MOST_FINDINGS:]):
         say(f"And {rest:,} more, which --json lists.")
 
 
 def _show_remarks(problem: tp.Problem) -> None:
     say(*wording.remarks(problem), style="dim")
-    if any(each.weights and not each.held for each in problem.beside):
+    if any(part.weights and not part.held for part in problem.beside):
         say("--count-weights counts the weights too.", style="dim")
 
 
@@ -51,8 +51,8 @@ def show_peak(comparison: tp.Comparison) -> None:
         return
     place = wording.task_label(comparison.problem, peak.task)
     say("", f"The peak is at {place}, with {tp.format_bytes(peak.nbytes)} alive. The largest there:", style="bold")
-    for each in peak.tensors[:_MOST_AT_THE_PEAK]:
-        say(f"{tp.format_bytes(each.nbytes):>10}  {wording.brief(each.name)}")
+    for tensor in peak.tensors[:_MOST_AT_THE_PEAK]:
+        say(f"{tp.format_bytes(tensor.nbytes):>10}  {wording.brief(tensor.name)}")
 
 
 def show_remedies(remedies: Sequence[Remedy]) -> None:
@@ -62,20 +62,23 @@ def show_remedies(remedies: Sequence[Remedy]) -> None:
 
 
 def show_strategies(comparison: tp.Comparison) -> None:
-    for each in comparison.pools:
-        pool = f"Pool {each.pool.name!r}: " if len(comparison.pools) > 1 else ""
-        say("", f"{pool}{wording.pool_facts(each.pool.records, each.peak_live)}.", style="bold")
-        _show_outcomes(each)
-        say(*_reasons(each.outcomes))
+    for compared in comparison.pools:
+        pool = f"Pool {compared.pool.name!r}: " if len(comparison.pools) > 1 else ""
+        say("", f"{pool}{wording.pool_facts(compared.pool.records, compared.peak_live)}.", style="bold")
+        _show_outcomes(compared)
+        say(*_reasons(compared.outcomes))
     if comparison.pools:
         say(wording.COLUMN_HELP, "", style="dim")
     show_choice(comparison, "Best")
 
 
 def _show_outcomes(pool: tp.PoolComparison) -> None:
-    planned = sorted((each for each in pool.outcomes if each.plan), key=lambda each: each.sort_key)
-    totals, cells = np.array([each.plan.total for each in planned if each.plan]), list(map(wording.figures, planned))
-    columns = [Column(wording.COLUMNS[0], [each.strategy for each in planned]), Column("Bytes", totals)]
+    planned = sorted((outcome for outcome in pool.outcomes if outcome.plan), key=lambda each: each.sort_key)
+    totals, cells = (
+        np.array([outcome.plan.total for outcome in planned if outcome.plan]),
+        list(map(wording.figures, planned)),
+    )
+    columns = [Column(wording.COLUMNS[0], [outcome.strategy for outcome in planned]), Column("Bytes", totals)]
     for title, texts in zip(wording.COLUMNS[1:], zip(*cells, strict=True), strict=True):
         columns.append(Column(title, totals, show=texts.__getitem__))
     styles = {row: "red" for row, each in enumerate(planned) if each.status == "unsafe"}
@@ -89,7 +92,7 @@ def _reasons(outcomes: Sequence[tp.Outcome]) -> Iterator[str]:
             strategies[outcome.status, outcome.reason.removesuffix(".")].append(outcome.strategy)
     for (status, reason), names in strategies.items():
         yield f"{'Passed over' if status == 'ok' else status.capitalize()} {', '.join(names)}: {reason}."
-    if count := sum(not each.applies for each in outcomes):
+    if count := sum(not outcome.applies for outcome in outcomes):
         subject = "1 strategy does" if count == 1 else f"{count} strategies do"
         yield f"{subject} not apply to these tensors. --json says why."
 
@@ -128,7 +131,7 @@ def show_tensors(comparison: tp.Comparison, *, every_tensor: bool) -> None:
 
 def show_sweep(result: tp.Sweep) -> None:
     say(sweeps.conclusion(result), style=STYLES[summary.tone_of(sweeps.verdict(result))])
-    say(*(each.message for each in (result.problem.obstacles[:_MOST_FINDINGS] if result.problem else ())), "")
+    say(*(finding.message for finding in (result.problem.obstacles[:_MOST_FINDINGS] if result.problem else ())), "")
     show_table(sweeps.table(result.points))
     if result.problem:
         _show_remarks(result.problem)
@@ -204,8 +207,8 @@ def show_devices(
     say("", "Profiles", style="bold")
     show_table(_device_table(profiles))
     say("", "Boards, for --board. The firmware needs its own share of their memory.", style="bold")
-    names = [Column(title, [getattr(each, field) for each in boards]) for title, field in _BOARD_NAMES.items()]
-    sizes = _sizes("RAM", (each.ram for each in boards)), _sizes("Flash", (each.flash for each in boards))
+    names = [Column(title, [getattr(board, field) for board in boards]) for title, field in _BOARD_NAMES.items()]
+    sizes = _sizes("RAM", (board.ram for board in boards)), _sizes("Flash", (board.flash for board in boards))
     show_table(Table("Boards", [*names, *sizes]))
     say("--device ID shows one in full, with its source and what is assumed.", style="dim")
 
@@ -216,13 +219,13 @@ def _sizes(title: str, cells: Iterable[int]) -> Column:
 
 def _device_table(devices: Sequence[tp.Device]) -> Table:
     columns = [
-        Column("Id", [each.id or "" for each in devices]),
-        Column("Name", [each.name for each in devices]),
-        Column("Type", [each.type for each in devices]),
-        Column("fp16", ["yes" if each.fp16 else "no" for each in devices]),
-        _sizes("Memory", (each.global_bytes for each in devices)),
-        _sizes("Largest buffer", (each.max_alloc_bytes for each in devices)),
-        Column("Largest 2D image", [wording.shape(each.image2d_max) for each in devices]),
+        Column("Id", [device.id or "" for device in devices]),
+        Column("Name", [device.name for device in devices]),
+        Column("Type", [device.type for device in devices]),
+        Column("fp16", ["yes" if device.fp16 else "no" for device in devices]),
+        _sizes("Memory", (device.global_bytes for device in devices)),
+        _sizes("Largest buffer", (device.max_alloc_bytes for device in devices)),
+        Column("Largest 2D image", [wording.shape(device.image2d_max) for device in devices]),
     ]
     return Table("Devices", columns)
 

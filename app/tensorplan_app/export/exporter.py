@@ -31,7 +31,7 @@ class Exporter:
     ) -> tuple[str, ...]:
         """Write the file, and return what the user should know about it."""
         comparison, suffix = self.comparison, path.suffix.lower()
-        of_targets = (each for target in tp.TARGETS.values() for each in target.exports)
+        of_targets = (export for target in tp.TARGETS.values() for export in target.exports)
         known = dict.fromkeys((".csv", ".json", *of_targets, *PICTURE_SUFFIXES, ".html"))
         if suffix not in known:
             raise tp.ExportError(f"{path}: its name does not tell the format. End it in {', '.join(known)}.")

@@ -42,7 +42,7 @@ def html_report(
         *([f"<h2>What would help</h2>{_table(remedy_table(remedies))}"] if remedies else []),
         *_peak(comparison),
         f"<h2>Settings</h2>{_table(_settings(comparison, settings))}",
-        *(part for each in comparison.pools for part in _pool(each, pool_stats[each.pool.name], comparison)),
+        *(part for pool in comparison.pools for part in _pool(pool, pool_stats[pool.pool.name], comparison)),
         *(
             f"<h2>{table.title}</h2>{_table(table)}"
             for table in (tables.cpu_operators(problem), tables.flex(problem))
@@ -69,7 +69,7 @@ def _settings(comparison: tp.Comparison, settings: Settings) -> tables.Table:
         if problem.target in tp.TARGETS
         else {}
     )
-    rows |= {f"input {each.name}": wording.shape(each.shape or ()) for each in problem.inputs}
+    rows |= {f"input {model_input.name}": wording.shape(model_input.shape or ()) for model_input in problem.inputs}
     rows |= {name: text for name, text in settings.given().items() if name not in ("target", "inputs")} | dict(
         problem.choices
     )
@@ -83,23 +83,25 @@ def _peak(comparison: tp.Comparison) -> Iterator[str]:
     if peak := comparison.peak:
         place = escape(wording.task_label(comparison.problem, peak.task))
         yield f"<h2>The peak</h2><p>It is at {place}, with {wording.size(peak.nbytes)} alive. The largest there:</p>"
-        names = Column("Tensor", [wording.brief(each.name) for each in peak.tensors])
-        yield _table(tables.Table("", [names, *tables.exact_and_rounded([each.nbytes for each in peak.tensors])]))
+        names = Column("Tensor", [wording.brief(tensor.name) for tensor in peak.tensors])
+        yield _table(tables.Table("", [names, *tables.exact_and_rounded([tensor.nbytes for tensor in peak.tensors])]))
 
 
 def _pool(pool: tp.PoolComparison, stats: PoolStats, comparison: tp.Comparison) -> Iterator[str]:
     name, facts = pool.pool.name, wording.pool_facts(stats.records, stats.peak)
     yield f"<h2>Pool {escape(name)}</h2><p>{facts}. The peak is at {escape(stats.task_label(stats.peak_task))}.</p>"
     yield _list(
-        each.text if each.record is None else f"{stats.records.name(each.record)} {each.text}"
-        for each in insights.insights(stats, pool.best)
+        insight.text if insight.record is None else f"{stats.records.name(insight.record)} {insight.text}"
+        for insight in insights.insights(stats, pool.best)
     )
     plans = dict.fromkeys(filter(None, (pool.best, pool.runtime)))
     yield str(plots.timelines("Timeline", [(stats, plan) for plan in plans], summary.room(comparison, name)))
     outcomes = sorted(pool.outcomes, key=lambda each: each.sort_key)
     yield str(plots.strategy_bars("Strategies", outcomes))
     table = tables.strategies(outcomes)
-    yield _table(table._replace(columns=[*table.columns, tables.Column("", [each.reason or "" for each in outcomes])]))
+    yield _table(
+        table._replace(columns=[*table.columns, tables.Column("", [outcome.reason or "" for outcome in outcomes])])
+    )
 
 
 def _list(sentences: Iterable[str]) -> str:

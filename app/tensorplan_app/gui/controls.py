@@ -37,7 +37,7 @@ class Controls(QToolBar):
         for bar in (self, self.second_row):
             bar.layout().setSpacing(7)  # type: ignore[union-attr]
         self._add_box("member", "", {})
-        self._add_box("target", "Target", {each.title: each.name for each in tp.TARGETS.values()})
+        self._add_box("target", "Target", {target.title: target.name for target in tp.TARGETS.values()})
         for option in own_options().values():
             if option.kind == "name":
                 self._add_option(option.name, option)
@@ -161,7 +161,7 @@ class Controls(QToolBar):
         applies |= {_RUNTIME + key: key in keys for key in runtime_options()}
         applies["target"] = is_model(path)
         applies["as_is"] = settings.as_is or wording.takes_our_plan(problem)
-        applies["count_weights"] = settings.count_weights or any(each.weights for each in problem.beside)
+        applies["count_weights"] = settings.count_weights or any(part.weights for part in problem.beside)
         applies["kernels"] = "mcu" in problem.choices
         for name, default in (("budget", "none"), ("flash", "no limit")):
             self.fields[name].setPlaceholderText("the board's" if "board" in problem.choices else default)

@@ -15,7 +15,9 @@ class DeviceBox(QComboBox):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self._devices: list[tp.Device] = [each for each in tp.profiles(on_error=lambda _: None) if each.id != "generic"]
+        self._devices: list[tp.Device] = [
+            device for device in tp.profiles(on_error=lambda _: None) if device.id != "generic"
+        ]
         self._has_asked = False
         self.setSizeAdjustPolicy(self.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.setMinimumContentsLength(15)
@@ -42,7 +44,7 @@ class DeviceBox(QComboBox):
             )
 
     def _add(self, live: list[tp.Device]) -> None:
-        self._devices += (each for each in live if each not in self._devices)
+        self._devices += (device for device in live if device not in self._devices)
         self._show()
 
     def _show(self) -> None:
@@ -51,7 +53,7 @@ class DeviceBox(QComboBox):
         if chosen and chosen not in self._devices:
             self._devices.append(chosen)
         is_gpu = problem is not None and problem.delegation is not None
-        names = (f"{each.name} (this machine)" if each.is_live else each.name for each in self._devices)
+        names = (f"{device.name} (this machine)" if device.is_live else device.name for device in self._devices)
         self.clear()
         self.addItems(["Generic GPU" if is_gpu else "None", *names, _FROM_FILE])
         self.setCurrentIndex(self._devices.index(chosen) + 1 if chosen else 0)

@@ -93,5 +93,5 @@ class DiffDialog(QDialog):
 
 def _live_bytes(problem: tp.Problem) -> tuple[Ints, Ints]:
     pools = stats_by_pool(problem).values()
-    tasks = np.unique(np.concatenate([np.zeros(0, np.int64), *(each.tasks for each in pools)]))
-    return tasks, sum((each.live_at(tasks) for each in pools), np.zeros_like(tasks))
+    tasks = np.unique(np.concatenate([np.zeros(0, np.int64), *(stats.tasks for stats in pools)]))
+    return tasks, sum((stats.live_at(tasks) for stats in pools), np.zeros_like(tasks))

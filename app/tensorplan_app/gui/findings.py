@@ -11,10 +11,10 @@ _MOST_PROBLEMS = 100
 
 
 def findings(session: Session, found: Sequence[tp.Finding]) -> Iterator[Phrase]:
-    for each in found[:_MOST_PROBLEMS]:
-        if each.pool is None or each.record is None:
-            yield [each.message]
+    for finding in found[:_MOST_PROBLEMS]:
+        if finding.pool is None or finding.record is None:
+            yield [finding.message]
         else:
-            yield [Link(each.message, partial(session.select_pool, each.pool, each.record))]
+            yield [Link(finding.message, partial(session.select_pool, finding.pool, finding.record))]
     if rest := len(found[_MOST_PROBLEMS:]):
         yield [f"And {rest:,} more, which the report lists."]

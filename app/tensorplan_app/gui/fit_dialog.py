@@ -71,9 +71,9 @@ class FitDialog(QDialog):
         yield from ([f"{number}. {step.description}"] for number, step in enumerate(rewrite.steps, start=1))
         if not rewrite.steps:
             yield ["The operators stay as they are." if fit.curve[1:] else rewrites.why_unchanged(fit)]
-        yield from ([each] for each in rewrites.resolver_advice(rewrite.added_operators))
-        yield from ([Styled(each, "bad")] for each in rewrite.comparison.problems[:1])
-        yield from ([Styled(each, "caution")] for each in fit.notices)
+        yield from ([sentence] for sentence in rewrites.resolver_advice(rewrite.added_operators))
+        yield from ([Styled(problem, "bad")] for problem in rewrite.comparison.problems[:1])
+        yield from ([Styled(notice, "caution")] for notice in fit.notices)
 
     def _run_or_stop(self) -> None:
         if Activity.FITTING in self._session.activities.progress:
@@ -101,7 +101,7 @@ class FitDialog(QDialog):
 
     def _finish(self, fit: tp.Fit) -> None:
         self.fit = fit
-        self.curve.show_points([(each.extra_work, each.needed) for each in fit.curve], fit.after.budget)
+        self.curve.show_points([(rewrite.extra_work, rewrite.needed) for rewrite in fit.curve], fit.after.budget)
         self.table.show_table(rewrites.curve(fit.curve))
         self.pick(fit.curve.index(fit.chosen))
         self._show_activity()

@@ -17,8 +17,8 @@ class KeysDialog(QDialog):
         keyed, forms = [command for command in commands if command.keys], [QFormLayout(), QFormLayout()]
         for place, command in enumerate(keyed):
             keys = (
-                each.toString(QKeySequence.SequenceFormat.NativeText)
-                for each in QKeySequence.listFromString(command.keys)
+                sequence.toString(QKeySequence.SequenceFormat.NativeText)
+                for sequence in QKeySequence.listFromString(command.keys)
             )
             labels = Label(" or ".join(keys), "accent"), Label(command.name)
             for label in labels:

@@ -48,7 +48,7 @@ class LinkedText(QTextBrowser):
     def say(self, paragraphs: Iterable[Phrase], rows: Iterable[tuple[str, Phrase]] = ()) -> None:
         """Show the paragraphs, and then a table of labelled rows."""
         self._content, self.links = (list(paragraphs), list(rows)), []
-        markup = "".join(f'<p style="margin: 0 0 5px 0">{self._html(each)}</p>' for each in self._content[0])
+        markup = "".join(f'<p style="margin: 0 0 5px 0">{self._html(piece)}</p>' for piece in self._content[0])
         cells = (
             f'<tr><td style="padding: 1px 8px 1px 0; white-space: nowrap">{self._html([Styled(label, "quiet")])}</td>'
             f'<td style="padding: 1px 0">{self._html(phrase)}</td></tr>'

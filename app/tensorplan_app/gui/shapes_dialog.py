@@ -28,11 +28,11 @@ class ShapesDialog(QDialog):
         self.error = Label(tone="bad")
         self.buttons = dialog_buttons(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
         form = QFormLayout()
-        for each in (each for each in inputs if each.dimensions):
-            self.fields[each.name] = [self._field(each, axis) for axis in range(len(each.dimensions))]
-            title = QLabel(wording.short(each.name), textFormat=Qt.TextFormat.PlainText)
+        for open_input in (model_input for model_input in inputs if model_input.dimensions):
+            self.fields[open_input.name] = [self._field(open_input, axis) for axis in range(len(open_input.dimensions))]
+            title = QLabel(wording.short(open_input.name), textFormat=Qt.TextFormat.PlainText)
             form.addRow(
-                title, row(*[part for field in self.fields[each.name] for part in (QLabel("×"), field)][1:], None)
+                title, row(*[part for field in self.fields[open_input.name] for part in (QLabel("×"), field)][1:], None)
             )
         request = Label(f"At which shapes will {file_name} run? Dimensions of one name change together.")
         self.setLayout(column(request, form, self.error, self.buttons, margin=14))

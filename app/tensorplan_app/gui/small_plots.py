@@ -68,7 +68,7 @@ class TradeOffPlot(SmallPlot):
     def _click(self, click: "pg.GraphicsScene.mouseEvents.MouseClickEvent") -> None:
         view = self.getPlotItem().vb
         distances = [
-            (view.mapViewToScene(pg.Point(each)) - click.scenePos()).manhattanLength() for each in self._points
+            (view.mapViewToScene(pg.Point(point)) - click.scenePos()).manhattanLength() for point in self._points
         ]
         if distances:
             self.picked.emit(distances.index(min(distances)))

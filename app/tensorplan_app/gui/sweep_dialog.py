@@ -136,7 +136,9 @@ class SweepDialog(QDialog):
 
     def _use(self) -> None:
         if self.sweep and self.sweep.problem:
-            self._session.change(inputs={each.name: each.shape for each in self.sweep.problem.inputs}, dim={})
+            self._session.change(
+                inputs={model_input.name: model_input.shape for model_input in self.sweep.problem.inputs}, dim={}
+            )
 
     def _export(self) -> None:
         if self.sweep:

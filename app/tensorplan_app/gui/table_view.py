@@ -36,7 +36,7 @@ class TableModel(QAbstractTableModel):
             ranked = np.argsort(cells, kind="stable") if isinstance(cells, np.ndarray) else _by_text(list(cells))
             self.order = ranked if direction == Qt.SortOrder.AscendingOrder else ranked[::-1]
         if self._wanted and table.columns:
-            texts: list[Iterable[str]] = [each.cells for each in table.columns if not each.is_numeric] or [
+            texts: list[Iterable[str]] = [column.cells for column in table.columns if not column.is_numeric] or [
                 map(str, table.columns[0].cells)
             ]
             matches = np.any([[self._wanted in cell.casefold() for cell in cells] for cells in texts], axis=0)

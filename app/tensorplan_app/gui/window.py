@@ -165,7 +165,7 @@ class MainWindow(QMainWindow):
 
     def _apply_appearance(self) -> None:
         theme.apply(self._appearance)
-        choices = {each: partial(self.set_appearance, each) for each in theme.APPEARANCES}
+        choices = {appearance: partial(self.set_appearance, appearance) for appearance in theme.APPEARANCES}
         fill(self.menus.menus["Appearance"], dict(choices), self._appearance)
 
     def _update_commands(self) -> None:

@@ -71,14 +71,14 @@ class Workspace(QSplitter):
         is_wide = width >= _WIDE_ENOUGH_FOR_THE_GRAPH
         self.graph_button.setChecked(is_wide)
         graph, side = 53 * unit, (58 if is_wide else 48) * unit
-        self.setSizes([graph, width - graph * is_wide - side, side])
+        self.setSizes([graph, width - (graph if is_wide else 0) - side, side])
         self._side.setSizes([6200, 3800])
         for stack in self._stacks:
             stack.setCurrentIndex(0)
 
     def state(self) -> list[str]:
-        sizes = (bytes(each.saveState().toBase64().data()).decode() for each in (self, self._side))
-        return [*sizes, "graph" * self.graph_button.isChecked()]
+        sizes = (bytes(splitter.saveState().toBase64().data()).decode() for splitter in (self, self._side))
+        return [*sizes, "graph" if self.graph_button.isChecked() else ""]
 
     def restore(self, state: Sequence[str]) -> None:
         self.reset_layout()

@@ -49,11 +49,11 @@ def _by_operator(stats: PoolStats) -> Colouring:
     return _with_legend(
         [
             ("Scratch", _RED)
-            if each.id is None
+            if info.id is None
             else ("Input", _GREY)
-            if each.producer is None
-            else kinds[stats.problem.task_names[each.producer]]
-            for each in stats.pool.tensors
+            if info.producer is None
+            else kinds[stats.problem.task_names[info.producer]]
+            for info in stats.pool.tensors
         ]
     )
 
@@ -61,7 +61,7 @@ def _by_operator(stats: PoolStats) -> Colouring:
 def _by_role(stats: PoolStats) -> Colouring:
     records = stats.records
     is_long = records.last - records.first >= max(_LONG_LIFE * len(stats.task_range), 2)
-    roles = [("Long-held", _ORANGE) if each else ("Passing", _SKY) for each in is_long.tolist()]
+    roles = [("Long-held", _ORANGE) if flag else ("Passing", _SKY) for flag in is_long.tolist()]
     if outline := stats.problem.outline:
         ends = {tensor.id: ("Output", _PINK) for tensor in outline.outputs(outline.entry)}
         ends |= {tensor.id: ("Input", _GREEN) for tensor in outline.inputs(outline.entry)}
@@ -74,7 +74,7 @@ def _by_padding(stats: PoolStats) -> Colouring:
     shares = 1 - stats.logical / np.maximum(stats.records.nbytes, 1) * (stats.records.nbytes > 0)
     levels = np.searchsorted([most for most, *_ in _PADDING], shares * (stats.records.nbytes > 0))
     colours = np.array([colour for *_, colour in _PADDING])[levels]
-    return Colouring(colours, {_PADDING[each][1]: TENSOR_COLOURS[_PADDING[each][2]] for each in np.unique(levels)})
+    return Colouring(colours, {_PADDING[level][1]: TENSOR_COLOURS[_PADDING[level][2]] for level in np.unique(levels)})
 
 
 def _by_tensor(stats: PoolStats) -> Colouring:

@@ -125,7 +125,7 @@ def _label(drawing: Drawing, name: str, left: float, width: float, top: float, b
     is_turned = bottom - top > width and len(name) * svg.CHARACTER_WIDTH > width - 10
     along, across = (bottom - top, width) if is_turned else (width, bottom - top)
     if along >= 48 and across >= svg.FONT_SIZE + 1:
-        place = f"translate({left + width / 2:g} {(top + bottom) / 2:g}){' rotate(-90)' * is_turned}"
+        place = f"translate({left + width / 2:g} {(top + bottom) / 2:g}){' rotate(-90)' if is_turned else ''}"
         drawing.text(0, 4, wording.short(name, int(along - 10) // svg.CHARACTER_WIDTH), "middle", transform=place)
 
 
@@ -151,7 +151,9 @@ def _curve(drawing: Drawing, across: View, top: int, stats: PoolStats) -> None:
 def strategy_bars(title: str, outcomes: Sequence[tp.Outcome]) -> Drawing:
     """Draw each plan's total as a bar, with a mark at its lower bound."""
     plans = [
-        each.plan for each in sorted(outcomes, key=lambda each: each.sort_key) if each.plan and each.status == "ok"
+        outcome.plan
+        for outcome in sorted(outcomes, key=lambda outcome: outcome.sort_key)
+        if outcome.plan and outcome.status == "ok"
     ]
     left, top = 210, _TITLE + 8
     drawing = Drawing(WIDTH, top + _BAR_PITCH * len(plans) + 30, title)

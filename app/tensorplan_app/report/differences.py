@@ -10,7 +10,9 @@ from tensorplan_app.report.tables import Column, Table, bytes_column
 
 
 def headline(diff: tp.Diff) -> str:
-    old, new = (each.problem.source.name if each.problem.source else "" for each in (diff.before, diff.after))
+    old, new = (
+        comparison.problem.source.name if comparison.problem.source else "" for comparison in (diff.before, diff.after)
+    )
     if old == new:
         old = "before"
     if diff.growth == 0:
@@ -22,7 +24,7 @@ def headline(diff: tp.Diff) -> str:
 
 def parts(diff: tp.Diff) -> Table:
     before, after = (
-        {each.name: each.nbytes or 0 for each in version.parts} | {"needed": version.needed}
+        {part.name: part.nbytes or 0 for part in version.parts} | {"needed": version.needed}
         for version in (diff.before, diff.after)
     )
     names = sorted(after | before, key=lambda name: name == "needed")
@@ -39,14 +41,15 @@ def peaks(diff: tp.Diff) -> list[str]:
 
 
 def tensors(changes: Sequence[tp.TensorChange]) -> Table:
-    shapes = [" → ".join(map(wording.shape, filter(None, (each.shape_before, each.shape)))) for each in changes]
+    shapes = [" → ".join(map(wording.shape, filter(None, (change.shape_before, change.shape)))) for change in changes]
     columns = [
-        Column("Tensor", [wording.brief(each.name) for each in changes]),
-        Column("Change", [each.change for each in changes]),
+        Column("Tensor", [wording.brief(change.name) for change in changes]),
+        Column("Change", [change.change for change in changes]),
     ]
     columns += [Column("Shape", shapes)] * any(shapes)
     return Table(
-        "Tensors", [*columns, *_sizes([each.nbytes_before for each in changes], [each.nbytes for each in changes])]
+        "Tensors",
+        [*columns, *_sizes([change.nbytes_before for change in changes], [change.nbytes for change in changes])],
     )
 
 

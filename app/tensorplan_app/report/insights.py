@@ -28,7 +28,7 @@ def insights(stats: PoolStats, plan: tp.Plan | None) -> list[Insight]:
         _smaller_numbers(stats),
         _holes(stats, plan),
     )
-    return [each for each in found if each]
+    return [insight for insight in found if insight]
 
 
 def _share(nbytes: int, stats: PoolStats) -> str:
@@ -64,11 +64,13 @@ def _padding(stats: PoolStats, alive: Ints) -> Insight | None:
 
 def _operands(stats: PoolStats, alive: Ints) -> Insight | None:
     own = sum(
-        int(stats.records.nbytes[each]) for each in alive.tolist() if stats.pool.tensors and _is_in_use(stats, each)
+        int(stats.records.nbytes[record])
+        for record in alive.tolist()
+        if stats.pool.tensors and _is_in_use(stats, record)
     )
     if own < stats.peak / 2:
         return None
-    has_scratch = any(stats.pool.tensors[each].use == "kernel temporary" for each in alive.tolist())
+    has_scratch = any(stats.pool.tensors[record].use == "kernel temporary" for record in alive.tolist())
     operands = "inputs, outputs and scratch" if has_scratch else "inputs and outputs"
     return Insight(f"The {stats.task_noun}'s own {operands} take {_share(own, stats)}.")
 
@@ -78,7 +80,7 @@ def _smaller_numbers(stats: PoolStats) -> Insight | None:
 
     For a GPU, fp16 is planned for real, as a remedy.
     """
-    is_float = np.array([each.dtype == "float32" for each in stats.pool.tensors], bool)
+    is_float = np.array([info.dtype == "float32" for info in stats.pool.tensors], bool)
     if stats.problem.delegation or not is_float.any():
         return None
     records = stats.records

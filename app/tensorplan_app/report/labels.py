@@ -18,7 +18,7 @@ def distinctive(names: Sequence[str]) -> Sequence[str]:
 
 def from_last_number(name: str) -> str:
     """Layers differ by their numbers. The digit of "Conv2D" is not one."""
-    return name[max((each.start() for each in re.finditer(r"(?<![A-Za-z\d])\d", name)), default=0) :]
+    return name[max((match.start() for match in re.finditer(r"(?<![A-Za-z\d])\d", name)), default=0) :]
 
 
 def _common_start(paths: Sequence[list[str]]) -> str | None:

@@ -27,7 +27,7 @@ class PoolStats:
     @classmethod
     def of(cls, problem: tp.Problem, pool: tp.Pool) -> "PoolStats":
         records = pool.records
-        logical = np.array([each.logical_bytes for each in pool.tensors], np.int64) if pool.tensors else records.nbytes
+        logical = np.array([info.logical_bytes for info in pool.tensors], np.int64) if pool.tensors else records.nbytes
         if records.kind is tp.SizeKind.BHWC and not records.layouts:
             channels = records.sizes[:, -1]
             logical = logical // np.maximum(channels + -channels % 4, 1) * channels

@@ -73,10 +73,10 @@ def remedies(
 
 def remedy_table(found: Sequence[Remedy]) -> Table:
     columns = [
-        Column("Remedy", [each.title for each in found]),
-        Column("How", [each.option for each in found]),
-        *exact_and_rounded([each.needed for each in found]),
-        Column("", [{True: "fits", False: "does not fit", None: ""}[each.fits] for each in found]),
+        Column("Remedy", [remedy.title for remedy in found]),
+        Column("How", [remedy.option for remedy in found]),
+        *exact_and_rounded([remedy.needed for remedy in found]),
+        Column("", [{True: "fits", False: "does not fit", None: ""}[remedy.fits] for remedy in found]),
     ]
     return Table("Remedies", columns)
 

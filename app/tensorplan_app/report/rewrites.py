@@ -52,12 +52,14 @@ def resolver_advice(methods: Sequence[str]) -> list[str]:
 
 
 def curve(rewrites: Sequence[tp.Rewrite]) -> Table:
-    work = np.array([each.extra_work for each in rewrites])
+    work = np.array([rewrite.extra_work for rewrite in rewrites])
     columns = [
-        Column("Changes", [", ".join(dict.fromkeys(step.kind for step in each.steps)) or "none" for each in rewrites]),
+        Column(
+            "Changes", [", ".join(dict.fromkeys(step.kind for step in rewrite.steps)) or "none" for rewrite in rewrites]
+        ),
         Column("Extra work", work, show=lambda row: f"{work[row]:.1f}%"),
-        *tables.exact_and_rounded([each.needed for each in rewrites]),
+        *tables.exact_and_rounded([rewrite.needed for rewrite in rewrites]),
     ]
-    if any(each.comparison.fits is not None for each in rewrites):
-        columns.append(Column("", ["fits" if each.comparison.fits else "" for each in rewrites]))
+    if any(rewrite.comparison.fits is not None for rewrite in rewrites):
+        columns.append(Column("", ["fits" if rewrite.comparison.fits else "" for rewrite in rewrites]))
     return Table("Rewrites", columns)

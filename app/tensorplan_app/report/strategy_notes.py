@@ -26,4 +26,4 @@ def explanation(outcome: tp.Outcome, target: tp.Target) -> str:
     if outcome.strategy in _METHODS or name not in _METHODS:
         return f"{_METHODS.get(outcome.strategy, f'{target.runtime} allocates this')}."
     is_laid_out = family == "offsets" and name not in ("search", "given")
-    return f"{_METHODS[name]}{', and lays the objects end to end' * is_laid_out}."
+    return f"{_METHODS[name]}{', and lays the objects end to end' if is_laid_out else ''}."

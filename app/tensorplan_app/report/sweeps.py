@@ -40,17 +40,20 @@ def choices(problem: tp.Problem, is_onnx: bool) -> dict[str, tuple[Sequence[Plac
     LiteRT resizes any axis, and ONNX the open ones.
     """
     found: dict[str, tuple[Sequence[Place], int]] = {}
-    for each in problem.inputs:
-        shape = each.example
-        is_free = [isinstance(size, str) or not is_onnx for size in each.dimensions]
+    for model_input in problem.inputs:
+        shape = model_input.example
+        is_free = [isinstance(size, str) or not is_onnx for size in model_input.dimensions]
         height, width = (2, 3) if is_onnx else (1, 2)
         if len(is_free) == _IMAGE_RANK and is_free[height] and is_free[width]:
-            found[f"Height and width of {each.name}"] = [(each.name, height), (each.name, width)], shape[height]
-        for axis, size in enumerate(each.dimensions):
+            found[f"Height and width of {model_input.name}"] = (
+                [(model_input.name, height), (model_input.name, width)],
+                shape[height],
+            )
+        for axis, size in enumerate(model_input.dimensions):
             if isinstance(size, str) and size not in ("?", "..."):
                 found.setdefault(size, ([size], shape[axis]))
             elif is_free[axis] and size != "...":
-                found[f"Axis {axis} of {each.name}"] = [(each.name, axis)], shape[axis]
+                found[f"Axis {axis} of {model_input.name}"] = [(model_input.name, axis)], shape[axis]
     return found
 
 
@@ -63,7 +66,7 @@ def verdict(result: tp.Sweep) -> str | None:
     found = {point.verdict for point in result.points}
     if "fits" in found and result.largest is None:
         return "unknown"
-    return next((each for each in ("fits", "unknown", "does-not-fit", "cannot-run") if each in found), None)
+    return next((answer for answer in ("fits", "unknown", "does-not-fit", "cannot-run") if answer in found), None)
 
 
 def conclusion(result: tp.Sweep) -> str:
@@ -91,23 +94,23 @@ def conclusion(result: tp.Sweep) -> str:
 
 
 def weights_remark(result: tp.Sweep) -> str:
-    left_out = [each for each in (result.problem.beside if result.problem else ()) if each.weights and not each.held]
-    return "".join(f" The weights, {tp.format_bytes(each.nbytes or 0)}, are not counted." for each in left_out)
+    left_out = [part for part in (result.problem.beside if result.problem else ()) if part.weights and not part.held]
+    return "".join(f" The weights, {tp.format_bytes(part.nbytes or 0)}, are not counted." for part in left_out)
 
 
 def table(points: Sequence[tp.SweepPoint]) -> Table:
-    words = [each.reason or wording.VERDICTS.get(each.verdict or "", "").lower() for each in points]
-    columns = [Column("Value", np.array([each.value for each in points]))]
-    columns.append(bytes_column("Best plan", [each.total for each in points]))
-    if any(each.runtime_total is not None for each in points):
-        columns.append(bytes_column("Stock runtime", [each.runtime_total for each in points]))
-    columns.append(bytes_column("Needed", [each.needed for each in points]))
+    words = [point.reason or wording.VERDICTS.get(point.verdict or "", "").lower() for point in points]
+    columns = [Column("Value", np.array([point.value for point in points]))]
+    columns.append(bytes_column("Best plan", [point.total for point in points]))
+    if any(point.runtime_total is not None for point in points):
+        columns.append(bytes_column("Stock runtime", [point.runtime_total for point in points]))
+    columns.append(bytes_column("Needed", [point.needed for point in points]))
     return Table("Sweep", [*columns, Column("", words)])
 
 
 def series(points: Sequence[tp.SweepPoint]) -> dict[str, list[tuple[int, int]]]:
     """Return the curves to plot, as values and bytes."""
     ordered = sorted(points, key=lambda point: point.value)
-    best = [(each.value, each.total) for each in ordered if each.total is not None]
-    stock = [(each.value, each.runtime_total) for each in ordered if each.runtime_total is not None]
+    best = [(point.value, point.total) for point in ordered if point.total is not None]
+    stock = [(point.value, point.runtime_total) for point in ordered if point.runtime_total is not None]
     return {name: curve for name, curve in (("Best plan", best), ("Stock runtime", stock)) if curve}

@@ -54,15 +54,17 @@ def bytes_column(title: str, cells: Sequence[int | None] | Ints) -> Column:
 
 def parts(comparison: tp.Comparison, *, with_as_is: bool = True) -> Table:
     """Return a row for each part of the need, and then the sums."""
-    rows = [(wording.capitalised(each.name), each.nbytes or 0, str(each.certainty)) for each in comparison.parts]
+    rows = [(wording.capitalised(part.name), part.nbytes or 0, str(part.certainty)) for part in comparison.parts]
     as_is, headroom = comparison.needed_as_is, comparison.headroom
     rows.append(("Needed", comparison.needed, ""))
     if with_as_is and as_is not in (None, comparison.needed):
         rows.append(("Needed by the file as it is", as_is or 0, ""))
     if headroom is not None and comparison.verdict in ("fits", "does-not-fit"):
         rows.append(("Headroom" if headroom >= 0 else "Too much by", abs(headroom), ""))
-    for each in (each for each in comparison.problem.beside if each.limit is not None):
-        rows.append((f"Apart: {each.name}, of {tp.format_bytes(each.limit or 0)}", each.nbytes or 0, each.certainty))
+    for limited in (part for part in comparison.problem.beside if part.limit is not None):
+        rows.append(
+            (f"Apart: {limited.name}, of {tp.format_bytes(limited.limit or 0)}", limited.nbytes or 0, limited.certainty)
+        )
     names, sizes, certainties = zip(*rows, strict=True)
     return Table("Parts", [Column("Part", names), *exact_and_rounded(sizes), Column("Certainty", certainties)])
 
@@ -77,7 +79,7 @@ def placed(pool: tp.Pool, plan: tp.Plan, is_one_of_several: bool) -> Table:
     own = plan.records
     columns = [Column("Tensor", [own.name(record) for record in range(len(own))])]
     if pool.tensors:
-        shapes = [wording.shape(each.shape) for each in pool.tensors[: len(own)]]
+        shapes = [wording.shape(info.shape) for info in pool.tensors[: len(own)]]
         columns.append(Column("Shape", shapes + [""] * (len(own) - len(shapes))))
     place = Column("Offset", plan.offsets) if isinstance(plan, tp.OffsetPlan) else Column("Object", plan.object_ids)
     columns += (bytes_column("Bytes", own.nbytes), Column("First", own.first), Column("Last", own.last), place)
@@ -87,8 +89,8 @@ def placed(pool: tp.Pool, plan: tp.Plan, is_one_of_several: bool) -> Table:
 def strategies(outcomes: Sequence[tp.Outcome]) -> Table:
     cells = [wording.figures(outcome) for outcome in outcomes]
     ranks = np.argsort(sorted(range(len(outcomes)), key=lambda row: outcomes[row].sort_key))
-    gaps = [each.plan.total / max(each.plan.lower_bound, 1) if each.plan else np.inf for each in outcomes]
-    seconds = [each.seconds or 0.0 if each.plan else np.inf for each in outcomes]
+    gaps = [outcome.plan.total / max(outcome.plan.lower_bound, 1) if outcome.plan else np.inf for outcome in outcomes]
+    seconds = [outcome.seconds or 0.0 if outcome.plan else np.inf for outcome in outcomes]
     columns = [
         Column("Strategy", [outcome.strategy for outcome in outcomes]),
         Column("Total", ranks, show=lambda row: cells[row].total),
@@ -100,11 +102,11 @@ def strategies(outcomes: Sequence[tp.Outcome]) -> Table:
 
 def strategies_in_full(outcomes: Sequence[tp.Outcome]) -> Table:
     columns = [
-        Column("Strategy", [each.strategy for each in outcomes]),
-        Column("Status", [each.status for each in outcomes]),
-        bytes_column("Total", [each.plan.total if each.plan else None for each in outcomes]),
-        bytes_column("Lower bound", [each.plan.lower_bound if each.plan else None for each in outcomes]),
-        Column("Reason", [each.reason or "" for each in outcomes]),
+        Column("Strategy", [outcome.strategy for outcome in outcomes]),
+        Column("Status", [outcome.status for outcome in outcomes]),
+        bytes_column("Total", [outcome.plan.total if outcome.plan else None for outcome in outcomes]),
+        bytes_column("Lower bound", [outcome.plan.lower_bound if outcome.plan else None for outcome in outcomes]),
+        Column("Reason", [outcome.reason or "" for outcome in outcomes]),
     ]
     return Table("Strategies", columns)
 
@@ -124,10 +126,10 @@ def records(stats: PoolStats) -> Table:
         columns.append(
             Column(
                 "Shape",
-                [*(wording.shape(each.shape) for each in infos), *(wording.shape(each.shape) for each in others)],
+                [*(wording.shape(info.shape) for info in infos), *(wording.shape(fate.shape) for fate in others)],
             )
         )
-        columns.append(Column("Type", [*(each.dtype for each in infos), *[""] * len(others)]))
+        columns.append(Column("Type", [*(info.dtype for info in infos), *[""] * len(others)]))
     if (padding := own.nbytes - stats.logical).any():
         columns.append(bytes_column("Padding", np.append(padding, blanks)))
     if delegation := stats.problem.delegation:
@@ -158,7 +160,9 @@ def alive(stats: PoolStats, profile: Ints) -> Table:
     own = stats.records
     sizes = own.nbytes[profile]
     shares = sizes / max(sizes.sum(), 1)
-    names = Column("Tensor", [own.name(each) for each in profile.tolist()], show=lambda row: stats.label(profile[row]))
+    names = Column(
+        "Tensor", [own.name(breadth) for breadth in profile.tolist()], show=lambda row: stats.label(profile[row])
+    )
     columns = [names, bytes_column("Size", sizes)]
     if (padding := sizes - stats.logical[profile]).any():
         return Table("Alive", [*columns, bytes_column("Padding", padding)])
@@ -182,14 +186,14 @@ def tasks(stats: PoolStats) -> Table:
 
 def fates(problem: tp.Problem) -> Table:
     tensors = problem.delegation.tensors if problem.delegation else ()
-    storage = (f"{each.layout.storage} {wording.shape(each.layout.extent)}" if each.layout else "" for each in tensors)
+    storage = (f"{fate.layout.storage} {wording.shape(fate.layout.extent)}" if fate.layout else "" for fate in tensors)
     notes = ["; ".join(filter(None, (place, each.note))) for place, each in zip(storage, tensors, strict=True)]
     columns = [
-        Column("Tensor", [each.name for each in tensors]),
-        Column("Fate", [_FATES.get(each.fate, each.fate) for each in tensors]),
-        Column("Shape", [wording.shape(each.shape) for each in tensors]),
-        bytes_column("Logical", [each.logical_bytes for each in tensors]),
-        bytes_column("Padded", [each.layout.nbytes if each.layout else None for each in tensors]),
+        Column("Tensor", [fate.name for fate in tensors]),
+        Column("Fate", [_FATES.get(fate.fate, fate.fate) for fate in tensors]),
+        Column("Shape", [wording.shape(fate.shape) for fate in tensors]),
+        bytes_column("Logical", [fate.logical_bytes for fate in tensors]),
+        bytes_column("Padded", [fate.layout.nbytes if fate.layout else None for fate in tensors]),
         Column("Storage and notes", notes),
     ]
     return Table("Tensors", columns)
@@ -201,8 +205,8 @@ def cpu_operators(problem: tp.Problem) -> Table:
     for operator in problem.delegation.on_cpu if problem.delegation else ():
         groups[operator.reason].append(operator)
     columns = [
-        Column("Kinds", [", ".join(dict.fromkeys(each.kind for each in group)) for group in groups.values()]),
-        Column("Indices", [_ranges([each.index for each in group]) for group in groups.values()]),
+        Column("Kinds", [", ".join(dict.fromkeys(operator.kind for operator in group)) for group in groups.values()]),
+        Column("Indices", [_ranges([operator.index for operator in group]) for group in groups.values()]),
         Column("Why", list(groups)),
     ]
     return Table("Operators on the CPU", columns)
@@ -218,10 +222,16 @@ def _ranges(indices: list[int]) -> str:
 def flex(problem: tp.Problem) -> Table:
     handovers = problem.handovers
     columns = [
-        Column("Tensor", [each.name for each in handovers]),
-        Column("Operator", np.array([each.operator for each in handovers])),
-        Column("Handling", ["copied" if each.copied else "reused" for each in handovers]),
-        bytes_column("Extra", [each.extra_bytes for each in handovers]),
-        Column("Why", [each.reason + " (the extra bytes are a minimum)" * each.is_minimum for each in handovers]),
+        Column("Tensor", [handover.name for handover in handovers]),
+        Column("Operator", np.array([handover.operator for handover in handovers])),
+        Column("Handling", ["copied" if handover.copied else "reused" for handover in handovers]),
+        bytes_column("Extra", [handover.extra_bytes for handover in handovers]),
+        Column(
+            "Why",
+            [
+                handover.reason + (" (the extra bytes are a minimum)" if handover.is_minimum else "")
+                for handover in handovers
+            ],
+        ),
     ]
     return Table("Handed to TensorFlow", columns)

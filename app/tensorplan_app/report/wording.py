@@ -107,7 +107,7 @@ def pool_facts(records: tp.Records, peak_live: int) -> str:
 def remarks(problem: tp.Problem) -> list[str]:
     """Return what a reader of the total should also know."""
     lines = [f"The figures are for {problem.basis}."] if problem.basis else []
-    if left_out := [other_memory(each) for each in problem.beside if not each.held and each.limit is None]:
+    if left_out := [other_memory(part) for part in problem.beside if not part.held and part.limit is None]:
         lines.append(f"Not counted: {'; '.join(left_out)}.")
     return lines + ([f"Lifetimes were read as {problem.lifetimes}."] if problem.lifetimes else [])
 
@@ -158,7 +158,7 @@ def task_label(problem: tp.Problem, task: int) -> str:
 
 
 def task_span(problem: tp.Problem, first: int, last: int) -> str:
-    start, end = (task_number(problem, each) for each in (first, last))
+    start, end = (task_number(problem, task) for task in (first, last))
     start = f"{task_noun(problem)} {start}" if start else task_label(problem, first)
     return f"from {start} through {end or task_label(problem, last)}"
 
@@ -182,7 +182,7 @@ def runtime_answer(comparison: tp.Comparison) -> Iterator[str]:
     """Yield sentences that set the stock runtime beside the best plan."""
     problem, total, best = comparison.problem, comparison.runtime_total or 0, comparison.total
     target = tp.TARGETS[problem.target]
-    modes = [target.stock_modes.get(each.runtime.strategy) for each in comparison.pools if each.runtime]
+    modes = [target.stock_modes.get(pool.runtime.strategy) for pool in comparison.pools if pool.runtime]
     how = " and ".join(dict.fromkeys(filter(None, modes)))
     answer = f"{target.runtime} allocates {size(total)}{f', as {how}' if how else ''}."
     saving = f"{tp.format_bytes(total - best)} ({1 - best / total:.1%})" if best < total else ""

@@ -60,7 +60,7 @@ def replacing_bytes(path: Path, *, inputs: Iterable[Path] = (), make_folder: boo
 
 
 def require_not_input(path: Path, inputs: Iterable[Path]) -> None:
-    if os.path.exists(path) and any(each.exists() and path.samefile(each) for each in inputs):  # noqa: PTH110 - never raises
+    if os.path.exists(path) and any(source.exists() and path.samefile(source) for source in inputs):  # noqa: PTH110 - never raises
         raise ExportError(f"{path}: this is the input file. Choose another name.")
 
 

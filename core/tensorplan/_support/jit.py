@@ -146,5 +146,5 @@ def _as_python(argument: Any) -> Any:
 
 
 def _record_count(arguments: tuple[Any, ...]) -> int:
-    fields = (field for each in arguments for field in (each if isinstance(each, tuple) else [each]))
+    fields = (field for argument in arguments for field in (argument if isinstance(argument, tuple) else [argument]))
     return next((len(field) for field in fields if isinstance(field, np.ndarray)), 0)

@@ -115,10 +115,10 @@ def _axes(inputs: Sequence[ModelInput], along: Sequence[Place]) -> set[tuple[str
     axes = set()
     for place in along:
         found = {
-            (each.name, axis)
-            for each in (inputs if isinstance(place, str) else [find_input(inputs, place[0])])
-            for axis, size in enumerate(each.dimensions)
-            if place in (size, (each.name, axis), (each.name, axis - len(each.dimensions)))
+            (model_input.name, axis)
+            for model_input in (inputs if isinstance(place, str) else [find_input(inputs, place[0])])
+            for axis, size in enumerate(model_input.dimensions)
+            if place in (size, (model_input.name, axis), (model_input.name, axis - len(model_input.dimensions)))
         }
         if not found:
             raise InputError(f"the model has no dimension {place!r}. {advice}")
@@ -128,14 +128,18 @@ def _axes(inputs: Sequence[ModelInput], along: Sequence[Place]) -> set[tuple[str
 
 def _moving(inputs: Sequence[ModelInput], axes: set[tuple[str, int]]) -> set[str]:
     """Return the names of the swept dimensions."""
-    declared = (each.dimensions[axis] for each in inputs for name, axis in axes if name == each.name)
+    declared = (
+        model_input.dimensions[axis] for model_input in inputs for name, axis in axes if name == model_input.name
+    )
     return {size for size in declared if isinstance(size, str) and size != UNNAMED}
 
 
 def _chosen(inputs: Sequence[ModelInput], given: Shapes, axes: set[tuple[str, int]]) -> frozenset[str]:
     """Return the inputs that have no open size but the batch and the swept ones. The others keep what is stored."""
     return frozenset(
-        each.name for each in inputs if each.name in given or all((each.name, axis) in axes for axis in each.open_sizes)
+        model_input.name
+        for model_input in inputs
+        if model_input.name in given or all((model_input.name, axis) in axes for axis in model_input.open_sizes)
     )
 
 
@@ -154,13 +158,22 @@ def _shapes(
                 sizes[axis] = size_of(declared, {**named, **moving}) or sizes[axis]
         return sizes
 
-    filled = {each.name: moved(each, each.dimensions, dim) for each in model.inputs}
+    filled = {model_input.name: moved(model_input, model_input.dimensions, dim) for model_input in model.inputs}
     complete = {name: shape for name, shape in filled.items() if not any(isinstance(size, str) for size in shape)}
     # A shape that the user gave has the swept dimension at its starting value, which must not clash with this one.
-    started = named_sizes([replace(each, shape=tuple(given[each.name])) for each in model.inputs if each.name in given])
+    started = named_sizes(
+        [
+            replace(model_input, shape=tuple(given[model_input.name]))
+            for model_input in model.inputs
+            if model_input.name in given
+        ]
+    )
     known = {name: size for name, size in {**dim, **moving}.items() if name not in moving or name not in started}
     start = model.inputs_at(complete | dict(given), monitor, known)
-    return {each.name: moved(each, each.example, named_sizes(start) | dict(dim)) for each in start}
+    return {
+        model_input.name: moved(model_input, model_input.example, named_sizes(start) | dict(dim))
+        for model_input in start
+    }
 
 
 def _point(value: int, result: Comparison) -> SweepPoint:

@@ -69,7 +69,7 @@ def verify(
     doubts = doubts_about(problem)
     is_what_if = problem.delegation is not None and problem.delegation.whole_graph
     if doubts and is_what_if:  # a what-if is about its plan, and is not a model that anyone ships
-        verdict = replace(verdict, notes=(*verdict.notes, *(each.message for each in doubts)))
+        verdict = replace(verdict, notes=(*verdict.notes, *(finding.message for finding in doubts)))
     elif doubts and verdict.verdict == "fits":
         verdict = replace(verdict, verdict="unknown", findings=doubts)
     return replace(verdict, notes=(coverage, *verdict.notes)) if coverage else verdict

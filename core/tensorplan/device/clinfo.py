@@ -84,7 +84,7 @@ def parse_clinfo(text: str, source: str) -> list[Device]:
         if listings:
             listings[-1] = answers | listings[-1] | ({"IS_AMD": True} if label in _AMD_LABELS else {})
     # The listing's last part names devices again, with nothing else.
-    listings = [each for each in listings if each.keys() - {"NAME", "PLATFORM_NAME", "LINE"}]
+    listings = [listing for listing in listings if listing.keys() - {"NAME", "PLATFORM_NAME", "LINE"}]
     if not listings:
         raise InputError(f"this is neither a device profile nor a listing of devices. {_ADVICE}")
     return [_device(answers, source) for answers in listings]
@@ -138,7 +138,7 @@ def _device(answers: dict[str, Any], source: str) -> Device:
         needed += ("IMAGE2D_MAX_WIDTH", "IMAGE2D_MAX_HEIGHT", "IMAGE3D_MAX_WIDTH")
         if "cl_khr_image2d_from_buffer" in answers.get("EXTENSIONS", "") and "IS_AMD" not in answers:
             needed += ("IMAGE_PITCH_ALIGNMENT", "IMAGE_BASE_ADDRESS_ALIGNMENT")
-    for query in (each for each in needed if each not in answers):
+    for query in (query for query in needed if query not in answers):
         label = next(label for label, names in _LABELS.items() if query in names)
         name = repr(answers["NAME"]) if "NAME" in answers else "a device"
         raise InputError(f"line {answers['LINE']}: the listing of {name} has no line for {label!r}. {_ADVICE}")

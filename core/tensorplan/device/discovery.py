@@ -101,11 +101,13 @@ def _choose(found: list[Device], name: str | None, profile_names: list[str]) -> 
     if name is None:
         return found[0]
     wanted = name.casefold()
-    exact = [each for each in found if wanted in (split_address(each.id)[1], each.name.casefold())]
-    matches = exact or [each for each in found if wanted in f"{each.name} {each.platform} {each.driver}".casefold()]
-    if len({each.name for each in matches}) == 1:
+    exact = [device for device in found if wanted in (split_address(device.id)[1], device.name.casefold())]
+    matches = exact or [
+        device for device in found if wanted in f"{device.name} {device.platform} {device.driver}".casefold()
+    ]
+    if len({device.name for device in matches}) == 1:
         return matches[0]
-    choices = [f"{each.id} ({each.name})" if each.id else each.name for each in matches or found]
+    choices = [f"{device.id} ({device.name})" if device.id else device.name for device in matches or found]
     if matches:
         raise InputError(f"Several devices match {name!r}. Choose from: {', '.join(choices)}.")
     raise InputError(f"No device matches {name!r}. Choose from: {', '.join(choices + profile_names)}.")

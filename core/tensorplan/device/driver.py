@@ -122,7 +122,11 @@ def _failure(agent: _Agent, error: ChildError, host: Host | None) -> DeviceError
 
 
 def _sources() -> dict[str, object]:
-    texts = {each.name: each.read_text("utf-8") for each in files(_AGENT).iterdir() if each.name.endswith(".py")}
+    texts = {
+        traversable.name: traversable.read_text("utf-8")
+        for traversable in files(_AGENT).iterdir()
+        if traversable.name.endswith(".py")
+    }
     modules = {f"{_AGENT}.{name.removesuffix('.py')}": text for name, text in texts.items()}
     return {"start": texts["bootstrap.py"], "sources": modules}
 

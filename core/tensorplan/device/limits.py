@@ -38,7 +38,7 @@ def doubt_about_estimates(deployment: Deployment, budget: int | None) -> Finding
     least, most = deployment.needed_range
     if budget is None or not least <= budget < most:
         return None
-    parts = " and the ".join(each.name for each in deployment.beside if each.held and any(each.error))
+    parts = " and the ".join(part.name for part in deployment.beside if part.held and any(part.error))
     return Finding(f"It needs between {least:,} and {most:,} bytes, since the {parts} could only be estimated.")
 
 

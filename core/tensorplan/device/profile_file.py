@@ -51,7 +51,7 @@ def _typed(name: str, value: Any, wanted: Any) -> Any:
         value = value.strip().lower()
     if get_origin(wanted) is tuple:
         if isinstance(value, list) and (choices[-1] is ... or len(value) == len(choices)):
-            return tuple(_typed(name, each, choices[0]) for each in value)
+            return tuple(_typed(name, item, choices[0]) for item in value)
         expected = "a list" if choices[-1] is ... else f"a list of {len(choices)} numbers"
     elif get_origin(wanted) is Literal:
         if value in choices:

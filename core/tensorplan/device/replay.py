@@ -50,21 +50,21 @@ def replay(
 
 def _request(device: Device, script: Script) -> dict[str, Any]:
     layouts = (*(block.texture for block in script.blocks), *(tensor.layout for tensor in script.tensors))
-    images = [each for each in dict.fromkeys(layouts) if each and each.is_image and each.nbytes]
+    images = [layout for layout in dict.fromkeys(layouts) if layout and layout.is_image and layout.nbytes]
     places: dict[Layout | None, int] = {layout: place for place, layout in enumerate(images)}
     kernels = files("tensorplan_resources") / "kernels"
     return {
         "task": "replay",
         "name": device.name,
         "shares_host_memory": device.shares_host_memory,
-        "kernels": {each.name: each.read_text("utf-8") for each in kernels.iterdir()},
+        "kernels": {traversable.name: traversable.read_text("utf-8") for traversable in kernels.iterdir()},
         "rounds": script.rounds,
         "images": [_image(device, layout) for layout in images],
         "blocks": [
             protocol.Block(
-                f"{each.name}, {exact_bytes(each.nbytes)}", each.nbytes, places.get(each.texture), each.is_divided
+                f"{block.name}, {exact_bytes(block.nbytes)}", block.nbytes, places.get(block.texture), block.is_divided
             )
-            for each in script.blocks
+            for block in script.blocks
         ],
         "tensors": [
             protocol.Tensor(

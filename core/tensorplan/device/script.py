@@ -106,7 +106,7 @@ def _events(plan: Plan, first_tensor: int) -> Ints:
     is_late = is_output & ((records.first < records.last) | ~is_source)  # never after its own check
     writes = records.first, np.where(is_late, Phase.WRITE_OVERLAPPING, Phase.WRITE), first_tensor + places
     checks = records.last, np.where(is_source, Phase.CHECK_BEFORE_OVERLAP, Phase.CHECK), first_tensor + places
-    return np.hstack([np.stack(each)[:, records.nbytes > 0] for each in (writes, checks)])
+    return np.hstack([np.stack(batch)[:, records.nbytes > 0] for batch in (writes, checks)])
 
 
 def _in_order(events: Ints) -> Steps:

@@ -119,12 +119,12 @@ class Verification:
         ran = Verdict("fits", stage="replay", ran_on=name, bytes_written=result.bytes_written)
         if result.out_of_memory:
             return replace(ran, verdict="does-not-fit", stage="commit", findings=(Finding(result.out_of_memory),))
-        held = [f"{format_bytes(each.nbytes or 0)} of {each.name}" for each in beside if each.held]
+        held = [f"{format_bytes(part.nbytes or 0)} of {part.name}" for part in beside if part.held]
         ran = replace(
             ran,
             notes=(
                 *result.notes,
-                *(f"Held beside the plan: {each}." for each in held),
+                *(f"Held beside the plan: {part}." for part in held),
                 *([_PAGING] if device.type == "gpu" else []),
             ),
         )

@@ -41,7 +41,7 @@ def write_plans(plans: Mapping[str, Plan], path: Path, problem: Problem | None, 
             write_header(file, plans, path.stem)
         return ()
     if problem is None or problem._model is None or suffix not in target.exports or len(plans) != len(problem.pools):
-        owner = next(each for each in TARGETS.values() if suffix in each.exports)
+        owner = next(target for target in TARGETS.values() if suffix in target.exports)
         raise ExportError(f"{path}: a {suffix} file is for {owner.title}. Plan a model with --target {owner.name}.")
     if problem.obstacles:
         cause = f"{target.title} cannot run the model. {problem.obstacles[0].message}"
@@ -65,8 +65,15 @@ def _has_runtime(problem: Problem | None) -> bool:
 
 
 def _require_writable(plans: Mapping[str, Plan], path: Path) -> None:
-    if path.suffix.lower() not in (*_PLAN_SUFFIXES, *(suffix for each in TARGETS.values() for suffix in each.exports)):
-        own = (f"for the {each.name} target {' or '.join(each.exports)}" for each in TARGETS.values() if each.exports)
+    if path.suffix.lower() not in (
+        *_PLAN_SUFFIXES,
+        *(suffix for target in TARGETS.values() for suffix in target.exports),
+    ):
+        own = (
+            f"for the {target.name} target {' or '.join(target.exports)}"
+            for target in TARGETS.values()
+            if target.exports
+        )
         formats = ", or ".join([" or ".join(_PLAN_SUFFIXES), *own])
         raise ExportError(f"{path}: its name does not tell the format. End it in {formats}.")
     if not plans:

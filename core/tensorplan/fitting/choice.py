@@ -62,7 +62,7 @@ class Chooser:
             self._monitor.report(Progress("Planning the rewritten model"))
             self._options.remove(best)
             self._admit(self._trials.final(best))
-        return min((each for each in self._options if each._is_final), key=_preference)
+        return min((rewrite for rewrite in self._options if rewrite._is_final), key=_preference)
 
     def _is_done(self, full_curve: bool) -> bool:
         return not full_curve and any(map(_meets_budget, self._options))
@@ -104,7 +104,9 @@ class Chooser:
         first = self._planned(smallest[0], tidy).comparison
         without_waste = first.needed - first.deployment.planned_bytes + first.lower_bound
         for combination in filter(self._is_allowed, search.with_finer_stripes(smallest[0])):
-            if without_waste + combination.change - smallest[0].change < min(each.needed for each in self._options):
+            if without_waste + combination.change - smallest[0].change < min(
+                rewrite.needed for rewrite in self._options
+            ):
                 self._planned(combination, tidy)
 
     def _is_allowed(self, combination: Combination) -> bool:
@@ -169,4 +171,4 @@ def _improving(items: Iterable[_Item], key: Callable[[_Item], Any]) -> Iterable[
 def _spaced(frontier: Sequence[Combination], count: int) -> list[Combination]:
     """Return the cheapest combinations that reach evenly spaced shares of the largest saving."""
     goals = (frontier[-1].change * step / (count + 1) for step in range(1, count + 1)) if frontier else ()
-    return [next(each for each in frontier if each.change <= goal) for goal in goals]
+    return [next(combination for combination in frontier if combination.change <= goal) for goal in goals]

@@ -12,7 +12,9 @@ from tensorplan.rewrites.builder import THE_REST, SubgraphBuilder
 
 def showing(graph: Graph, shown: Sequence[int]) -> Graph:
     """Return the graph with these tensors as further outputs. No plan or signature allows for those."""
-    subgraphs = tuple(replace(each, tensors=tuple(map(_with_own_axis, each.tensors))) for each in graph.subgraphs)
+    subgraphs = tuple(
+        replace(subgraph, tensors=tuple(map(_with_own_axis, subgraph.tensors))) for subgraph in graph.subgraphs
+    )
     graph = replace(without_plan(graph), signatures={}, subgraphs=subgraphs).with_origins()
     return graph.with_main(replace(graph.main, outputs=(*graph.main.outputs, *shown)))
 
@@ -44,7 +46,9 @@ def with_free_width(graph: Graph) -> Graph:
 
 def _with_free_width(subgraph: Subgraph) -> Subgraph:
     builder = SubgraphBuilder(subgraph.tensors)
-    builder.operators += (_free_slice(each, builder) if each.kind == "SLICE" else each for each in subgraph.operators)
+    builder.operators += (
+        _free_slice(operator, builder) if operator.kind == "SLICE" else operator for operator in subgraph.operators
+    )
     return builder.subgraph(subgraph.name, subgraph.inputs, subgraph.outputs)
 
 

@@ -104,7 +104,10 @@ class _Comparer:
         shown = [_run_of(model, graph, width_step) for model, graph in zip(self._models, graphs, strict=True)]
         original, written = (Run.of(model.content, model.graph, with_outputs=True) for model in self._models)
         is_comparable = not width_step and not any(meaning_of(operator).is_random for operator in self._main.operators)
-        pairs = Pair(shown[0], shown[1], self._inferences), Pair(original, written, self._inferences * is_comparable)
+        pairs = (
+            Pair(shown[0], shown[1], self._inferences),
+            Pair(original, written, self._inferences if is_comparable else 0),
+        )
         essential = frozenset(place for place, index in enumerate(outputs) if index in self._results)
         agreement = ValueCheck(pairs, essential, self._monitor).run(all_kernels)
         if cause := _blindness(agreement, shown[0].outputs, essential):

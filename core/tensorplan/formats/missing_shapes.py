@@ -37,15 +37,19 @@ def missing_shape_error(
     guesses = _guesses(inputs, known)
     names = [name for name in guesses if isinstance(name, str)]
     deadline = time.monotonic() + _SECONDS_FOR_TRIALS
-    trials = (each for each in islice(_variations(guesses, known), _MOST_TRIALS) if time.monotonic() < deadline)
-    values = next((each for each in trials if is_valid(_at(inputs, each, known))), None)
+    trials = (
+        variation for variation in islice(_variations(guesses, known), _MOST_TRIALS) if time.monotonic() < deadline
+    )
+    values = next((trial for trial in trials if is_valid(_at(inputs, trial, known))), None)
     if values is not None:
         pairs = zip(inputs, _at(inputs, values, known), strict=True)
         inputs = [replace(each, suggestion=example.shape) for each, example in pairs]
-    missing = [each for each in inputs if each.shape is None]
+    missing = [model_input for model_input in inputs if model_input.shape is None]
     if len(missing) <= _FEW_INPUTS:
         names = []
-    whole = [each for each in missing if not names or any(_is_unnamed(size) for size in each.dimensions)]
+    whole = [
+        model_input for model_input in missing if not names or any(_is_unnamed(size) for size in model_input.dimensions)
+    ]
     listed = ", ".join(filter(None, (*names[:_MOST_LISTED], described(whole))))
     if values is None:
         advice = "Give each input's shape (--input NAME=SHAPE) or each named dimension (--dim NAME=VALUE)."
@@ -63,12 +67,12 @@ def _is_unnamed(size: int | str) -> bool:
 
 def _guesses(inputs: Sequence[ModelInput], known: Mapping[str, int]) -> dict[_Open, int]:
     guesses: dict[_Open, int] = {}
-    for each in (each for each in inputs if each.shape is None):
-        for axis, size in enumerate(each.dimensions):
+    for open_input in (model_input for model_input in inputs if model_input.shape is None):
+        for axis, size in enumerate(open_input.dimensions):
             if isinstance(size, str):
-                opened: Sequence[_Open] = terms(size) or [(each.name, axis)]
+                opened: Sequence[_Open] = terms(size) or [(open_input.name, axis)]
                 for name in (name for name in opened if name not in known):
-                    guesses.setdefault(name, typical_size(size, axis, len(each.dimensions)))
+                    guesses.setdefault(name, typical_size(size, axis, len(open_input.dimensions)))
     return guesses
 
 
@@ -107,4 +111,4 @@ def _at(inputs: Sequence[ModelInput], values: _Values, known: Mapping[str, int])
             for axis, size in enumerate(each.dimensions)
         )
 
-    return [replace(each, shape=shape(each)) for each in inputs]
+    return [replace(model_input, shape=shape(model_input)) for model_input in inputs]

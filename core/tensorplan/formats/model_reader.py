@@ -83,7 +83,7 @@ class ModelReader:
     ) -> tuple[ModelInput, ...]:
         with reading(self.path):
             inputs = with_shapes(self.inputs, shapes, dimensions, strict=self._open.holds_fixed_dimensions)
-        if any(each.shape is None for each in inputs):
+        if any(model_input.shape is None for model_input in inputs):
             known = named_sizes(inputs) | dict(dimensions)
             raise missing_shape_error(self.path, inputs, known, partial(self._is_valid, monitor))
         return inputs

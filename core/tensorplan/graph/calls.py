@@ -52,7 +52,9 @@ def reachable(graph: Graph) -> list[int]:
     """Return the entry, and every subgraph that runs because of it."""
     found, waiting = {graph.entry: None}, [graph.entry]
     while waiting:
-        callees = dict.fromkeys(called for each in graph.subgraphs[waiting.pop()].operators for called in each.calls)
+        callees = dict.fromkeys(
+            called for operator in graph.subgraphs[waiting.pop()].operators for called in operator.calls
+        )
         waiting += (called for called in callees if called not in found)
         found |= callees
     return list(found)

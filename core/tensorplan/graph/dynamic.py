@@ -97,7 +97,10 @@ def with_varying_calls(graph: Graph, index: int) -> Graph:
     for called in {called for operator in operators for called in operator.calls}:
         graph = with_varying_calls(graph, called)
     caller = graph.subgraphs[index]
-    marked = tuple(replace(each, varying=_varying(graph, caller, each)) if each.calls else each for each in operators)
+    marked = tuple(
+        replace(operator, varying=_varying(graph, caller, operator)) if operator.calls else operator
+        for operator in operators
+    )
     subgraphs = (*graph.subgraphs[:index], replace(caller, operators=marked), *graph.subgraphs[index + 1 :])
     return replace(graph, subgraphs=subgraphs)
 

@@ -64,8 +64,8 @@ def named_sizes(inputs: Sequence[ModelInput]) -> dict[str, int]:
     """Return the value of each named dimension, from those inputs that have a shape."""
     return {
         dimension: size
-        for each in inputs
-        for dimension, size in zip(each.dimensions, each.shape or (), strict=False)
+        for model_input in inputs
+        for dimension, size in zip(model_input.dimensions, model_input.shape or (), strict=False)
         if isinstance(dimension, str) and terms(dimension)
     }
 
@@ -78,13 +78,15 @@ def with_shapes(
     Unless `strict`, a dimension that the model fixes may be changed.
     """
     shapes = {name: _checked(find_input(inputs, name), shape, strict) for name, shape in given.items()}
-    shaped = [replace(each, shape=shapes[each.name]) for each in inputs if each.name in shapes]
+    shaped = [
+        replace(model_input, shape=shapes[model_input.name]) for model_input in inputs if model_input.name in shapes
+    ]
     named = _with_dimensions(named_sizes(shaped), dimensions, inputs)
-    for each in inputs:
-        sizes = [size if isinstance(size, int) else size_of(size, named) for size in each.dimensions]
+    for model_input in inputs:
+        sizes = [size if isinstance(size, int) else size_of(size, named) for size in model_input.dimensions]
         if None not in sizes:
-            shapes.setdefault(each.name, tuple(size or 0 for size in sizes))
-    return tuple(replace(each, shape=shapes.get(each.name, each.shape)) for each in inputs)
+            shapes.setdefault(model_input.name, tuple(size or 0 for size in sizes))
+    return tuple(replace(model_input, shape=shapes.get(model_input.name, model_input.shape)) for model_input in inputs)
 
 
 def terms(dimension: str) -> list[str]:
@@ -100,7 +102,7 @@ def size_of(dimension: str, named: Mapping[str, int]) -> int | None:
 
 
 def dimension_names(inputs: Sequence[ModelInput]) -> list[str]:
-    open_sizes = (size for each in inputs for size in each.dimensions if isinstance(size, str))
+    open_sizes = (size for model_input in inputs for size in model_input.dimensions if isinstance(size, str))
     return list(dict.fromkeys(name for size in open_sizes for name in terms(size)))
 
 
@@ -110,7 +112,7 @@ def _with_dimensions(
     """Add the dimensions that are given by name. A model that names none passes them over."""
     known = dimension_names(inputs)
     for name, size in given.items() if known else ():
-        if name not in known and not any(name in each.dimensions for each in inputs):
+        if name not in known and not any(name in model_input.dimensions for model_input in inputs):
             raise InputError(f"the model has no dimension {name!r}. Choose from: {', '.join(known[:_MOST_LISTED])}.")
         if not isinstance(size, Integral) or not 0 <= size <= _LARGEST_DIMENSION:
             raise InputError(
@@ -124,20 +126,22 @@ def _with_dimensions(
 
 
 def find_input(inputs: Sequence[ModelInput], name: str) -> ModelInput:
-    for each in inputs:
-        if each.name == name:
-            return each
+    for model_input in inputs:
+        if model_input.name == name:
+            return model_input
     raise InputError(f"the model has no input {name!r}. Its inputs are: {described(inputs) or 'none'}.")
 
 
 def described(inputs: Sequence[ModelInput]) -> str:
-    listed = ", ".join(f"{each.name!r} ({shape_text(each.dimensions)})" for each in inputs[:_MOST_LISTED])
+    listed = ", ".join(
+        f"{model_input.name!r} ({shape_text(model_input.dimensions)})" for model_input in inputs[:_MOST_LISTED]
+    )
     return f"{listed} and {len(inputs) - _MOST_LISTED:,} more" if inputs[_MOST_LISTED:] else listed
 
 
 def as_options(inputs: Sequence[ModelInput]) -> str:
     """Return what to type for the inputs' example shapes."""
-    values = (f"{each.name}={shape_text(each.example).replace('×', 'x')}" for each in inputs)
+    values = (f"{model_input.name}={shape_text(model_input.example).replace('×', 'x')}" for model_input in inputs)
     return " ".join(f"--input {shlex.quote(value)}" for value in values)
 
 

@@ -59,7 +59,7 @@ class Sparsity:
         positions = 1
         for level in self.levels:
             parents, own = _children(level, positions, most=max(count, longest_index))
-            coordinates, positions = [*(each[parents] for each in coordinates), own], len(own)
+            coordinates, positions = [*(coordinate[parents] for coordinate in coordinates), own], len(own)
         if positions != count:
             raise InputError(f"its sparse indices describe {positions:,} values, but it stores {count:,}.")
         return coordinates

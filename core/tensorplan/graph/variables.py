@@ -6,10 +6,10 @@ from tensorplan.graph import Graph, Subgraph
 def handles(subgraph: Subgraph) -> dict[int, tuple[object, object]]:
     """Return for each tensor that is a variable's handle the container and the name of that variable."""
     return {
-        index: (each.options.get("container") or b"", each.options.get("shared_name") or b"")
-        for each in subgraph.operators
-        if each.kind == "VAR_HANDLE"
-        for index in each.writes
+        index: (operator.options.get("container") or b"", operator.options.get("shared_name") or b"")
+        for operator in subgraph.operators
+        if operator.kind == "VAR_HANDLE"
+        for index in operator.writes
     }
 
 
@@ -18,8 +18,8 @@ def resource_bytes(graph: Graph) -> int:
     sizes: dict[object, int] = {}
     for subgraph in graph.subgraphs:
         named = handles(subgraph)
-        for each in subgraph.operators if named else ():
-            if each.kind in ("READ_VARIABLE", "ASSIGN_VARIABLE") and each.reads and each.reads[0] in named:
-                name, value = named[each.reads[0]], subgraph.tensors[(each.reads + each.writes)[-1]]
+        for operator in subgraph.operators if named else ():
+            if operator.kind in ("READ_VARIABLE", "ASSIGN_VARIABLE") and operator.reads and operator.reads[0] in named:
+                name, value = named[operator.reads[0]], subgraph.tensors[(operator.reads + operator.writes)[-1]]
                 sizes[name] = max(sizes.get(name, 0), value.nbytes or 0)
     return sum(sizes.values())

@@ -53,7 +53,7 @@ def parts_of(problem: Problem, deployment: Deployment) -> tuple[OtherMemory, ...
     for name, nbytes in _special_uses(problem):
         parts.append(counted_part(name, min(nbytes, left), problem.certainty))
         left -= min(nbytes, left)
-    counted = (each for each in (*parts, *deployment.beside) if each.held)
+    counted = (part for part in (*parts, *deployment.beside) if part.held)
     return (
         (counted_part("tensors", left, problem.certainty, kind="tensors"), *counted)
         if problem.pools
@@ -64,11 +64,11 @@ def parts_of(problem: Problem, deployment: Deployment) -> tuple[OtherMemory, ...
 def _special_uses(problem: Problem) -> Iterator[tuple[str, int]]:
     """Yield the most that the KV cache holds at once, and what the kernels' temporaries take at the peak."""
     pools = [pool for pool in problem.pools if pool.tensors and len(pool.tensors) == len(pool.records)]
-    if not any(each.use != "tensor" for pool in pools for each in pool.tensors):
+    if not any(info.use != "tensor" for pool in pools for info in pool.tensors):
         return
 
     def alive(use: str) -> Ints:
-        sizes = [pool.records.nbytes * [each.use == use for each in pool.tensors] for pool in pools]
+        sizes = [pool.records.nbytes * [info.use == use for info in pool.tensors] for pool in pools]
         return _live_bytes(pools, sizes)[1]
 
     peak = _live_bytes(pools, [pool.records.nbytes for pool in pools])[1].argmax()

@@ -88,7 +88,7 @@ class Comparison:
     @property
     def plans(self) -> Mapping[str, Plan]:
         """The best plan of each pool, as `verify` and `export` take them."""
-        return {each.pool.name: each.best for each in self.pools}
+        return {pool.pool.name: pool.best for pool in self.pools}
 
     @property
     def total(self) -> int:
@@ -97,12 +97,12 @@ class Comparison:
     @property
     def lower_bound(self) -> int:
         """The bytes that no plans go below, whether of offsets or of shared objects."""
-        return sum(min(_bounds(each)) for each in self.pools)
+        return sum(min(_bounds(pool)) for pool in self.pools)
 
     @property
     def runtime_total(self) -> int | None:
         """What the target's stock runtime would take, if it has one."""
-        totals = [each.runtime.total for each in self.pools if each.runtime]
+        totals = [pool.runtime.total for pool in self.pools if pool.runtime]
         return sum(totals) if totals else None
 
     @property
@@ -112,12 +112,12 @@ class Comparison:
         They are the runtime's own where it takes no other, and otherwise the best. With `as_is`, they are the ones
         that the unchanged file gets.
         """
-        return (self.problem.as_is and self.plans_as_is) or {each.pool.name: each.deployable for each in self.pools}
+        return (self.problem.as_is and self.plans_as_is) or {pool.pool.name: pool.deployable for pool in self.pools}
 
     @property
     def plans_as_is(self) -> Mapping[str, Plan]:
         """The plans that the unchanged file gets: its own, or the stock runtime's. Empty if there are none."""
-        stock = {each.pool.name: each.runtime for each in self.pools if each.runtime}
+        stock = {pool.pool.name: pool.runtime for pool in self.pools if pool.runtime}
         return self.problem.given or (stock if len(stock) == len(self.pools) else {})
 
     @cached_property
@@ -167,7 +167,7 @@ class Comparison:
 
 def _bounds(pool: PoolComparison) -> Iterator[int]:
     """Yield the best proven bound for shared objects, and for offsets where the sizes are bytes."""
-    plans = [each.plan for each in pool.outcomes if each.plan and each.status == "ok"]
+    plans = [outcome.plan for outcome in pool.outcomes if outcome.plan and outcome.status == "ok"]
     objects = [plan.lower_bound for plan in plans if isinstance(plan, ObjectPlan)]
     offsets = [plan.lower_bound for plan in plans if not isinstance(plan, ObjectPlan)]
     if objects:

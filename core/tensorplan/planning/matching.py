@@ -67,8 +67,8 @@ def _weights(problem: Problem, task: int) -> tuple[tuple[int, ...], ...]:
 def matched(old: Sequence[TensorTraits], new: Sequence[TensorTraits]) -> list[Pair]:
     """Return the places in `old` and `new` of the tensors that are in both."""
     everything = range(len(old)), range(len(new))
-    if any(each.shape is None for each in (*old, *new)):  # a record file has nothing but names to go by
-        return list(_in_order([each.name for each in old], [each.name for each in new], *everything))
+    if any(traits.shape is None for traits in (*old, *new)):  # a record file has nothing but names to go by
+        return list(_in_order([traits.name for traits in old], [each.name for each in new], *everything))
     pairs = list(_aligned(old, new, *everything, _FOR_MODELS))
     for key in _FOR_MODELS[:2]:  # an operator that was moved is out of every alignment
         taken_old, taken_new = ({pair[side] for pair in pairs} for side in (0, 1))

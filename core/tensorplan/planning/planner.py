@@ -73,7 +73,7 @@ class Planner:
         if name in self._timed_out and deadline <= self._timed_out[name][1] and not must_finish:
             raise self._timed_out[name][0]
         if name not in self._solved:
-            sources = [self._solve(STRATEGIES[each], must_finish, deadline) for each in strategy.needs]
+            sources = [self._solve(STRATEGIES[need], must_finish, deadline) for need in strategy.needs]
             context = replace(self._options, time_limit=max(deadline, 0)).context(must_finish)
             try:
                 plan = self._stoppable(strategy.solve, self._records, context, *(source.plan for source in sources))
@@ -114,7 +114,7 @@ class Planner:
         strategies.
         """
         plan_type = search.plan_type
-        plans = [*self._earlier_plans(), *(each.plan for each in self._solved.values())]
+        plans = [*self._earlier_plans(), *(plan.plan for plan in self._solved.values())]
         if plan_type is OffsetPlan:
             plans = [self._as_offsets(plan, context) for plan in plans]
         plans = [plan for plan in plans if isinstance(plan, plan_type)]

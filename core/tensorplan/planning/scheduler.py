@@ -76,7 +76,7 @@ class _PoolScheduler:
         on_improvement: Callable[[], None] | None,
     ) -> None:
         self._pool, self._names, self._on_outcome, self._on_improvement = pool, names, on_outcome, on_improvement
-        self._outcomes = {each.strategy: each for each in earlier.outcomes} if earlier else {}
+        self._outcomes = {outcome.strategy: outcome for outcome in earlier.outcomes} if earlier else {}
         self._options = replace(options, on_improvement=on_improvement and self._improve)
         self._failure: TensorPlanError = InputError(f"No strategy was named for the pool {pool.name!r}.")
         self._late: list[str] = []  # out of time in the first round
@@ -95,7 +95,7 @@ class _PoolScheduler:
         if not self.has_plan:
             raise self._failure
         outcomes = tuple(self._with_best_bound(self._outcomes[name]) for name in sorted(self._outcomes, key=_place))
-        runtime = next((each.plan for each in outcomes if each.is_runtime), self._runtime_plan)
+        runtime = next((outcome.plan for outcome in outcomes if outcome.is_runtime), self._runtime_plan)
         return PoolComparison(self._pool, outcomes, self._peak, runtime)
 
     def start(self) -> None:
@@ -221,7 +221,9 @@ class _PoolScheduler:
     def _with_best_bound(self, outcome: Outcome) -> Outcome:
         """Return the outcome with the bound that a search has proven, which holds for every plan of the same type."""
         plan = outcome.plan
-        searches = (each for each in self._outcomes.values() if each.is_search and type(each.plan) is type(plan))
+        searches = (
+            outcome for outcome in self._outcomes.values() if outcome.is_search and type(outcome.plan) is type(plan)
+        )
         search = next(searches, None)
         if plan is None or search is None or search.plan is None:
             return outcome

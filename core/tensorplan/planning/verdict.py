@@ -72,13 +72,13 @@ def _budget_answer(comparison: Comparison, budget: int) -> tuple[BudgetAnswer, s
             "fits",
             "The best plan would fit." if is_taken else "The best plan would fit, in a runtime changed to take it.",
         )
-    scratch = sum(each.nbytes or 0 for each in best.beside if each.is_avoidable)
+    scratch = sum(part.nbytes or 0 for part in best.beside if part.is_avoidable)
     if room < comparison.lower_bound <= room + scratch:
         return "not-found", "No plan was found that leaves room for the kernels' scratch."
     if comparison.lower_bound > room:
         return "cannot-fit", _beyond_planning(problem, best, budget)
-    searches = (each for pool in comparison.pools for each in pool.outcomes if each.is_search)
-    if any(each.plan for each in searches):
+    searches = (outcome for pool in comparison.pools for outcome in pool.outcomes if outcome.is_search)
+    if any(outcome.plan for outcome in searches):
         return "not-found", "No plan that fits was found in time, but one may exist: search longer."
     return "not-found", "A plan that fits may exist, but no search has run."
 
@@ -96,10 +96,10 @@ def _beyond_planning(problem: Problem, deployment: Deployment, budget: int) -> s
 def _unsafe(comparison: Comparison) -> Iterator[Finding]:
     """Yield a finding where a runtime's or a file's own plan overwrites live data, since that fits no budget."""
     names = comparison.problem.task_names
-    for each in comparison.pools:
-        plan = comparison.deployable[each.pool.name]
-        owner = "runtime's" if plan is each.runtime else "file's" if plan is each.pool.given else None
+    for pool in comparison.pools:
+        plan = comparison.deployable[pool.pool.name]
+        owner = "runtime's" if plan is pool.runtime else "file's" if plan is pool.pool.given else None
         if owner and (faults := check(plan)):
             fault = faults[0]
             where = f" at {names[fault.task]}" if names and fault.task is not None else ""
-            yield Finding(f"The {owner} own plan is unsafe{where}: {fault.message}", each.pool.name, fault.records[0])
+            yield Finding(f"The {owner} own plan is unsafe{where}: {fault.message}", pool.pool.name, fault.records[0])

@@ -11,7 +11,7 @@ _GIVENS = ("sizes", "nbytes", "first", "last", "alignment", "pinned", "overlaps"
 
 def share_bounds(one: Records, other: Records) -> bool:
     """Say whether the records agree in all that a bound depends on."""
-    return one is other or all(np.array_equal(getattr(one, each), getattr(other, each)) for each in _GIVENS)
+    return one is other or all(np.array_equal(getattr(one, given), getattr(other, given)) for given in _GIVENS)
 
 
 def live_bytes(records: Records) -> tuple[Ints, Ints]:

@@ -33,11 +33,11 @@ def counted_part(name: str, nbytes: int, certainty: Certainty, **details: Any) -
 
 
 def with_weights_counted(parts: Iterable[OtherMemory]) -> tuple[OtherMemory, ...]:
-    return tuple(replace(each, held=each.weights) if each.weights else each for each in parts)
+    return tuple(replace(part, held=part.weights) if part.weights else part for part in parts)
 
 
 def counted_bytes(parts: Iterable[OtherMemory]) -> int:
-    return sum(each.nbytes or 0 for each in parts if each.held)
+    return sum(part.nbytes or 0 for part in parts if part.held)
 
 
 class SearchLimits(NamedTuple):
@@ -81,7 +81,7 @@ class Deployment:
     @property
     def needed_range(self) -> tuple[int, int]:
         """The least and the most that could be needed, given how far off the estimates can be."""
-        errors = [each.error for each in self.beside if each.held]
+        errors = [part.error for part in self.beside if part.held]
         return self.needed - sum(less for less, _ in errors), self.needed + sum(more for _, more in errors)
 
     def is_of(self, plans: Mapping[str, Plan]) -> bool:

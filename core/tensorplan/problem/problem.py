@@ -58,7 +58,7 @@ class Problem:
     @property
     def notices(self) -> tuple[Notice, ...]:
         """The warnings, each with its topic and next step."""
-        return tuple(each if isinstance(each, Notice) else Notice(each) for each in self.warnings)
+        return tuple(notice if isinstance(notice, Notice) else Notice(notice) for notice in self.warnings)
 
     @property
     def member(self) -> str | None:
@@ -104,7 +104,7 @@ def with_judging(problem: Problem, *, as_is: bool, count_weights: bool) -> Probl
             problem = with_notices(problem, no_effect("Judging the file as it is", "as_is", reason))
         problem = replace(problem, as_is=True)
     if count_weights and not problem.count_weights:
-        if not any(each.weights for each in problem.beside):
+        if not any(part.weights for part in problem.beside):
             reason = "there are none, or the target counts them already"
             problem = with_notices(problem, no_effect("Counting the weights", "count_weights", reason))
         problem = replace(problem, count_weights=True, beside=with_weights_counted(problem.beside))

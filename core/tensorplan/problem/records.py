@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tensorplan._support.errors import InputError, RecordError
-from tensorplan._support.integers import first_true, MAX_VALUE, Ints, round_up
+from tensorplan._support.integers import MAX_VALUE, Ints, first_true, round_up
 from tensorplan.problem.layout import ELEMENT_BYTES, FLOAT_OF_PRECISION, PIXEL_CHANNELS, Layout, StorageType
 
 MAX_RECORDS = 10_000_000

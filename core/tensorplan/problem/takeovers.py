@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from tensorplan._support.errors import InputError, RecordError
-from tensorplan._support.integers import first_true, Ints
+from tensorplan._support.integers import Ints, first_true
 from tensorplan.problem.plans import ObjectPlan, OffsetPlan, Plan
 from tensorplan.problem.records import UNPINNED, Chains, Records, SizeKind
 
@@ -106,7 +106,7 @@ def _heads(rows: Records, sources: Ints) -> Ints:
             tasks = f"in task {rows.first[row]}, but that is alive until task {rows.last[source]}"
             raise RecordError(row, f"it takes over {rows.name(source)!r} {tasks}.")
     heads = np.arange(len(rows))
-    for head in [each for each in takers if sources[each] == NO_SOURCE]:
+    for head in [taker for taker in takers if sources[taker] == NO_SOURCE]:
         row = head
         while row in takers:
             row = takers.pop(row)

@@ -74,7 +74,7 @@ class SubgraphBuilder:
 
     def group(self, pieces: Sequence[int], whole: Tensor, axis: int) -> int:
         """Concatenate some of the pieces of a tensor."""
-        output = self.part(whole, "group", {axis: sum(self.tensors[each].shape[axis] for each in pieces)})
+        output = self.part(whole, "group", {axis: sum(self.tensors[piece].shape[axis] for piece in pieces)})
         self.run("CONCATENATION", pieces, output, axis=axis)
         return output
 

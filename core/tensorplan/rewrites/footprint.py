@@ -98,7 +98,7 @@ class Estimator:
             operators += copies * len(step.moves)
             if is_steady and is_shared:
                 fixed += times * self.costs.added_operator_bytes * (1 + len(step.fed) + len(step.carried_in) // 4)
-                work += times * sum(self._elements(each) * self.costs.work_per_slice for each in step.fed.values())
+                work += times * sum(self._elements(piece) * self.costs.work_per_slice for piece in step.fed.values())
                 operators += times * (1 + len(step.fed))
         fixed -= sum(self._fixed[layer.place] for layer in stage.layers)
         work -= sum(self._work[layer.place] for layer in stage.layers)

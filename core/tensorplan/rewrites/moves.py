@@ -70,12 +70,14 @@ class StripeStep:
     def _run(self, layer: Layer) -> None:
         made = self._made(layer)
         read = layer.reads(made)
-        operands = [self._rows(each, read.within(layer.source_height)) for each in layer.sources if made.rows]
-        finished = [each for each in layer.sources if self._stage.readers[each][-1] is layer and each not in self.fed]
+        operands = [self._rows(index, read.within(layer.source_height)) for index in layer.sources if made.rows]
+        finished = [
+            index for index in layer.sources if self._stage.readers[index][-1] is layer and index not in self.fed
+        ]
         # Rows are set aside first, so that the layer may overwrite its input. Not so if that is the earlier carry,
         # whose place the new one takes.
-        later = [each for each in finished if self.carried_in.get(each) in operands]
-        self._keep(each for each in finished if each not in later)
+        later = [source for source in finished if self.carried_in.get(source) in operands]
+        self._keep(source for source in finished if source not in later)
         if made.rows:
             self._compute(layer, operands, read, made)
         self._keep(later)

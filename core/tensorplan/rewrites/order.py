@@ -69,16 +69,16 @@ class _Search:
         self._readers = [sum(1 << place for place in readers) for readers in subgraph.readers]
         self._needs, self._followers = dict[int, int](), {place: list[int]() for place in self._places}
         for place, earlier in self._dependencies():
-            self._needs[place] = sum(1 << each for each in earlier)
-            for each in earlier:
-                self._followers[each].append(place)
+            self._needs[place] = sum(1 << before for before in earlier)
+            for before in earlier:
+                self._followers[before].append(place)
         kept = set(subgraph.outputs)
         self._frees = {place: set(each.reads) - kept for place, each in enumerate(subgraph.operators)}
         self._unread = {index for index, readers in enumerate(subgraph.readers) if not readers} - kept
         inputs = sum(self._sizes[index] for index in set(subgraph.inputs) - self._unread)
         # No order goes below what one operator holds. Starting at this bound lets more be scheduled greedily.
         operands = ({*subgraph.operators[place].reads, *subgraph.operators[place].writes} for place in self._places)
-        least = max((sum(self._sizes[index] for index in each) for each in operands), default=0)
+        least = max((sum(self._sizes[index] for index in operand) for operand in operands), default=0)
         self.least = least
         self._start = _State(
             least, inputs, 0, tuple(place for place in self._places if not self._needs[place]), -1, None
@@ -92,7 +92,7 @@ class _Search:
             earlier = earlier.union(self._control_edges.get(place, ())) - self._constants
             if has_side_effects(subgraph, operator):
                 earlier, with_effect = earlier | with_effect, {place}
-            yield place, {each for each in earlier if each < place}
+            yield place, {before for before in earlier if before < place}
 
     def peak_as_stored(self) -> int:
         state = self._start
@@ -112,9 +112,9 @@ class _Search:
                     break
                 tried, followers = self._next_states(state)
                 allowed, moves_left = allowed - tried, moves_left - tried
-                for each in followers:
-                    if each.peak < reached.get(each.done, each._replace(peak=limit)).peak:
-                        reached[each.done] = each
+                for follower in followers:
+                    if follower.peak < reached.get(follower.done, follower._replace(peak=limit)).peak:
+                        reached[follower.done] = follower
             states = sorted(reached.values(), key=lambda each: each[:2])
         return states[0] if states else None
 
@@ -136,8 +136,8 @@ class _Search:
         during = state.alive + sum(self._sizes[index] for index in writes)
         freed = sum(self._sizes[index] for index in self._frees[place] if not self._readers[index] & ~done)
         freed += sum(self._sizes[index] for index in writes if index in self._unread)
-        newly_ready = (each for each in self._followers[place] if not self._needs[each] & ~done)
-        ready = (*newly_ready, *(each for each in state.ready if each != place))
+        newly_ready = (follower for follower in self._followers[place] if not self._needs[follower] & ~done)
+        ready = (*newly_ready, *(other for other in state.ready if other != place))
         return _State(max(state.peak, during), during - freed, done, ready, place, state)
 
     def with_constants(self, final: _State) -> Iterator[int]:

@@ -44,7 +44,7 @@ def _folds(subgraph: Subgraph, pad: Operator) -> bool:
     if {1, 2} & set(source.open_axes):  # SAME padding changes with the size, and the PAD's does not
         return False
     readers = [subgraph.operators[place] for place in subgraph.readers[pad.writes[0]]]
-    return bool(readers) and all(_pads_alike(subgraph, each, pad, amounts[1:3]) for each in readers)
+    return bool(readers) and all(_pads_alike(subgraph, operator, pad, amounts[1:3]) for operator in readers)
 
 
 def _pads_alike(subgraph: Subgraph, reader: Operator, pad: Operator, amounts: list[list[int]]) -> bool:

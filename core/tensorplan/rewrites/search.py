@@ -65,18 +65,20 @@ class SplitSearch:
             paths = list(filter(None, cheapest))
             found |= {tuple(map(id, path)): self._combined(path) for path in paths}
             limit = max(map(self._peak, paths), default=0)
-        return sorted((each for each in found.values() if each.change < 0), key=lambda each: each.extra_work)
+        return sorted(
+            (combination for combination in found.values() if combination.change < 0), key=lambda each: each.extra_work
+        )
 
     def with_finer_stripes(self, combination: Combination) -> Iterator[Combination]:
         """Yield it with ever finer stripes. Those leave room for a runtime's planner that wastes some."""
         earlier = combination
         for step in range(1, _FINER_STEPS):
-            found = self._combined(tuple(finer(self._estimator, each, _FINER**step) for each in combination.splits))
+            found = self._combined(tuple(finer(self._estimator, split, _FINER**step) for split in combination.splits))
             if found[:2] != earlier[:2]:
                 yield (earlier := found)
 
     def _combined(self, path: tuple[Split, ...]) -> Combination:
-        fixed, work = sum(each.footprint.fixed for each in path), sum(each.footprint.work for each in path)
+        fixed, work = sum(split.footprint.fixed for split in path), sum(split.footprint.work for split in path)
         change = self._peak(path) + fixed - max(self._estimator.peaks)
         return Combination(change, 100 * work / self._estimator.total_work, path)
 

@@ -73,7 +73,9 @@ def _in_channels(estimator: Estimator) -> Iterator[Split]:
     costs = estimator.costs
     for places in chains(costs):
         channels = costs.subgraph.tensors[costs.subgraph.operators[places.start].writes[0]].shape[-1]
-        for groups in {len(each): each for each in (groups_of(channels, count) for count in _GROUP_COUNTS)}.values():
+        for groups in {
+            len(division): division for division in (groups_of(channels, count) for count in _GROUP_COUNTS)
+        }.values():
             if len(groups) > 1:
                 apply = partial(by_channels, places=places, groups=groups, costs=costs)
                 yield Split(places, estimator.of_channels(places, groups), apply)

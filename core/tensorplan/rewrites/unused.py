@@ -24,18 +24,20 @@ def drop_unused(candidate: Candidate) -> Candidate:
 
 def without_unused(subgraph: Subgraph) -> Subgraph:
     operators = [subgraph.operators[place] for place in _needed_operators(subgraph)]
-    operands = (index for each in operators for index in (*each.reads, *each.writes, *each.intermediates))
+    operands = (
+        index for operator in operators for index in (*operator.reads, *operator.writes, *operator.intermediates)
+    )
     used = sorted({*subgraph.inputs, *subgraph.outputs, *operands})
     places: dict[int | None, int] = {index: place for place, index in enumerate(used)}
     renumbered = (
         replace(
-            each,
-            inputs=tuple(map(places.get, each.inputs)),
-            outputs=tuple(map(places.get, each.outputs)),
-            intermediates=tuple(places[index] for index in each.intermediates),
-            varying=tuple(places[index] for index in each.varying),
+            operator,
+            inputs=tuple(map(places.get, operator.inputs)),
+            outputs=tuple(map(places.get, operator.outputs)),
+            intermediates=tuple(places[index] for index in operator.intermediates),
+            varying=tuple(places[index] for index in operator.varying),
         )
-        for each in operators
+        for operator in operators
     )
     inputs, outputs = (tuple(places[index] for index in ends) for ends in (subgraph.inputs, subgraph.outputs))
     return Subgraph(subgraph.name, tuple(subgraph.tensors[index] for index in used), tuple(renumbered), inputs, outputs)

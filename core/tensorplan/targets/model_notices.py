@@ -22,7 +22,9 @@ def incomplete(*parts: str | NextStep) -> Notice:
 def flex_copies(handovers: Sequence[Handover]) -> Iterator[OtherMemory]:
     """Yield the copies' memory as an estimate, since TensorFlow's own temporaries are unknown."""
     if handovers:
-        yield OtherMemory("Flex copies in host memory", sum(each.extra_bytes for each in handovers), "estimated")
+        yield OtherMemory(
+            "Flex copies in host memory", sum(handover.extra_bytes for handover in handovers), "estimated"
+        )
 
 
 def missing(*parts: str | NextStep) -> Notice:
@@ -32,14 +34,14 @@ def missing(*parts: str | NextStep) -> Notice:
 def weights_part(name: str, graph: Graph) -> Iterator[OtherMemory]:
     """Yield the weights in the file, which the verdict counts only on request."""
     if graph.stored_bytes:
-        weights = tuple(sorted((each.key, each.nbytes) for each in graph.storages if each.nbytes))
+        weights = tuple(sorted((storage.key, storage.nbytes) for storage in graph.storages if storage.nbytes))
         yield OtherMemory(name, graph.stored_bytes, "exact", weights=weights)
 
 
 def unsized_names(graph: Graph) -> list[str]:
     """Return the tensors whose size only a run can tell, in the entry and in all that it calls."""
     subgraphs = (graph.subgraphs[number] for number in reachable(graph))
-    return [each.labels[index] for each in subgraphs for index in of_unknown_size(each)]
+    return [subgraph.labels[index] for subgraph in subgraphs for index in of_unknown_size(subgraph)]
 
 
 def left_out(unknown: Sequence[str]) -> Iterator[Notice]:
@@ -95,23 +97,29 @@ def model_warnings(graph: Graph, *, follows_calls: bool = False) -> Iterator[Not
 
 
 def _changed_shapes(graph: Graph) -> Iterator[Notice]:
-    for each in graph.inputs:
-        sizes = () if each.dimensions == ANY_RANK else zip(each.dimensions, each.shape or (), strict=False)
+    for model_input in graph.inputs:
+        sizes = (
+            ()
+            if model_input.dimensions == ANY_RANK
+            else zip(model_input.dimensions, model_input.shape or (), strict=False)
+        )
         if any(isinstance(fixed, int) and fixed != size for fixed, size in sizes):
             yield Notice(
-                f"The model declares {each.name!r} as {shape_text(each.dimensions)}. LiteRT resized it to "
-                f"{shape_text(each.example)}, but the model may not compute what you expect.",
+                f"The model declares {model_input.name!r} as {shape_text(model_input.dimensions)}. LiteRT resized it to "
+                f"{shape_text(model_input.example)}, but the model may not compute what you expect.",
                 topic=Topic.DANGER,
             )
 
 
 def _stored_shapes(graph: Graph) -> Iterator[Notice]:
     """An open batch is planned as it is stored without a word, since that is how nearly every model runs."""
-    stored = [each for each in graph.inputs if each.name not in graph.given_inputs and graph.is_tflite]
-    if left_open := [each for each in stored if each.open_sizes]:
+    stored = [
+        model_input for model_input in graph.inputs if model_input.name not in graph.given_inputs and graph.is_tflite
+    ]
+    if left_open := [model_input for model_input in stored if model_input.open_sizes]:
         first = left_open[0]
         # Converters store 1 for an open size, so the real one is no smaller. Any other value could be too large.
-        is_least = all(each.example[axis] <= 1 for each in left_open for axis in each.open_sizes)
+        is_least = all(model_input.example[axis] <= 1 for model_input in left_open for axis in model_input.open_sizes)
         yield Notice(
             f"The model leaves sizes of {first.name!r} open, and is planned at the stored "
             f"{shape_text(first.example)}. Give the shape that it will run at",
@@ -126,7 +134,9 @@ def _stored_shapes(graph: Graph) -> Iterator[Notice]:
 def _clashing_dimensions(graph: Graph) -> Iterator[Notice]:
     """Point out a named dimension with two values. Runtimes allow that, and some exporters reuse names."""
     sizes: dict[str, int] = {}
-    for each in graph.inputs:
-        for name, size in zip(each.dimensions, each.shape or (), strict=False):
+    for model_input in graph.inputs:
+        for name, size in zip(model_input.dimensions, model_input.shape or (), strict=False):
             if isinstance(name, str) and name not in (UNNAMED, *ANY_RANK) and sizes.setdefault(name, size) != size:
-                yield Notice(f"The dimension {name!r} is given as {sizes[name]:,}, and as {size:,} in {each.name!r}.")
+                yield Notice(
+                    f"The dimension {name!r} is given as {sizes[name]:,}, and as {size:,} in {model_input.name!r}."
+                )

@@ -103,7 +103,13 @@ def test_the_second_formats_sample_still_opens():
     store_preferences(Path(__file__).with_name("window_v2.json").read_text())
     settings = Preferences().recent()[Path("model.onnx")]
     assert (settings.as_is, settings.count_weights, settings.dim) == (True, True, {"batch": 2})
-    assert settings.own == {"board": "nano-33-ble", "mcu": "cortex-m4", "kernels": "reference", "tail_budget": 4096, "flash": 65536}
+    assert settings.own == {
+        "board": "nano-33-ble",
+        "mcu": "cortex-m4",
+        "kernels": "reference",
+        "tail_budget": 4096,
+        "flash": 65536,
+    }
 
 
 def test_the_third_formats_sample_still_opens():

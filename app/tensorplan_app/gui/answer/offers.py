@@ -50,7 +50,7 @@ class Offers(QWidget):
             and not current.settings.target
             and current.settings.model_target is tp.find_target()
         )
-        self.question.say("Where will this model run?" * asks)
+        self.question.say("Where will this model run?" if asks else "")
         self.question.setMinimumWidth(self.question.sizeHint().width())
         self._offers = self._places() if asks else self._remedies(is_model)
         if list(self._offers) != list(self.buttons):
@@ -58,9 +58,9 @@ class Offers(QWidget):
 
     def _places(self) -> dict[str, _Offer]:
         targets = sorted(
-            (each for each in tp.TARGETS.values() if each.place), key=lambda each: each is tp.find_target()
+            (target for target in tp.TARGETS.values() if target.place), key=lambda each: each is tp.find_target()
         )
-        return {each.place: (f"Plan for: {each.title}", partial(self._choose, each.name)) for each in targets}
+        return {target.place: (f"Plan for: {target.title}", partial(self._choose, target.name)) for target in targets}
 
     def _choose(self, target: str) -> None:
         self._preferences.set(target=target)
@@ -68,10 +68,10 @@ class Offers(QWidget):
 
     def _remedies(self, is_model: bool) -> dict[str, _Offer]:
         offers = {
-            _text(each): (f"It would need {wording.size(each.needed)}", self._action(each))
-            for each in self._session.remedies
+            _text(remedy): (f"It would need {wording.size(remedy.needed)}", self._action(remedy))
+            for remedy in self._session.remedies
         }
-        if is_model and all(each.name != "fit" for each in self._session.remedies):
+        if is_model and all(remedy.name != "fit" for remedy in self._session.remedies):
             offers[_VERBS["fit"]] = "Rewrite the model so that it needs less", self._commands["fit"]
         if self._session.is_selection_judged:
             offers = {"Back to the Best Plan": ("", partial(self._session.selection.change, strategy=None))}

@@ -50,7 +50,7 @@ class Answer(QWidget):
                 figures.setVisible(answer.verdict != "cannot-run")
         needs, limit = (need.needs(answer), need.limit(answer)) if answer else ([], None)
         self.bar.show_needs(needs, limit, session.needed_before)
-        judged = next((each.parts for each in needs if each.is_judged), {})
+        judged = next((need.parts for need in needs if need.is_judged), {})
         entries = {
             f"{name} {tp.format_bytes(judged.get(name, 0))}": colour for name, colour in self.bar.colours.items()
         }

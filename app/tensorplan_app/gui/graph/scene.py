@@ -31,10 +31,10 @@ class Scene:
         self._boxes = np.hstack([layout.centres - half, layout.centres + half])
         pieces = [np.hstack([route[:-1], route[1:]]) for route in layout.routes]
         self._segments = np.vstack([np.zeros((0, 4)), *pieces])
-        self._owners = np.repeat(np.arange(len(pieces)), [len(each) for each in pieces])
+        self._owners = np.repeat(np.arange(len(pieces)), [len(piece) for piece in pieces])
         ends = self._segments.reshape(-1, 2, 2)
         self._extents = np.hstack([ends.min(axis=1) - _THICKEST, ends.max(axis=1) + _THICKEST])
-        self._lines = [QLineF(*each) for each in self._segments.tolist()]
+        self._lines = [QLineF(*segment) for segment in self._segments.tolist()]
         self._rectangles = [QRectF(QPointF(*box[:2]), QPointF(*box[2:])) for box in self._boxes.tolist()]
         sizes = np.array([edge.nbytes for edge in layout.edges], float)
         self.widths = np.maximum(np.rint(_THICKEST * sizes / sizes.max(initial=1)), 1)

@@ -42,10 +42,10 @@ def _paragraphs(problem: tp.Problem) -> Iterator[Phrase]:
     yield [Styled("About the figures", is_bold=True)]
     if problem.delegation and problem.pools:
         yield [wording.lowering_facts(problem.delegation)]
-    if counted := [wording.other_memory(each) for each in problem.beside if each.held]:
+    if counted := [wording.other_memory(part) for part in problem.beside if part.held]:
         yield [f"Counted beside the plan: {'; '.join(counted)}."]
-    for each in (each for each in problem.beside if each.limit is not None):
-        yield [f"In another memory, of {tp.format_bytes(each.limit or 0)}: {wording.other_memory(each)}."]
+    for limited in (part for part in problem.beside if part.limit is not None):
+        yield [f"In another memory, of {tp.format_bytes(limited.limit or 0)}: {wording.other_memory(limited)}."]
     yield from ([remark] for remark in wording.remarks(problem))
     if device := problem.device:
         assumed = f" Assumed: {', '.join(device.assumed).replace('_', ' ')}." if device.assumed else ""

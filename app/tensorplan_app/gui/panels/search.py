@@ -21,13 +21,13 @@ class _Chart(QWidget):
         if not (history := self._session.history):
             return
         area, end = QRectF(self.rect()).adjusted(4, 4, -4, -4), 1.05 * history[-1].seconds or 1
-        low, high = min(each.bound for each in history), max(each.total for each in history)
-        across = [area.left() + area.width() * each.seconds / end for each in history] + [area.right()]
+        low, high = min(point.bound for point in history), max(improvement.total for improvement in history)
+        across = [area.left() + area.width() * point.seconds / end for point in history] + [area.right()]
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), self.palette().base())
             for levels, pen in (
-                ([each.bound for each in history], QPen(theme.colour("plain"), 1, Qt.PenStyle.DashLine)),
-                ([each.total for each in history], QPen(theme.colour("accent"), 2)),
+                ([point.bound for point in history], QPen(theme.colour("plain"), 1, Qt.PenStyle.DashLine)),
+                ([point.total for point in history], QPen(theme.colour("accent"), 2)),
             ):
                 heights = (area.bottom() - area.height() * (level - low) / max(high - low, 1) for level in levels)
                 painter.setPen(pen)

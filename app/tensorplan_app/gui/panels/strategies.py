@@ -94,18 +94,18 @@ class StrategiesPanel(QWidget):
         self.run_button.setVisible(chosen is not None and chosen.plan is None and chosen.applies)
 
     def _refill(self, outcomes: Sequence[tp.Outcome]) -> None:
-        totals = [each.plan.total for each in outcomes if each.plan] or [1]
+        totals = [outcome.plan.total for outcome in outcomes if outcome.plan] or [1]
         longest = max(min(max(totals), _LONGEST_BAR * min(totals)), 1)
         self.items = {}
         for title, group in self.groups.items():
-            members = [each for each in outcomes if _group_of(each) == title]
+            members = [outcome for outcome in outcomes if _group_of(outcome) == title]
             while group.childCount() > len(members):
                 group.takeChild(group.childCount() - 1)
             for place, outcome in enumerate(members):
                 self.items[outcome.strategy] = self._filled(
                     group.child(place) or QTreeWidgetItem(group), outcome, longest
                 )
-            bound = max((each.plan.lower_bound for each in members if each.plan), default=0)
+            bound = max((outcome.plan.lower_bound for outcome in members if outcome.plan), default=0)
             group.setText(0, f"{title}: at least {tp.format_bytes(bound)}" if bound else f"{title} ({len(members)})")
             group.setHidden(not members)
 

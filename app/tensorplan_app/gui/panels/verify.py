@@ -56,7 +56,11 @@ class VerifyPanel(QWidget):
             self.details.say(
                 [
                     *findings(session, verdict.findings),
-                    *([each] for each in (wording.where_it_ran(verdict), *wording.verdict_remarks(verdict)) if each),
+                    *(
+                        [sentence]
+                        for sentence in (wording.where_it_ran(verdict), *wording.verdict_remarks(verdict))
+                        if sentence
+                    ),
                 ]
             )
         else:

@@ -44,14 +44,17 @@ def with_searches_of(earlier: tp.Comparison | None, problem: tp.Problem) -> tp.P
     if earlier is None or (earlier.problem.device, len(earlier.pools)) != (problem.device, len(problem.pools)):
         return problem
     for old, new in zip(earlier.problem.pools, problem.pools, strict=True):
-        is_same = all(np.array_equal(getattr(old.records, each), getattr(new.records, each)) for each in _GIVENS)
+        is_same = all(np.array_equal(getattr(old.records, given), getattr(new.records, given)) for given in _GIVENS)
         if not is_same or (old.name, old.records.names, old.pads_objects) != (
             new.name,
             new.records.names,
             new.pads_objects,
         ):
             return problem
-    pools = (replace(pool, outcomes=tuple(each for each in pool.outcomes if each.is_search)) for pool in earlier.pools)
+    pools = (
+        replace(pool, outcomes=tuple(outcome for outcome in pool.outcomes if outcome.is_search))
+        for pool in earlier.pools
+    )
     return tp.Comparison(problem, tuple(pools))
 
 
@@ -66,7 +69,9 @@ def without(comparison: tp.Comparison, skipped: tp.Outcome) -> tp.Comparison:
         replace(
             pool,
             outcomes=tuple(
-                each for each in pool.outcomes if (each.pool, each.strategy) != (skipped.pool, skipped.strategy)
+                outcome
+                for outcome in pool.outcomes
+                if (outcome.pool, outcome.strategy) != (skipped.pool, skipped.strategy)
             ),
         )
         for pool in comparison.pools

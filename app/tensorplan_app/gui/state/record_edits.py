@@ -152,8 +152,10 @@ class _Edit(QUndoCommand):
 def _suits_a_grid(problem: tp.Problem) -> bool:
     """Say whether the records can be edited as a table. An edit must not lose constraints that have no column."""
     pools = [pool.own_records for pool in problem.pools]
-    is_plain = not any(len(each.overlaps) or each.layouts or each.dependents or each.chains for each in pools)
-    return problem.lifetimes is not None and is_plain and len({each.kind for each in pools}) == 1
+    is_plain = not any(
+        len(records.overlaps) or records.layouts or records.dependents or records.chains for records in pools
+    )
+    return problem.lifetimes is not None and is_plain and len({records.kind for records in pools}) == 1
 
 
 def _grid_of(problem: tp.Problem, precision: str) -> Grid:
@@ -175,7 +177,9 @@ def _columns(pool: tp.Pool, precision: str, has_others: bool) -> dict[str, list[
     elif given is not None or (records.pinned >= 0).any():
         numbers["offset"] = given.offsets if given else records.pinned
     columns = {"id": list(map(records.name, range(len(records))))}
-    columns |= {title: ["" if each < 0 else str(each) for each in cells.tolist()] for title, cells in numbers.items()}
+    columns |= {
+        title: ["" if number < 0 else str(number) for number in cells.tolist()] for title, cells in numbers.items()
+    }
     if records.kind != "bytes" and {records.precision, precision} != {"fp32"}:
         columns["precision"] = [records.precision] * len(records)
     return columns | ({"pool": [pool.name] * len(records)} if has_others else {})

@@ -75,14 +75,16 @@ class Session(QObject):
     @property
     def outcomes(self) -> list[tp.Outcome]:
         """The strategies' results for the selected pool, best first."""
-        own = (each for each in self._outcomes.values() if each.pool == self.selection.now.pool)
+        own = (outcome for outcome in self._outcomes.values() if outcome.pool == self.selection.now.pool)
         return sorted(own, key=lambda each: each.sort_key)
 
     @property
     def outcome(self) -> tp.Outcome | None:
         """The selected strategy's result. By default it is the one that the verdict judges."""
         outcomes, is_judged = self.outcomes, self.stats is not None and not self.stats.pool.takes_any_plan
-        default = next((each for each in outcomes if each.is_runtime and is_judged), outcomes[0] if outcomes else None)
+        default = next(
+            (outcome for outcome in outcomes if outcome.is_runtime and is_judged), outcomes[0] if outcomes else None
+        )
         return self.outcome_of(self.selection.now.strategy) or default
 
     def outcome_of(self, strategy: str | None) -> tp.Outcome | None:
@@ -254,7 +256,7 @@ class Session(QObject):
 
     def _add(self, *outcomes: tp.Outcome) -> None:
         shown = self.outcome, self.outcome_of(self.selection.now.rival)
-        self._outcomes |= {(each.pool, each.strategy): each for each in outcomes}
+        self._outcomes |= {(outcome.pool, outcome.strategy): outcome for outcome in outcomes}
         self.results_changed.emit()
         if shown != (self.outcome, self.outcome_of(self.selection.now.rival)):
             self.selection.plan_changed.emit()

@@ -59,12 +59,12 @@ class Axis(pg.AxisItem):  # type: ignore[misc]
             edges, name = self._lanes
             return [name(lane) for lane in (np.searchsorted(edges, values, side="right") - 1).tolist()]
         decimals = 0 if spacing >= 1 else int(np.ceil(-np.log10(spacing)))
-        numbers = [self._number(round(each)) if self._number else f"{each + 0.0:,.{decimals}f}" for each in values]
+        numbers = [self._number(round(value)) if self._number else f"{value + 0.0:,.{decimals}f}" for value in values]
         names = [self._name(round(value)) if self._name else "" for value in values]
         if self.orientation == "left":
             return numbers
         metrics, right = QFontMetrics(self.style["tickFont"]), Qt.TextElideMode.ElideRight
         to_edge = ((self.range[1] - value) * self._pitch / spacing + RIGHT_MARGIN for value in values)
-        rooms = (int(min(self._pitch - 8, 2 * each)) for each in to_edge)
+        rooms = (int(min(self._pitch - 8, 2 * distance)) for distance in to_edge)
         names = [metrics.elidedText(name, right, room) for name, room in zip(names, rooms, strict=True)]
         return [f"{number or ' '}\n{name}".rstrip() for name, number in zip(names, numbers, strict=True)]

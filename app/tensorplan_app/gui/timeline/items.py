@@ -120,7 +120,7 @@ class TensorItem(_RasterItem):
             is_long = np.maximum(*sides[:, large]) >= _LABELLED_FROM * ratio
             roomy = large[_largest(shorter[large] * is_long, painter.fontMetrics().height() * ratio, _MOST_LABELS)]
             for box, record in zip(_boxes(edges[:, roomy], ratio), records[roomy].tolist(), strict=True):
-                top, bottom = clear_of(box.top(), box.bottom() + 1, [view.y(each) / ratio for each in self._levels])
+                top, bottom = clear_of(box.top(), box.bottom() + 1, [view.y(level) / ratio for level in self._levels])
                 _draw_label(
                     painter, QRect(box.left(), round(top), box.width(), round(bottom - top)), self._name(record)
                 )

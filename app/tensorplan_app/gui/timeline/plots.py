@@ -109,7 +109,7 @@ class PlanPlot(_Plot):
         levels = reference_lines(stats.peak, plan.total, room) if stats and plan and has_addresses else []
         self._show_levels(levels, unit)
         if stats and plan:
-            heights = [each.nbytes / unit.nbytes for each in levels]
+            heights = [line.nbytes / unit.nbytes for line in levels]
             self.tensors.show_plan(Rectangles.of(plan, unit), partial(stats.label, plan=plan), colours, heights)
         else:
             self.tensors.show_plan(None)

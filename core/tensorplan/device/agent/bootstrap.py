@@ -23,7 +23,7 @@ class _Sources:
         self._sources = sources
 
     def find_spec(self, name: str, *_where: object) -> ModuleSpec | None:
-        is_package = any(each.startswith(f"{name}.") for each in self._sources)
+        is_package = any(source.startswith(f"{name}.") for source in self._sources)
         return ModuleSpec(name, self, is_package=is_package) if is_package or name in self._sources else None  # type: ignore[arg-type]
 
     def create_module(self, _spec: ModuleSpec) -> None:

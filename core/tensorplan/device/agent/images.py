@@ -29,13 +29,15 @@ _CHANNEL_TYPES = {
 def supported_channels(context: cl.Context) -> list[int]:
     """Return the pixels that a 2D image can have in both precisions."""
     offered, floats = _formats(context, "IMAGE2D"), (cl.channel_type.FLOAT, cl.channel_type.HALF_FLOAT)
-    return [count for count, order in _ORDERS.items() if all((order, each) in offered for each in floats)]
+    return [
+        count for count, order in _ORDERS.items() if all((order, image_format) in offered for image_format in floats)
+    ]
 
 
 @lru_cache(maxsize=None)
 def _formats(context: cl.Context, image_type: str) -> set[tuple[int, int]]:
     formats = cl.get_supported_image_formats(context, cl.mem_flags.READ_WRITE, getattr(cl.mem_object_type, image_type))
-    return {(each.channel_order, each.channel_data_type) for each in formats}
+    return {(image_format.channel_order, image_format.channel_data_type) for image_format in formats}
 
 
 def lack(context: cl.Context, image: Image) -> str | None:

@@ -53,7 +53,7 @@ class Kernels:
         self._queue, self._sources, self._is_wide = queue, sources, is_wide
         self._group = min(_GROUP_SIZE, queue.device.max_work_group_size, queue.device.max_work_item_sizes[0])
         self._zeros: list[Any] = [np.zeros(flag_count, np.uint8), np.zeros(_MOST_GROUPS, np.uint32)]
-        self._results = [cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=each) for each in self._zeros]
+        self._results = [cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=zero) for zero in self._zeros]
         self._built: dict[tuple[str, ...], tuple[cl.Kernel, cl.Kernel, int]] = {}
         self._pending: list[cl.Event] = []
         self._expected = self._queued_groups = 0
@@ -109,7 +109,7 @@ class Kernels:
 
     def evidence(self) -> Evidence:
         """Return what the checks have found since this was last called."""
-        flags, counts = (np.zeros_like(each) for each in self._zeros)
+        flags, counts = (np.zeros_like(zero) for zero in self._zeros)
         expected, self._expected = self._expected, 0
         for found, zeros, buffer in zip((flags, counts), self._zeros, self._results):
             self._pending += cl.enqueue_copy(self._queue, found, buffer), cl.enqueue_copy(self._queue, buffer, zeros)
@@ -128,12 +128,12 @@ class Kernels:
     def _build(self, macros: tuple[str, ...]) -> tuple[cl.Kernel, cl.Kernel, int]:
         source = self._sources["evidence.cl"] + self._sources["images.cl" if macros else "buffers.cl"]
         index = "ulong" if self._is_wide else "uint"
-        options = [f"-D{each}" for each in (*macros, f"Index={index}", f"GROUP_SIZE={self._group}")]
+        options = [f"-D{macro}" for macro in (*macros, f"Index={index}", f"GROUP_SIZE={self._group}")]
         built = cl.Program(self._queue.context, source).build(options)
         write, check = cl.Kernel(built, "write_pattern"), cl.Kernel(built, "check_pattern")
         shared = [None, *[np.uint64 if self._is_wide else np.uint32] * 2, *[np.uint32] * (6 if macros else 2)]
         write.set_scalar_arg_dtypes(shared)
         check.set_scalar_arg_dtypes([*shared, np.uint32, None, None])
         query = cl.kernel_work_group_info.WORK_GROUP_SIZE
-        limits: list[Any] = [each.get_work_group_info(query, self._queue.device) for each in (write, check)]
+        limits: list[Any] = [kernel.get_work_group_info(query, self._queue.device) for kernel in (write, check)]
         return write, check, min(self._group, *limits)

@@ -22,7 +22,7 @@ class Kind(NamedTuple):
     def name(self) -> str:
         if self.image is None:
             return "sub-buffers" if self.in_sub_buffer else "buffers"
-        place = " over sub-buffers" if self.in_sub_buffer else " over buffers" * self.image.in_buffer
+        place = " over sub-buffers" if self.in_sub_buffer else " over buffers" if self.image.in_buffer else ""
         return f"{self.image.storage} images of {self.image.channels} {self.image.element} a pixel{place}"
 
 

@@ -45,13 +45,13 @@ class _Replay:
 
     def __init__(self, handle: cl.Device, request: dict[str, Any], send: Callable[..., None]) -> None:
         self._handle, self._request, self._send, self._name = handle, request, send, request["name"]
-        self._images = [Image(*each) for each in request["images"]]
-        self._blocks = [Block(*each) for each in request["blocks"]]
-        self._tensors = [Tensor(*each) for each in request["tensors"]]
+        self._images = [Image(*fields) for fields in request["images"]]
+        self._blocks = [Block(*fields) for fields in request["blocks"]]
+        self._tensors = [Tensor(*fields) for fields in request["tensors"]]
         self._faults: dict[str, str | None] = dict(request["avoid"])  # by the name of a kind
         self._made: Counter[tuple[str | None, str]] = Counter()  # tensors, by obstacle and storage type
-        self._committed = sum(each.nbytes for each in self._blocks)
-        self._work = max(1, 2 * (self._committed + request["rounds"] * sum(each.nbytes for each in self._tensors)))
+        self._committed = sum(block.nbytes for block in self._blocks)
+        self._work = max(1, 2 * (self._committed + request["rounds"] * sum(tensor.nbytes for tensor in self._tensors)))
         self._activity = ""
         self._work_done = self._bytes_queued = self._bytes_written = 0
 
@@ -77,13 +77,13 @@ class _Replay:
         self._announce("building the kernels")
         context = cl.Context([self._handle])
         queue = cl.CommandQueue(context)  # in order, so that overlapping writes are defined
-        is_wide = any(each.nbytes > _MOST_NARROW_BYTES for each in self._blocks)
+        is_wide = any(block.nbytes > _MOST_NARROW_BYTES for block in self._blocks)
         self._kernels = Kernels(queue, self._request["kernels"], len(self._tensors) + 2, is_wide=is_wide)
         self._memory = Memory(context)
         if fault := self_test.fault(_BUFFERS, self._memory, self._kernels):
             raise AgentError(f"{self._name} fails a simple test, so it can prove nothing: {fault}. Try another device.")
-        kinds = [self._kind_of(each) for each in self._tensors if each.storage and each.nbytes]
-        for name, kind in {each.name: each for each in kinds if not (each.image and each.image.obstacle)}.items():
+        kinds = [self._kind_of(tensor) for tensor in self._tensors if tensor.storage and tensor.nbytes]
+        for name, kind in {kind.name: kind for kind in kinds if not (kind.image and kind.image.obstacle)}.items():
             if name not in self._faults and name != _BUFFERS.name:
                 self._announce(f"testing {name}", testing=name)
                 lack = self._memory.lack(kind)
@@ -95,7 +95,7 @@ class _Replay:
         if is_cpu and handle.platform.name == "Portable Computing Language" and not shutil.which("ld"):
             raise AgentError("The PoCL driver needs the linker `ld`, which is not on PATH. Install binutils.")
         has_long = handle.profile == "FULL_PROFILE" or "cles_khr_int64" in handle.extensions
-        if not has_long and any(each.nbytes > _MOST_NARROW_BYTES for each in self._blocks):
+        if not has_long and any(block.nbytes > _MOST_NARROW_BYTES for block in self._blocks):
             raise AgentError(f"{self._name} has no 64-bit integers, so a buffer above 2 GiB cannot be checked.")
         free = self._request["free_bytes"] or _free_bytes()
         if self._request["shares_host_memory"] and free and self._committed > free:
@@ -111,9 +111,9 @@ class _Replay:
         with suppress(cl.Error, FailedCommandError):
             self._kernels.evidence()
         self._memory.release()
-        kinds = [Kind(self._images[each.texture], False) for each in self._blocks if each.texture is not None]
-        usable = {each.name: each for each in (_BUFFERS, *kinds) if not self._obstacle(each)}
-        return not any(self_test.fault(each, self._memory, self._kernels) for each in usable.values())
+        kinds = [Kind(self._images[block.texture], False) for block in self._blocks if block.texture is not None]
+        usable = {kind.name: kind for kind in (_BUFFERS, *kinds) if not self._obstacle(kind)}
+        return not any(self_test.fault(kind, self._memory, self._kernels) for kind in usable.values())
 
     def _kind_of(self, tensor: Tensor) -> Kind:
         block = self._blocks[tensor.block]

@@ -54,7 +54,7 @@ def _samples(kind: Kind, memory: Memory) -> tuple[Surface, ...]:
     nbytes = image.nbytes if image else _SAMPLE_BYTES
     if not kind.in_sub_buffer and image:
         first, second = memory.buffer(nbytes), memory.buffer(nbytes)
-        return tuple(memory.view(each, None, nbytes, image) for each in (first, second, second))
+        return tuple(memory.view(surface, None, nbytes, image) for surface in (first, second, second))
     pitch = -(-nbytes // memory.alignment) * memory.alignment
     whole = memory.buffer(3 * pitch)
     if not kind.in_sub_buffer:

@@ -37,7 +37,7 @@ def arrays_in(source: bytes) -> Iterator[Member]:
     values = _Bytes()
     for opening in _FIRST_EIGHT.finditer(code):
         try:
-            start = bytes(values[each] for each in opening[1].split(b",")[:-1])
+            start = bytes(values[number] for number in opening[1].split(b",")[:-1])
         except ValueError:
             continue
         if is_tflite(start):

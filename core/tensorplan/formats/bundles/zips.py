@@ -43,7 +43,7 @@ def members_in(content: Content, expansion: Expansion, inside: _Lister) -> Itera
     if expansion.level == _MOST_LEVELS:
         raise InputError(f"zips are nested beyond the limit of {_MOST_LEVELS}. Unpack it.")
     with _archive(content) as archive:
-        entries = [each for each in archive.infolist() if each.file_size and not _is_resource_fork(each)]
+        entries = [entry for entry in archive.infolist() if entry.file_size and not _is_resource_fork(entry)]
         expansion.entries -= len(entries)
         if expansion.entries < 0:
             raise InputError(f"it has more than the limit of {_MOST_ENTRIES:,} entries. Unpack it.")

@@ -87,8 +87,8 @@ def _pool(name: str, lives: list[list[_Event]], has_offsets: bool) -> Pool:
     with naming_tensors(names):
         rows = Records(
             [life[0].size for life in lives],
-            [min(each.step for each in life) for life in lives],
-            [max(each.step for each in life) for life in lives],
+            [min(event.step for event in life) for life in lives],
+            [max(event.step for event in life) for life in lives],
             names=names,
             alignment=math.gcd(_ALIGNMENT, *offsets.tolist()),
         )

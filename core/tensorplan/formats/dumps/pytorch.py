@@ -39,7 +39,7 @@ def is_memory(event: dict[str, Any]) -> bool:
 
 def read_trace(entries: dict[int, dict[str, Any]]) -> Problem:
     unordered = (_event(each, f"event {number}") for number, each in entries.items() if is_memory(each))
-    events = sorted((each for each in unordered if each.change), key=lambda each: each.time)
+    events = sorted((event for event in unordered if event.change), key=lambda each: each.time)
     if not events:
         raise InputError("its memory events allocate nothing. Profile a run of the model.")
     operators, tasks_of = _operators(events, entries), defaultdict(list)
@@ -108,9 +108,9 @@ def _blocks(events: list[_Event], tasks: list[int], operators: list[str]) -> tup
 def _operators(events: list[_Event], entries: dict[int, dict[str, Any]]) -> list[str]:
     """Name each event after the outermost ATen operator that runs in its thread at that time."""
     calls = defaultdict(list)
-    for each in entries.values():
-        if str(each.get("name")).startswith("aten::") and _is_time(each.get("ts")) and _is_time(each.get("dur")):
-            calls[str(each.get("tid"))].append((each["ts"], each["ts"] + each["dur"], as_text(each["name"])))
+    for entry in entries.values():
+        if str(entry.get("name")).startswith("aten::") and _is_time(entry.get("ts")) and _is_time(entry.get("dur")):
+            calls[str(entry.get("tid"))].append((entry["ts"], entry["ts"] + entry["dur"], as_text(entry["name"])))
     for thread in calls.values():
         thread.sort(key=lambda call: (-call[0], call[1]))  # the next to start is the last
     names = []
@@ -125,9 +125,9 @@ def _operators(events: list[_Event], entries: dict[int, dict[str, Any]]) -> list
 
 def _notices(beside: list[OtherMemory], entries: dict[int, dict[str, Any]]) -> Iterator[Notice]:
     if beside:
-        total = format_bytes(sum(each.nbytes or 0 for each in beside))
+        total = format_bytes(sum(part.nbytes or 0 for part in beside))
         cause = f"PyTorch states that another {total} was allocated before the trace. A verdict counts it on request"
         yield Notice(cause, NextStep("count_weights"), ".", topic=Topic.INCOMPLETE)
-    if any(each.get("name") == "[OutOfMemory]" for each in entries.values()):
+    if any(entry.get("name") == "[OutOfMemory]" for entry in entries.values()):
         cause = "An allocation failed during the trace, so the run may need more than the trace shows."
         yield Notice(cause, topic=Topic.MISSING)

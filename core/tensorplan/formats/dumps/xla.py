@@ -73,14 +73,16 @@ def read_xla_dump(path: Path) -> Problem:
         _parse_sibling(path, _ASSIGNMENT, dump)
     if not dump.ranges:
         _parse_sibling(path, _RANGES, dump)
-    temporary = [each for each in dump.allocations if "preallocated-temp" in each.marks and each.values]
+    temporary = [
+        allocation for allocation in dump.allocations if "preallocated-temp" in allocation.marks and allocation.values
+    ]
     if not temporary:
         raise InputError(
             "it has no temporary allocation, so there is nothing to plan. XLA dumps every module that it compiles: "
             "open the one with the largest files. If this is that one, it may be cut short."
         )
     alignment = _GPU_ALIGNMENT if "gpu_" in path.name else _CPU_ALIGNMENT
-    names = [_pool_name(each) for each in temporary]
+    names = [_pool_name(allocation) for allocation in temporary]
     pools = tuple(
         _pool(name if names.count(name) == 1 else f"allocation {each.number}", each, dump, alignment)
         for name, each in zip(names, temporary, strict=True)
@@ -91,7 +93,7 @@ def read_xla_dump(path: Path) -> Problem:
         task_names=(*dump.steps, "end") if dump.steps else (),  # results live until one step after the last
         lifetimes="inclusive: a value is still alive in the last step of its live range",
         beside=beside,
-        warnings=(*(doubt for each in temporary for doubt in _doubts(each)), *_notices(pools, beside)),
+        warnings=(*(doubt for allocation in temporary for doubt in _doubts(allocation)), *_notices(pools, beside)),
     )
 
 
@@ -109,7 +111,7 @@ def _parse(path: Path, dump: _Dump) -> None:
     """The text is no stable interface, so lines of other kinds are passed over."""
     section = ""
     with path.open(encoding="utf-8-sig") as file:
-        for number, line in enumerate((" ".join(each.split()) for each in file), start=1):
+        for number, line in enumerate((" ".join(text.split()) for text in file), start=1):
             if line.startswith(("InstructionSequence:", "BufferLiveRange:", "Live ranges at")):
                 section = line
             elif re.match(r"allocation \d+:|value: <", line):
@@ -134,23 +136,23 @@ def _add_assignment(line: str, number: int, allocations: list[_Allocation]) -> N
 
 
 def _pool_name(allocation: _Allocation) -> str:
-    colours = (each.replace("color", "memory space") for each in allocation.marks if each.startswith("color "))
+    colours = (mark.replace("color", "memory space") for mark in allocation.marks if mark.startswith("color "))
     return next(colours, DEFAULT_POOL)
 
 
 def _pool(name: str, allocation: _Allocation, dump: _Dump, alignment: int) -> Pool:
     values = allocation.values
     _require_ranges(allocation, dump)
-    names, offsets = [each.name.removesuffix("{}") for each in values], np.array([each.offset for each in values])
-    first, last = zip(*(dump.ranges[each.name] for each in values), strict=True)
+    names, offsets = [value.name.removesuffix("{}") for value in values], np.array([buffer.offset for buffer in values])
+    first, last = zip(*(dump.ranges[value.name] for value in values), strict=True)
     alignment = int(np.gcd.reduce(offsets, initial=alignment))  # older releases align less
     with naming_tensors(names):
-        rows = Records([each.size for each in values], first, last, names=names, alignment=alignment)
+        rows = Records([value.size for value in values], first, last, names=names, alignment=alignment)
         plan = chained_plan(OffsetPlan(rows, offsets), records := chained(rows, sources_in_place(rows, offsets)))
     assert isinstance(plan, OffsetPlan)
     # A value that goes round a loop must come back to its address, though the bytes are free in between. The dump
     # does not say which values belong together, only that they have the same offset and size.
-    carried = {(each.offset, each.size) for each in values if each.is_phi}
+    carried = {(value.offset, value.size) for value in values if value.is_phi}
     places = list(zip(plan.offsets.tolist(), records.sizes.tolist(), strict=True))
     counts = Counter(places)
     is_kept = [place in carried and counts[place] > 1 for place in places]
@@ -159,21 +161,23 @@ def _pool(name: str, allocation: _Allocation, dump: _Dump, alignment: int) -> Po
 
 
 def _require_ranges(allocation: _Allocation, dump: _Dump) -> None:
-    for value in (each for each in allocation.values if each.name not in dump.ranges):
+    for value in (value for value in allocation.values if value.name not in dump.ranges):
         cause = f"{value.name!r}, on line {value.line} of the assignment, has no live range"
         raise InputError(f"{cause}. The two files may be of different modules, or cut short. {_DUMP_AGAIN}")
 
 
 def _doubts(allocation: _Allocation) -> Iterator[Notice]:
     """XLA's allocation ends where its highest value does."""
-    end = max(each.offset + each.size for each in allocation.values)
+    end = max(value.offset + value.size for value in allocation.values)
     if not end <= allocation.size < end + _GPU_ALIGNMENT:
         cause = f"allocation {allocation.number} has {allocation.size:,} bytes, but its values end at {end:,}"
         yield Notice(f"The dump is cut short or was changed: {cause}. {_DUMP_AGAIN}", topic=Topic.UNCERTAIN)
 
 
 def _beside(allocations: list[_Allocation]) -> Iterator[OtherMemory]:
-    uses = [next((use for mark, use in _OTHER_USES.items() if mark in each.marks), None) for each in allocations]
+    uses = [
+        next((use for mark, use in _OTHER_USES.items() if mark in allocation.marks), None) for allocation in allocations
+    ]
     for use in _OTHER_USES.values():
         parts = [
             (f"allocation {each.number}", each.size) for each, own in zip(allocations, uses, strict=True) if own == use
@@ -184,7 +188,7 @@ def _beside(allocations: list[_Allocation]) -> Iterator[OtherMemory]:
 
 def _notices(pools: tuple[Pool, ...], beside: tuple[OtherMemory, ...]) -> Iterator[Notice]:
     if beside:
-        total = format_bytes(sum(each.nbytes or 0 for each in beside))
+        total = format_bytes(sum(part.nbytes or 0 for part in beside))
         yield Notice(
             f"XLA's temporary memory is planned. Parameters, constants and outputs take another {total}, which a "
             "verdict counts only on request",

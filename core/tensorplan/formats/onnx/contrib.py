@@ -20,4 +20,4 @@ def infer_contrib(
     model = onnx_ir.serde.deserialize_model(helper.make_model(graph, opset_imports=opsets))
     infer_symbolic_shapes(model, warn_on_missing=False, adopt_declared_symbols=False)
     typed = [value for value in model.graph.outputs if value.type is not None]
-    return {each.name: each.type for each in map(onnx_ir.serde.serialize_value, typed)}
+    return {value.name: value.type for value in map(onnx_ir.serde.serialize_value, typed)}

@@ -37,14 +37,14 @@ def _if(tracer: BodyTracer, node: NodeProto, outer: Trace) -> BodyResults:
         raise refusals[0]
     if len(traces) == 1:
         return traces[0].results, traces
-    return [one.shared_with(other) for one, other in zip(*(each.results for each in traces), strict=True)], traces
+    return [one.shared_with(other) for one, other in zip(*(trace.results for trace in traces), strict=True)], traces
 
 
 def _loop(tracer: BodyTracer, node: NodeProto, outer: Trace) -> BodyResults:
     body = bodies(node)["body"]
     limit, condition, *initial = (outer.read(name) if name else None for name in node.input)
     state = [fact or TensorFacts() for fact in initial]
-    counter_shape, condition_shape = (TensorFacts.of_type(each.type).shape or () for each in body.input[:2])
+    counter_shape, condition_shape = (TensorFacts.of_type(value.type).shape or () for value in body.input[:2])
     going_on = TensorFacts.of_array(np.ones((1,) * len(condition_shape), bool))  # or the body would not be running
 
     def run(carried: Sequence[TensorFacts], counter: int | None = None) -> Trace:
@@ -84,7 +84,7 @@ def _count_rounds(
 def _scan(tracer: BodyTracer, node: NodeProto, outer: Trace) -> BodyResults:
     if not node.input[0]:  # the first version, which has a batch axis
         return unknown_bodies(tracer, node, outer)
-    options = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+    options = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
     operands = [outer.read(name) for name in node.input]
     carried = len(operands) - options["num_scan_inputs"]
     scanned = operands[carried:]
@@ -107,7 +107,7 @@ def unknown_bodies(tracer: BodyTracer, node: NodeProto, outer: Trace) -> BodyRes
 
 def _call(tracer: BodyTracer, body: GraphProto, arguments: Sequence[TensorFacts], outer: Trace) -> Trace:
     facts = (replace(fact, is_constant=False, is_stored=False) for fact in arguments)
-    return tracer.trace(body, dict(zip((each.name for each in body.input), facts, strict=False)), outer)
+    return tracer.trace(body, dict(zip((value.name for value in body.input), facts, strict=False)), outer)
 
 
 def _settle(

@@ -66,7 +66,9 @@ class TensorFacts:
         if not proto.HasField("tensor_type"):
             return cls(container=proto if proto.WhichOneof("value") else None)
         tensor = proto.tensor_type
-        sizes = tuple(each.dim_value if each.HasField("dim_value") else None for each in tensor.shape.dim)
+        sizes = tuple(
+            dimension.dim_value if dimension.HasField("dim_value") else None for dimension in tensor.shape.dim
+        )
         return cls(tensor.elem_type, sizes if tensor.HasField("shape") else None)
 
     @classmethod

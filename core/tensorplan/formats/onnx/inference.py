@@ -104,8 +104,12 @@ class Inference:
         self, node: NodeProto, inputs: Mapping[str, TensorFacts], facts: list[TensorFacts]
     ) -> list[TensorFacts]:
         needs = [fact.lazy_value for fact in inputs.values() if fact.lazy_value]
-        is_external = any(each.t.data_location == TensorProto.EXTERNAL for each in node.attribute)
-        if len(needs) < len(inputs) or is_external or any(each.HasField("sparse_tensor") for each in node.attribute):
+        is_external = any(attribute.t.data_location == TensorProto.EXTERNAL for attribute in node.attribute)
+        if (
+            len(needs) < len(inputs)
+            or is_external
+            or any(attribute.HasField("sparse_tensor") for attribute in node.attribute)
+        ):
             return facts
         lazy_values = [
             LazyValue(partial(self._evaluate, node, list(inputs), slot), needs) for slot in range(len(facts))
@@ -172,14 +176,14 @@ def _require_possible(kind: str, source: tuple[int, ...], result: tuple[int, ...
 def _require_channels(node: NodeProto, inputs: Mapping[str, TensorFacts]) -> None:
     """Refuse a convolution whose input has other channels than its weights, such as an image given channels last."""
     image, weights = (inputs[name].shape for name in node.input[:2])
-    groups = next((each.i for each in node.attribute if each.name == "group"), 1)
+    groups = next((attribute.i for attribute in node.attribute if attribute.name == "group"), 1)
     if image and weights and image[1] != weights[1] * groups:
         raise ShapeError(f"its weights need {weights[1] * groups} channels on axis 1, not {image[1]}")
 
 
 def _require_one_batch(node: NodeProto, inputs: Mapping[str, TensorFacts]) -> None:
     """Refuse a recurrent node whose initial state has another batch than its sequence, as runtimes do."""
-    axis = 0 if any(each.name == "layout" and each.i for each in node.attribute) else 1
+    axis = 0 if any(attribute.name == "layout" and attribute.i for attribute in node.attribute) else 1
     sequence, *states = (inputs[name].shape for name in (node.input[0], *node.input[5:7]) if name)
     for state in states if sequence and len(sequence) == 3 else ():
         if sequence and state and len(state) == 3 and state[axis] != sequence[axis]:

@@ -34,15 +34,16 @@ class OnnxModel:
             graph = self._model.graph
             require_count(len(graph.initializer) + len(graph.input), "initialisers and inputs")
             # Older files list their weights among the inputs.
-            weights = {each.name for each in graph.initializer} | {s.values.name for s in graph.sparse_initializer}
-            self._fed = [each for each in graph.input if each.name not in weights]
-            self.inputs = tuple(_declared(each) for each in self._fed if each.type.HasField("tensor_type"))
+            weights = {tensor.name for tensor in graph.initializer} | {s.values.name for s in graph.sparse_initializer}
+            self._fed = [value for value in graph.input if value.name not in weights]
+            self.inputs = tuple(_declared(value) for value in self._fed if value.type.HasField("tensor_type"))
 
     def graph_at(self, inputs: Sequence[ModelInput] | None, monitor: Monitor) -> Graph:
         inputs = inputs or self.inputs
-        shapes = {each.name: each.shape for each in inputs}
+        shapes = {model_input.name: model_input.shape for model_input in inputs}
         facts = {
-            each.name: replace(TensorFacts.of_type(each.type), dimensions=shapes.get(each.name)) for each in self._fed
+            value.name: replace(TensorFacts.of_type(value.type), dimensions=shapes.get(value.name))
+            for value in self._fed
         }
         subgraphs: dict[int, Subgraph] = {}
         with _reporting_damage():
@@ -74,13 +75,13 @@ def _declared(info: ValueInfoProto) -> ModelInput:
     if not info.type.tensor_type.HasField("shape"):
         return ModelInput(str(info.name), ANY_RANK, None)
     dimensions: list[int | str] = []
-    for each in info.type.tensor_type.shape.dim:
-        if each.dim_value < -1:
-            raise InputError(f"input {info.name!r} has the negative dimension {each.dim_value}. Export it again.")
+    for dimension in info.type.tensor_type.shape.dim:
+        if dimension.dim_value < -1:
+            raise InputError(f"input {info.name!r} has the negative dimension {dimension.dim_value}. Export it again.")
         # Some exporters write -1 or "None" for a dimension that they leave open.
-        is_fixed = each.HasField("dim_value") and each.dim_value >= 0
-        name = UNNAMED if each.dim_param in ("", "None", "-1") else str(each.dim_param)
-        dimensions.append(each.dim_value if is_fixed else name)
+        is_fixed = dimension.HasField("dim_value") and dimension.dim_value >= 0
+        name = UNNAMED if dimension.dim_param in ("", "None", "-1") else str(dimension.dim_param)
+        dimensions.append(dimension.dim_value if is_fixed else name)
     sizes = tuple(size for size in dimensions if isinstance(size, int))
     return ModelInput(str(info.name), tuple(dimensions), sizes if len(sizes) == len(dimensions) else None)
 
@@ -105,7 +106,7 @@ def _assemble(trace: Trace, subgraphs: dict[int, Subgraph]) -> int:
         tensors=tuple(tensors),
         operators=tuple(operators),
         inputs=tuple(indices[name] for name in trace.inputs),
-        outputs=tuple(indices[each.name] for each in trace.graph.output),
+        outputs=tuple(indices[value.name] for value in trace.graph.output),
     )
     return place
 
@@ -122,7 +123,11 @@ def _tensor(name: str, fact: TensorFacts, subgraph: int) -> Tensor:
 
 
 def _options(node: NodeProto) -> dict[str, object]:
-    return {each.name: helper.get_attribute_value(each) for each in node.attribute if each.type in _PLAIN_ATTRIBUTES}
+    return {
+        attribute.name: helper.get_attribute_value(attribute)
+        for attribute in node.attribute
+        if attribute.type in _PLAIN_ATTRIBUTES
+    }
 
 
 def _entered(graph: Graph, entry: int) -> Graph:

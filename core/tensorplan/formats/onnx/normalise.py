@@ -46,18 +46,20 @@ def _require_sound_functions(model: ModelProto) -> None:
         keys = [(node.domain, node.op_type, node.overload) for node in all_nodes(own_nodes)]
         return Routine(name, len(keys), [places[key] for key in keys if key in places])
 
-    functions = [routine(f"function {each.name!r}", each.node) for each in model.functions]
+    functions = [routine(f"function {function.name!r}", function.node) for function in model.functions]
     require_sound_calls([*functions, routine("the graph", model.graph.node)])
 
 
 def _spell_out_defaults(model: ModelProto) -> None:
     """Give each call its function's default attributes, which the inliner would otherwise drop."""
-    defaults = {(each.domain, each.name, each.overload): each.attribute_proto for each in model.functions}
+    defaults = {
+        (function.domain, function.name, function.overload): function.attribute_proto for function in model.functions
+    }
     for owner in (model.graph, *model.functions):
         for node in all_nodes(owner.node):
-            given = {each.name for each in node.attribute}
+            given = {attribute.name for attribute in node.attribute}
             offered = defaults.get((node.domain, node.op_type, node.overload), ())
-            node.attribute.extend(each for each in offered if each.name not in given)
+            node.attribute.extend(value for value in offered if value.name not in given)
 
 
 def sort_nodes(graph: GraphProto) -> set[str]:
@@ -82,5 +84,5 @@ def sort_nodes(graph: GraphProto) -> set[str]:
             sorter.done(place := heappop(ready))
             graph.node.append(graph.node[place])
         del graph.node[: len(needs)]
-    own = {*writers, *(each.name for each in graph.input), *(each.name for each in graph.initializer)}
-    return {each.name for each in graph.output}.union(*reads) - own
+    own = {*writers, *(value.name for value in graph.input), *(value.name for value in graph.initializer)}
+    return {value.name for value in graph.output}.union(*reads) - own

@@ -52,11 +52,13 @@ def as_standard(node: NodeProto, inputs: Inputs) -> Substitute:
 def _standard_like(node: NodeProto, inputs: Inputs, like: _Like) -> Substitute:
     names = dict(enumerate(node.input))
     standard = helper.make_node(like.kind, [names[slot] for slot in like.slots if slot in names], node.output)
-    standard.attribute.extend(each for each in node.attribute if not each.name.startswith(_OWN_ATTRIBUTES))
+    standard.attribute.extend(
+        attribute for attribute in node.attribute if not attribute.name.startswith(_OWN_ATTRIBUTES)
+    )
     is_half = any(fact.element == TensorProto.FLOAT16 for fact in inputs.values())
     real = TensorProto.FLOAT16 if is_half else TensorProto.FLOAT
     model = names.get(like.typed_by) if like.typed_by is not None else None
-    turn = int(any(each.name == "channels_last" and each.i for each in node.attribute))
+    turn = int(any(attribute.name == "channels_last" and attribute.i for attribute in node.attribute))
     operands = {name: _recast(inputs[name], real, turn) for name in standard.input if name}
     return Substitute(
         standard, operands, partial(_recast, element=inputs[model].element if model else real, turn=-turn)
@@ -113,7 +115,7 @@ def _scales_as_run(node: NodeProto, inputs: Inputs) -> Inputs:
     shape = inputs[node.input[0]].shape
     if len(node.input) < 2 or not name or not (lazy_value := inputs[name].lazy_value) or shape is None:
         return {}
-    axes = next((each.ints for each in node.attribute if each.name == "axes"), range(len(shape)))
+    axes = next((attribute.ints for attribute in node.attribute if attribute.name == "axes"), range(len(shape)))
 
     def nudged(scales: Array) -> Array:
         sizes = np.array([shape[axis] for axis in axes][: len(scales)], np.float32)

@@ -38,12 +38,12 @@ class Tracer:
         for sparse in graph.sparse_initializer:
             trace.facts[sparse.values.name] = TensorFacts(sparse.values.data_type, tuple(sparse.dims), is_constant=True)
         trace.facts |= inputs
-        declared = {each.name: each.type for each in (*graph.value_info, *graph.output)}
+        declared = {value.name: value.type for value in (*graph.value_info, *graph.output)}
         self._count_visit()
         for node in graph.node:
             self._count_visit()
             self._step(node, trace, declared)
-        trace.results = [trace.read(each.name) for each in graph.output]
+        trace.results = [trace.read(value.name) for value in graph.output]
         return trace
 
     @cached_property
@@ -88,8 +88,8 @@ class Tracer:
         if fact.dimensions is None:
             return fact
         sizes = (
-            each.dim_value if each.dim_value > 0 else self._named_sizes.get(each.dim_param)
-            for each in proto.tensor_type.shape.dim
+            dimension.dim_value if dimension.dim_value > 0 else self._named_sizes.get(dimension.dim_param)
+            for dimension in proto.tensor_type.shape.dim
         )
         return replace(fact, dimensions=tuple(sizes))
 
@@ -100,5 +100,5 @@ def _is_unanswered(fact: TensorFacts, operands: Collection[TensorFacts]) -> bool
         return False
     if not fact.element:
         return True
-    are_sized = all(each.shape is not None for each in operands)
-    return are_sized and any(each.is_constant and each.lazy_value and each.value() is None for each in operands)
+    are_sized = all(facts.shape is not None for facts in operands)
+    return are_sized and any(facts.is_constant and facts.lazy_value and facts.value() is None for facts in operands)

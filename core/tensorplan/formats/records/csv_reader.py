@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from tensorplan._support.errors import InputError, RecordError
-from tensorplan._support.integers import first_true, Ints
+from tensorplan._support.integers import Ints, first_true
 from tensorplan._support.spreadsheet import from_cell
 from tensorplan.formats.records.csv_table import CsvTable, read_table
 from tensorplan.formats.records.takes_over import faults_among, with_takeovers

@@ -114,7 +114,9 @@ def _find_header(file: TextIO, known: Mapping[str, str]) -> _Header:
     best, position = _Header(0, 0, "", []), 0
     for line in range(1, _HEADER_SEARCH_LINES + 1):
         text = file.readline(csv.field_size_limit())
-        header = max((_as_header(text, line, each, known) for each in _SEPARATORS), key=attrgetter("known_columns"))
+        header = max(
+            (_as_header(text, line, separator, known) for separator in _SEPARATORS), key=attrgetter("known_columns")
+        )
         if header.known_columns >= max(best.known_columns, 2):
             best, position = header, file.tell()
         elif best.known_columns >= _FEWEST_COLUMNS and any(map(str.isdigit, text)):

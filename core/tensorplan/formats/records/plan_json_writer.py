@@ -40,7 +40,7 @@ def _pool(name: str, plan: Plan) -> dict[str, object]:
     if len(records.overlaps):
         entry["overlaps"] = records.overlaps.tolist()
     if records.dependents is not None:
-        entry["dependents"] = [list(map(int, each)) for each in records.dependents]
+        entry["dependents"] = [list(map(int, dependent)) for dependent in records.dependents]
     placement, places = ("offset", plan.offsets) if isinstance(plan, OffsetPlan) else ("object", plan.object_ids)
     rows = list(_rows(plan, placement, places.tolist()))
     for row, source in zip(rows, taken, strict=False):
@@ -53,7 +53,7 @@ def _rows(plan: Plan, placement: str, places: list[int]) -> Iterator[dict[str, o
     records = plan.records
     columns = (records.first, records.last, records.sizes, records.alignment, records.pinned)
     for index, (first, last, size, alignment, pinned) in enumerate(
-        zip(*(each.tolist() for each in columns), strict=True)
+        zip(*(column.tolist() for column in columns), strict=True)
     ):
         row = {"id": records.name(index), "first": first, "last": last, "size": size, placement: places[index]}
         if alignment != 1:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
 from tensorplan._support.integers import first_true
 from tensorplan.problem.notices import Notice, Topic
 from tensorplan.problem.pool import Pool
@@ -26,7 +24,7 @@ def with_takeovers(pool: Pool, names: list[str | None], remarks: list[Notice]) -
 
 
 def faults_among(remarks: Iterable[Notice]) -> tuple[Notice, ...]:
-    return tuple(each for each in remarks if each.topic is Topic.FAULT)
+    return tuple(notice for notice in remarks if notice.topic is Topic.FAULT)
 
 
 def _rounded_up(chains: Chains) -> Iterator[Notice]:

@@ -14,7 +14,7 @@ def plain_title(title: str) -> str:
 
 
 def unused_notices(noun: str, titles: Iterable[str]) -> Iterator[Notice]:
-    names = [repr(each.strip()[:60]) for each in dict.fromkeys(titles) if not _HARMLESS.fullmatch(plain_title(each))]
+    names = [repr(title.strip()[:60]) for title in dict.fromkeys(titles) if not _HARMLESS.fullmatch(plain_title(title))]
     if names:
         subject = f"The {noun} {names[0]} is" if len(names) == 1 else f"The {noun}s {', '.join(names)} are"
         yield Notice(f"{subject} not used. Sizes and lifetimes come from the others alone.", topic=Topic.IGNORED)

@@ -82,7 +82,7 @@ def _level(table: Any) -> SparseLevel:
         return SparseLevel(table.DenseSize())
     segments = schema.SparseIndexVectorCreator(table.ArraySegmentsType(), table.ArraySegments())
     indices = schema.SparseIndexVectorCreator(table.ArrayIndicesType(), table.ArrayIndices())
-    return SparseLevel(table.DenseSize(), *(vector(getattr(each, "values", None)) for each in (segments, indices)))
+    return SparseLevel(table.DenseSize(), *(vector(getattr(array, "values", None)) for array in (segments, indices)))
 
 
 def vector(array: Any) -> NDArray[Any]:

@@ -69,8 +69,8 @@ def _bring_data_inline(model: Any, original: bytes) -> None:
     """Move data that lies after the flatbuffer into it, since positions in the file would not survive repacking."""
     everything = np.frombuffer(original, np.uint8)
     model.buffers = [
-        AlignedBuffer(everything[each.offset :][: each.size] if each.offset > _INLINE else each.data)
-        for each in model.buffers or [schema.BufferT()]
+        AlignedBuffer(everything[buffer.offset :][: buffer.size] if buffer.offset > _INLINE else buffer.data)
+        for buffer in model.buffers or [schema.BufferT()]
     ]
     for operator in (operator for subgraph in model.subgraphs for operator in subgraph.operators or ()):
         if (start := operator.largeCustomOptionsOffset) > _INLINE:

@@ -26,8 +26,8 @@ def reallocation_graph(dependents: Sequence[Sequence[int]]) -> NDArray[np.bool_]
     linked = np.zeros((count, count), bool)
     for record in consumers_first:
         if direct := [int(dependent) for dependent in dependents[record]]:
-            reachable[record] = reduce(or_, (reachable[each] | 1 << each for each in direct))
-            after_all = reduce(and_, (reachable[each] for each in direct))
+            reachable[record] = reduce(or_, (reachable[choice] | 1 << choice for choice in direct))
+            after_all = reduce(and_, (reachable[choice] for choice in direct))
             packed = np.frombuffer(after_all.to_bytes(count // 8 + 1, "little"), np.uint8)
             linked[record] = np.unpackbits(packed, count=count, bitorder="little")
     return linked | linked.T

@@ -80,6 +80,8 @@ def _beside(graph: Graph, expanded: dict[int, set[int]]) -> Iterator[OtherMemory
     if weights := tuple((tensor.name, tensor.nbytes) for tensor in computed if tensor.nbytes):
         yield OtherMemory("expanded weights", sum(nbytes for _, nbytes in weights), "exact", weights=weights)
     tensors = (tensor for subgraph in graph.subgraphs for tensor in subgraph.tensors)
-    if variables := resource_bytes(graph) + sum(each.nbytes or 0 for each in tensors if each.role is Role.VARIABLE):
+    if variables := resource_bytes(graph) + sum(
+        tensor.nbytes or 0 for tensor in tensors if tensor.role is Role.VARIABLE
+    ):
         yield counted_part("variables", variables, "exact")
     yield OtherMemory("kernel scratch and runtime overhead", None, "unknown")

@@ -30,7 +30,7 @@ def with_npu_block(graph: Graph, usages: list[Usage]) -> tuple[list[Usage], list
         return usages, [Notice(f"{cause} Compile it again.", topic=Topic.UNCERTAIN)]
     placed = [usages[place] for place in offsets]
     nbytes = max(offset + usages[place].nbytes for place, offset in offsets.items())
-    first, last = min(each.first for each in placed), max(each.last for each in placed)
+    first, last = min(usage.first for usage in placed), max(usage.last for usage in placed)
     block = Usage("Vela's plan", TensorInfo((nbytes,), "uint8", nbytes, None, ()), nbytes, first, last)
     notice = Notice(
         f"Vela has fixed the places of {counted(len(placed), 'tensor')}, which count as one. "

@@ -40,10 +40,10 @@ def lower(graph: ValueGraph, subgraph: Subgraph, gpu: GpuInfo) -> Lowering:
     tasks = list(graph)
     usages = _usages(tasks, subgraph, [value for value in graph.values if not value.is_constant])
     variables: dict[int | None, ValueUsage] = {}
-    for each in usages:
-        if each.value.kind is ValueKind.VARIABLE:
-            variables.setdefault(each.value.source, each)  # its updates share its memory
-    intermediates = [each for each in usages if each.value.kind is ValueKind.INTERMEDIATE]
+    for usage in usages:
+        if usage.value.kind is ValueKind.VARIABLE:
+            variables.setdefault(usage.value.source, usage)  # its updates share its memory
+    intermediates = [usage for usage in usages if usage.value.kind is ValueKind.INTERMEDIATE]
     return Lowering(tasks, intermediates, list(variables.values()), uncertain)
 
 

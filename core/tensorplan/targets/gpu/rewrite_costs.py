@@ -34,8 +34,8 @@ class GpuCosts(RewriteCosts):
 
     def operator_bytes(self, place: int) -> int:
         tensors, reads = self.subgraph.tensors, self.subgraph.operators[place].reads
-        weights = (tensors[each] for each in reads if tensors[each].role is Role.CONSTANT or each in self._expanded)
-        return sum(each.elements for each in weights) * ELEMENT_BYTES[self._element]
+        weights = (tensors[index] for index in reads if tensors[index].role is Role.CONSTANT or index in self._expanded)
+        return sum(tensor.elements for tensor in weights) * ELEMENT_BYTES[self._element]
 
     def margin(self, place: int) -> int | None:
         """An elementwise operator becomes part of the task before it."""

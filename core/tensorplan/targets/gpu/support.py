@@ -136,7 +136,7 @@ def _gather_indices(use: _Use) -> str | None:
 
 def _cast_types(use: _Use) -> str | None:
     source, result = use.inputs[0].dtype, use.outputs[0].dtype
-    if {source, result} <= {"float32", "int32"} or any({source, result} == {"bool", each} for each in _FLOATS):
+    if {source, result} <= {"float32", "int32"} or any({source, result} == {"bool", dtype} for dtype in _FLOATS):
         return None
     return f"it casts {source} to {result}"
 

@@ -103,12 +103,12 @@ class Arena:
                 operators.append(Operator("DELEGATE", tuple(inputs_of(stored, node)), tuple(outputs_of(stored, node))))
                 continue
             operator, count = stored.operators[node[0]], len(tensors)
-            for each in temporaries(operator, stored.tensors, self.setup):
-                if each.place is Place.ARENA:
-                    name = f"{stored.labels[operator.writes[0]]} ({each.purpose})"
-                    tensors.append(Tensor(name, (each.nbytes,), "uint8", each.nbytes, Role.RUNTIME))
+            for temporary in temporaries(operator, stored.tensors, self.setup):
+                if temporary.place is Place.ARENA:
+                    name = f"{stored.labels[operator.writes[0]]} ({temporary.purpose})"
+                    tensors.append(Tensor(name, (temporary.nbytes,), "uint8", temporary.nbytes, Role.RUNTIME))
                 else:
-                    self.unplanned.append((node[0], each))
+                    self.unplanned.append((node[0], temporary))
             operators.append(replace(operator, intermediates=(*operator.intermediates, *range(count, len(tensors)))))
         return replace(stored, tensors=tuple(tensors), operators=tuple(operators))
 

@@ -58,7 +58,7 @@ def to_problem(
     setup, dropped = arenas[0].setup, list(_oversized(graph, arenas, Place.DROPPED))
     size = (
         planned_bytes
-        + sum(each.nbytes or 0 for each in known)
+        + sum(part.nbytes or 0 for part in known)
         + sum(int(pool.records.nbytes.max(initial=0)) for pool in pools)
     )
     return Problem(
@@ -95,7 +95,9 @@ def first_tasks(arenas: Sequence[Arena]) -> list[int]:
 def held_beside(graph: Graph, arenas: Sequence[Arena]) -> Iterator[OtherMemory]:
     """Yield the parts outside the planned arenas that follow from the file."""
     held = tuple(
-        (f"persistent arena of {each.subgraph.name}", each.persistent_bytes) for each in arenas if each.persistent_bytes
+        (f"persistent arena of {arena.subgraph.name}", arena.persistent_bytes)
+        for arena in arenas
+        if arena.persistent_bytes
     )
     if held:
         yield OtherMemory("variables and expanded weights", sum(size for _, size in held), "exact", held)
@@ -153,13 +155,15 @@ def misquantised(subgraph: Subgraph) -> str | None:
 def uncounted(graph: Graph) -> Iterator[Notice]:
     """Yield a notice for tensors of unknown size, and for operators whose kernels are not LiteRT's own."""
     yield from model_notices.left_out(model_notices.unsized_names(graph))
-    customs = [each for number in reachable(graph) for each in graph.subgraphs[number].operators if each.is_custom]
-    if flexes := [each.kind for each in customs if flex.is_flex(each)]:
+    customs = [
+        operator for number in reachable(graph) for operator in graph.subgraphs[number].operators if operator.is_custom
+    ]
+    if flexes := [operator.kind for operator in customs if flex.is_flex(operator)]:
         yield model_notices.missing(
             f"{flexes[0]} runs in TensorFlow, which the application must link and whose memory is not counted. "
             "Convert the model to built-in operators, or measure it on the device."
         )
-    if others := [each.kind for each in customs if not flex.is_flex(each)]:
+    if others := [operator.kind for operator in customs if not flex.is_flex(operator)]:
         yield Notice(
             f"Custom operators, such as {others[0]!r}, are assumed to be registered, "
             "and to need no memory beside their tensors."
@@ -169,13 +173,15 @@ def uncounted(graph: Graph) -> Iterator[Notice]:
 def _structures(graph: Graph, arenas: Sequence[Arena], other_bytes: int) -> OtherMemory:
     """Estimate the rest. Its error also stands for that of the other parts, which add up to about `other_bytes`."""
     tensors = [tensor for subgraph in graph.subgraphs for tensor in subgraph.tensors]
-    levels = (level for each in tensors if each.sparsity for level in each.sparsity.levels)
-    packing = (packed_operands(each, arena.subgraph.tensors) for arena in arenas for each in arena.subgraph.operators)
+    levels = (level for tensor in tensors if tensor.sparsity for level in tensor.sparsity.levels)
+    packing = (
+        packed_operands(operator, arena.subgraph.tensors) for arena in arenas for operator in arena.subgraph.operators
+    )
     nbytes = (
         _FIXED_BYTES
         + _BYTES_PER_TENSOR * len(tensors)
         + _BYTES_PER_OPERATOR * sum(len(subgraph.operators) for subgraph in graph.subgraphs)
-        + _BYTES_PER_SCALE * sum(len(each.quantisation.scales) for each in tensors if each.quantisation)
+        + _BYTES_PER_SCALE * sum(len(tensor.quantisation.scales) for tensor in tensors if tensor.quantisation)
         + _BYTES_PER_SPARSE_INDEX * sum(len(level.indices) for level in levels if level.indices is not None)
         + int(_PACKING_FACTOR * max(packing, default=0))
     )

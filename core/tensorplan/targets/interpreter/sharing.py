@@ -13,7 +13,7 @@ _SCALAR_BYTES = 4
 
 def shared_inputs(subgraph: Subgraph, sizes: Mapping[int, int]) -> dict[int, int]:
     """Return for each output that shares memory the input that it takes over. `sizes` has the tensors of the arena."""
-    uses = Counter([*(index for each in subgraph.operators for index in each.reads), *subgraph.outputs])
+    uses = Counter([*(index for operator in subgraph.operators for index in operator.reads), *subgraph.outputs])
     inputs = set(subgraph.inputs)
     taken: dict[int, int] = {}
     root: dict[int, int] = {}

@@ -54,7 +54,7 @@ def temporaries(operator: Operator, tensors: Sequence[Tensor], setup: Setup) -> 
         return []
     call = _Call(operator, [tensors[index] for index in operator.reads], tensors[operator.writes[0]], setup)
     try:
-        return [each for each in rule(call) if each.nbytes]
+        return [temporary for temporary in rule(call) if temporary.nbytes]
     except (IndexError, ValueError, ZeroDivisionError):  # the operands have ranks that the kernel would refuse
         return []
 
@@ -201,7 +201,7 @@ def _svdf(call: _Call) -> Iterator[Temporary]:
 
 def _sequence_lstm(call: _Call) -> Iterator[Temporary]:
     """unidirectional_sequence_lstm.cc."""
-    batch, cells = [each for each in call.inputs if each.role is Role.VARIABLE][1].shape
+    batch, cells = [tensor for tensor in call.inputs if tensor.role is Role.VARIABLE][1].shape
     if call.inputs[0].dtype != "float32":
         yield from (Temporary(f"gate {number}", 2 * batch * cells) for number in range(4))
         yield Temporary("hidden state", batch * cells)

@@ -46,7 +46,7 @@ def arena_size(schedule: Schedule, offsets: Offsets, *, is_split: bool = False) 
     _create(schedule, tail, is_split)
     # While it starts, the runtime uses the head for other things. These are its sizes, each with the tail at the time.
     moments = _prepare(schedule, tail)
-    moments.append(_plan(schedule, tail, offsets, sum(not each.is_scratch for each in placement)))
+    moments.append(_plan(schedule, tail, offsets, sum(not usage.is_scratch for usage in placement)))
     _describe_inputs_and_outputs(schedule, tail)
     moments.append((head, tail.nbytes))
     total = max(in_head if is_split else in_head + in_tail for in_head, in_tail in moments)
@@ -64,7 +64,10 @@ def _create(schedule: Schedule, tail: _Tail, is_split: bool) -> None:
     if count := variable_count(schedule):
         tail.take((abi.variables, abi.variable * count), ALIGNMENT)
     tail.take((2 * abi.pointer, abi.subgraph * len(subgraphs)), abi.pointer)  # the parser's allocator; the subgraphs
-    tail.take((abi.eval_tensor * len(each.tensors) + abi.node * len(each.operators) for each in subgraphs), abi.pointer)
+    tail.take(
+        (abi.eval_tensor * len(subgraph.tensors) + abi.node * len(subgraph.operators) for subgraph in subgraphs),
+        abi.pointer,
+    )
     for nbytes, alignment in (memory.options for memory in schedule.memory.values()):
         tail.take([nbytes], alignment)
     tail.take((nbytes for memory in schedule.memory.values() for nbytes in memory.state), ALIGNMENT)
@@ -108,11 +111,11 @@ def _plan(schedule: Schedule, tail: _Tail, offsets: Offsets, placed_tensors: int
     tail.take([abi.pointer * scratch] if scratch else (), abi.pointer)
     for subgraph in subgraphs:
         variables = (each for index, each in enumerate(subgraph.tensors) if offsets[index] == RUNTIME_DECIDES)
-        tail.take((arena_bytes(each) for each in variables if each.role is Role.VARIABLE), ALIGNMENT)
+        tail.take((arena_bytes(tensor) for tensor in variables if tensor.role is Role.VARIABLE), ALIGNMENT)
     tables = (
         abi.scratch_request * (scratch + _SPARE_REQUESTS)
         + abi.pointer * len(subgraphs)
-        + abi.allocation_info * (scratch + sum(len(each.tensors) for each in subgraphs))
+        + abi.allocation_info * (scratch + sum(len(subgraph.tensors) for subgraph in subgraphs))
     )
     buffers = _PLANNER_BYTES_PER_BUFFER * (placed_tensors + scratch)
     return round_up(tables, ALIGNMENT) + buffers, round_up(tail.nbytes, ALIGNMENT)

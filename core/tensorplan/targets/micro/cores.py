@@ -43,7 +43,7 @@ def find_board(name: str) -> Board:
     by_name = {_plain(text): board for board in boards() for text in (board.id, board.name)}
     if _plain(name) in by_name:
         return by_name[_plain(name)]
-    guesses = dict.fromkeys(by_name[each].id for each in difflib.get_close_matches(_plain(name), by_name))
+    guesses = dict.fromkeys(by_name[match].id for match in difflib.get_close_matches(_plain(name), by_name))
     hint = f" Did you mean {' or '.join(guesses)}?" if guesses else ""
     raise InputError(f"there is no board {name!r}.{hint} `tensorplan devices` lists the boards.")
 

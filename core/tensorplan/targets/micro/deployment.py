@@ -63,7 +63,7 @@ class MicroDeployer(Deployer):
         (plan,) = plans.values()
         choices = candidates(plan, self._lowering, limits, self._monitor)
         return self._chosen(
-            plans, [ArenaLayout(each, self._lowering.size(each.offsets)) for each in choices], limits, suffix
+            plans, [ArenaLayout(choice, self._lowering.size(choice.offsets)) for choice in choices], limits, suffix
         )
 
     def _chosen(

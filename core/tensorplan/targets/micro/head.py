@@ -49,14 +49,14 @@ def npu_containers(schedule: Schedule, pins: Placement) -> dict[HeadTensor, Insi
     """Put the NPU's tensors into one record. Vela lays its scratch tensors over the ones that the NPU works on."""
     block = _npu_operands(schedule) & pins.keys()
     while block:
-        start, end = min(pins[each] for each in block), max(pins[each] + each.nbytes for each in block)
-        first, last = min(each.first for each in block), max(each.last for each in block)
-        alive = (each for each in pins if each.first <= last and first <= each.last)
-        met = {each for each in alive if pins[each] < end and start < pins[each] + each.nbytes}
+        start, end = min(pins[usage] for usage in block), max(pins[usage] + usage.nbytes for usage in block)
+        first, last = min(usage.first for usage in block), max(usage.last for usage in block)
+        alive = (usage for usage in pins if usage.first <= last and first <= usage.last)
+        met = {usage for usage in alive if pins[usage] < end and start < pins[usage] + usage.nbytes}
         if met == block:
-            block -= _faulty(schedule, {each: pins[each] for each in block})
+            block -= _faulty(schedule, {usage: pins[usage] for usage in block})
             by_place = sorted(block, key=lambda each: (pins[each], -each.nbytes, each.number))
-            return {each: Inside(by_place[0], pins[each] - pins[by_place[0]]) for each in by_place[1:]}
+            return {usage: Inside(by_place[0], pins[usage] - pins[by_place[0]]) for usage in by_place[1:]}
         block = met
     return {}
 
@@ -73,8 +73,8 @@ def _faulty(schedule: Schedule, pins: Placement) -> set[HeadTensor]:
                 if (usage := schedule.usage(step, index)) in pins:
                     tasks[usage].append(step.task)
     used = [usage for usage in tasks if usage is not None]
-    sizes, offsets = [each.nbytes for each in used], [pins[each] for each in used]
-    first, last = [min(tasks[each]) for each in used], [max(tasks[each]) for each in used]
+    sizes, offsets = [usage.nbytes for usage in used], [pins[usage] for usage in used]
+    first, last = [min(tasks[usage]) for usage in used], [max(tasks[usage]) for usage in used]
     faults = check(OffsetPlan(Records(sizes, first, last, alignment=ALIGNMENT), offsets))
     return {used[record] for fault in faults for record in fault.records}
 
@@ -104,7 +104,7 @@ class HeadRecords:
         # A block of the NPU's holds several tensors at once, so no distance describes it.
         # Nor can one be kept to a tensor that the runtime places.
         self._apart = {
-            self._record[each] for each in (*_npu_operands(schedule), *schedule.floating) if each in self._record
+            self._record[usage] for usage in (*_npu_operands(schedule), *schedule.floating) if usage in self._record
         }
         names = [usage.name for usage in self.owners]
         with naming_tensors(names):
@@ -135,15 +135,15 @@ class HeadRecords:
             slots = (slot for slot, other in enumerate(inputs) if other == index)
             distances = [schedule.distance(step, slot) for slot in slots]
             if None not in distances:
-                apart = round_up(max(each or 0 for each in distances), ALIGNMENT)
+                apart = round_up(max(distance or 0 for distance in distances), ALIGNMENT)
                 if apart < output.nbytes:
                     yield self._record[output], self._record[source], apart
 
 
 def runtime_placement(schedule: Schedule, offsets: Offsets, containers: Containers | None = None) -> Placement:
     """Return where the runtime puts every tensor and scratch buffer, given an offline plan."""
-    pins = {each: offsets[each.number] for each in schedule.usages if offsets[each.number] != RUNTIME_DECIDES}
-    in_head = (each for each in schedule.usages if each in pins or each.tensor.role is not Role.VARIABLE)
+    pins = {usage: offsets[usage.number] for usage in schedule.usages if offsets[usage.number] != RUNTIME_DECIDES}
+    in_head = (usage for usage in schedule.usages if usage in pins or usage.tensor.role is not Role.VARIABLE)
     head = HeadRecords(schedule, [*in_head, *schedule.scratch], containers or {}, pins, overlap=False)
     ends = zip(head.owners, head.records.last.tolist(), strict=True)
     # The runtime hands out a variable's bytes after its last use, though the next run needs them.

@@ -42,13 +42,13 @@ class MicroLowering:
 
     @property
     def has_appended_data(self) -> bool:
-        return any(each.is_appended for each in self.schedule.graph.storages)
+        return any(storage.is_appended for storage in self.schedule.graph.storages)
 
     def may_need_rearranging(self, records: Records) -> bool:
         """Say whether the runtime might not find the gaps that a plan of these records has for the scratch."""
         scratch = self.schedule.scratch
-        has_several = len({each.first for each in scratch}) < len(scratch)
-        return has_several or any(each.name not in (records.names or ()) for each in scratch[:1])
+        has_several = len({usage.first for usage in scratch}) < len(scratch)
+        return has_several or any(usage.name not in (records.names or ()) for usage in scratch[:1])
 
     def size(self, offsets: Offsets) -> ArenaSize:
         return arena_size(self.schedule, offsets, is_split=self.options[TAIL_BUDGET] is not None)
@@ -64,7 +64,7 @@ class MicroLowering:
     def beside(self, size: ArenaSize, planned: int) -> tuple[OtherMemory, ...]:
         """Return all the memory beside a plan of `planned` bytes."""
         weights = model_notices.weights_part("weights", self.schedule.graph)
-        return (*(each for each in self._in_arenas(size, planned) if each.nbytes != 0), *weights)
+        return (*(part for part in self._in_arenas(size, planned) if part.nbytes != 0), *weights)
 
     def _in_arenas(self, size: ArenaSize, planned: int) -> Iterator[OtherMemory]:
         overhead, second_arena = self.options[OVERHEAD], self.options[TAIL_BUDGET]

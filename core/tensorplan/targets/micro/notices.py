@@ -80,7 +80,9 @@ def about_the_core(build: Build, board: Board | None) -> Iterator[Notice]:
 
 def _custom_operators(schedule: Schedule, options: TargetOptions) -> Iterator[Notice]:
     operators = (call.operator for call in schedule.calls.values())
-    if kinds := list(dict.fromkeys(each.kind for each in operators if each.is_custom and not is_flex(each))):
+    if kinds := list(
+        dict.fromkeys(operator.kind for operator in operators if operator.is_custom and not is_flex(operator))
+    ):
         subject = f"{counted(len(kinds), 'custom operator')}, such as" if kinds[1:] else "the custom operator"
         yield Notice(f"The firmware is assumed to register {subject} {kinds[0]!r}.")
     if (unknown := [kind for kind in schedule.unknown_operators if kind in kinds]) and options[OVERHEAD] is None:

@@ -129,7 +129,7 @@ class HeadPool:
         plan = HeadRecords(self._schedule, order, containers, self.pins, overlap).plan(placement)
         if not self._repeats.lifetimes or not check(plan):
             return plan
-        lifetimes, slots = repeats(self._schedule, lambda slot: len({placement[each] for each in slot}) == 1)
+        lifetimes, slots = repeats(self._schedule, lambda slot: len({placement[usage] for usage in slot}) == 1)
         merged = {**containers, **slot_containers(slots)}
         return HeadRecords(self._schedule, order, merged, self.pins, overlap, lifetimes).plan(placement)
 

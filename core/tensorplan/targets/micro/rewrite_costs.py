@@ -42,7 +42,9 @@ class MicroCosts(RewriteCosts):
         return (abi.node + 2 * abi.eval_tensor + memory.options[0] + state) * self._counts_tail
 
     def scratch_bytes(self, place: int) -> int:
-        return sum(each.nbytes for each in self._schedule.memory[OperatorId(self._schedule.graph.entry, place)].scratch)
+        return sum(
+            request.nbytes for request in self._schedule.memory[OperatorId(self._schedule.graph.entry, place)].scratch
+        )
 
     def margin(self, place: int) -> int | None:
         step = self._steps[place]
@@ -50,6 +52,6 @@ class MicroCosts(RewriteCosts):
             return None
         distance = 0 if step.operator.kind == "RESHAPE" else self._schedule.distance(step, 0)
         read, written = (
-            self.subgraph.tensors[each[0]].nbytes or 0 for each in (step.operator.reads, step.operator.writes)
+            self.subgraph.tensors[indices[0]].nbytes or 0 for indices in (step.operator.reads, step.operator.writes)
         )
         return None if distance is None else max(distance - max(written - read, 0), 0)

@@ -73,7 +73,7 @@ class Schedule:
         self._by_number = {usage.number: usage for usage in self.usages}
         # No offline plan can place these, so the runtime does.
         misread = variable_lookups(graph) if self.is_deployable else {}
-        self.floating = {*self.scratch, *(each for each in self.usages if each.number in misread)}
+        self.floating = {*self.scratch, *(usage for usage in self.usages if usage.number in misread)}
         self._distances: dict[tuple[int, int, int], int | None] = {}
 
     @property
@@ -86,7 +86,9 @@ class Schedule:
     def unknown_operators(self) -> list[str]:
         """The custom operators that do not come with TFLite Micro, so that their kernels' memory is unknown."""
         operators = (call.operator for call in self.calls.values() if call.operator.is_custom)
-        return list(dict.fromkeys(each.kind for each in operators if self.build.library.kernel(each) is None))
+        return list(
+            dict.fromkeys(operator.kind for operator in operators if self.build.library.kernel(operator) is None)
+        )
 
     def distance(self, step: ScheduledOperator, slot: int) -> int | None:
         """Return how far below the input in `slot` the step's output must start, or None if they must stay apart."""
@@ -119,10 +121,10 @@ class Schedule:
         for number in self._repeated_places:
             del tasks[number][: -len(self.graph.subgraphs[number].operators)]
         return tuple(
-            TensorInfo((each.nbytes,), "uint8", each.nbytes, each.first, (each.first,), use="kernel temporary")
-            if each.is_scratch
-            else self.graph.info(TensorId(each.subgraph, each.index), tasks[each.subgraph])
-            for each in usages
+            TensorInfo((usage.nbytes,), "uint8", usage.nbytes, usage.first, (usage.first,), use="kernel temporary")
+            if usage.is_scratch
+            else self.graph.info(TensorId(usage.subgraph, usage.index), tasks[usage.subgraph])
+            for usage in usages
         )
 
     def _calls(self) -> Iterator[tuple[OperatorId, Call]]:
@@ -137,7 +139,7 @@ class Schedule:
         tasks: dict[OperatorId, list[int]] = defaultdict(list)
         for step in self.steps:
             tasks[OperatorId(step.subgraph, step.place)].append(step.task)
-        requests = ((at, each) for at, memory in self.memory.items() for each in memory.scratch if at in tasks)
+        requests = ((at, request) for at, memory in self.memory.items() for request in memory.scratch if at in tasks)
         for number, (at, request) in enumerate(requests, start=self._bases[-1]):
             if nbytes := round_up(request.nbytes, ALIGNMENT):
                 name = (
@@ -186,7 +188,9 @@ class Schedule:
         subgraph = self.graph.subgraphs[number]
         prefix = self._prefix(number)
         # A variable's handle points into its kernel's own data.
-        handles = {index for each in subgraph.operators if each.kind == "VAR_HANDLE" for index in each.writes}
+        handles = {
+            index for operator in subgraph.operators if operator.kind == "VAR_HANDLE" for index in operator.writes
+        }
         for index, tensor in enumerate(subgraph.tensors):
             flat = self._bases[number] + index
             first, last = self._first.get(flat, -1), self._last.get(flat, -1)
@@ -213,11 +217,13 @@ class Schedule:
 def _repeated_calls(graph: Graph) -> dict[int, list[int]]:
     """Return the subgraphs that are both branches of several IFs with no other call between, and those IFs' places."""
     calls = [(place, each) for place, each in enumerate(graph.main.operators) if each.calls]
-    times = Counter(called for subgraph in graph.subgraphs for each in subgraph.operators for called in each.calls)
+    times = Counter(
+        called for subgraph in graph.subgraphs for operator in subgraph.operators for called in operator.calls
+    )
     repeated = {}
     for (kind, callees), group in groupby(calls, key=lambda call: (call[1].kind, call[1].calls)):
         run, body = list(group), graph.subgraphs[callees[0]]
-        is_plain = bool(body.operators) and not any(each.calls for each in body.operators)
+        is_plain = bool(body.operators) and not any(operator.calls for operator in body.operators)
         is_plain &= all(tensor.role in (Role.RUNTIME, Role.CONSTANT) for tensor in body.tensors)
         is_plain &= all(
             (len(body.inputs) + 1, len(body.outputs)) == (len(each.inputs), len(each.outputs)) for _, each in run

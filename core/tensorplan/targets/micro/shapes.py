@@ -19,7 +19,7 @@ def with_kernels_shapes(graph: Graph) -> Graph:
 
 def _prepared(subgraph: Subgraph) -> Subgraph:
     tensors, is_changed = list(subgraph.tensors), False
-    for operator in (each for each in subgraph.operators if each.kind in _RULES and not each.is_custom):
+    for operator in (operator for operator in subgraph.operators if operator.kind in _RULES and not operator.is_custom):
         with suppress(*MALFORMED):
             call = Call(operator, tensors, HOST)
             if (shape := _RULES[operator.kind](call)) != call.output.shape and call.output.role is Role.RUNTIME:

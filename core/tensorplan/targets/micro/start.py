@@ -67,7 +67,7 @@ def _run(
     assert problem._model is not None
     original, graph = as_bytes(problem._model.content), lowering.schedule.stored
     is_emulated = lowering.schedule.build != HOST_BUILD or lowering.options[TAIL_BUDGET] is not None
-    in_arena = sum(each.nbytes or 0 for each in deployment.beside if each.held and not each.weights)
+    in_arena = sum(part.nbytes or 0 for part in deployment.beside if part.held and not part.weights)
     arena = arena_size(_on_host(lowering), offsets).total if is_emulated else deployment.planned_bytes + in_arena
     stock = lowering.model(original, lowering.head.stock_offsets)
     model, tried = lowering.model(original, offsets), Start(deployment, _RUNTIME, is_emulated=is_emulated)

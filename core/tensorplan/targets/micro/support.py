@@ -41,14 +41,14 @@ def _cause(call: Call, kernel: Kernel | None, stored_outputs: list[Tensor]) -> s
         return _NO_KERNEL
     if call.operator.kind == "CONCATENATION" and len(call.operator.inputs) > MOST_JOINED:
         return f"has more than the {MOST_JOINED} inputs that TFLite Micro takes. Concatenate them in groups."
-    if unsized := [each for each in (*call.operands("i*"), *call.operands("o*")) if each.dtype in _UNSIZED_TYPES]:
+    if unsized := [tensor for tensor in (*call.operands("i*"), *call.operands("o*")) if tensor.dtype in _UNSIZED_TYPES]:
         return f"has a {unsized[0].dtype} operand, which TFLite Micro cannot hold. Take that step out of the model."
     return kernel and (_wrong_types(call, kernel) or _computed(call, kernel) or _wrong_size(call, stored_outputs))
 
 
 def _wrong_types(call: Call, kernel: Kernel) -> str | None:
     for names, accepted in kernel.types.items():
-        found = [each.dtype for name in names.split("/") for each in call.operands(name)]
+        found = [tensor.dtype for name in names.split("/") for tensor in call.operands(name)]
         if len(found) != len(names.split("/")) or "/".join(found) in accepted.split():
             continue
         if "float16" in found:
@@ -65,7 +65,7 @@ def _wrong_types(call: Call, kernel: Kernel) -> str | None:
 
 def _computed(call: Call, kernel: Kernel) -> str | None:
     for name in kernel.constants.split():
-        if any(each.role is not Role.CONSTANT for each in call.operands(name)):
+        if any(tensor.role is not Role.CONSTANT for tensor in call.operands(name)):
             return f"needs {_operand(name)} to be a constant. Convert the model with fixed shapes."
     return None
 

@@ -68,7 +68,7 @@ def _kept(graph: Graph, arenas: Sequence[Arena]) -> Iterator[OtherMemory]:
                 count += 1
                 tables += indirection(operator, tensors, is_padded=any(index in pads for index in operator.reads))
                 for index in (
-                    each for each in operator.reads[1:2] if each in constants or tensors[each].role is Role.CONSTANT
+                    index for index in operator.reads[1:2] if index in constants or tensors[index].role is Role.CONSTANT
                 ):
                     packed[tensors[index].storage or (arena.number, index), operator.kind] = packed_weights(
                         operator, tensors

@@ -66,7 +66,8 @@ def group_tensors(graph: Graph, number: int, group: list[int], tasks: Sequence[i
                 )
                 yield owners[index]
         is_computed = any(
-            subgraph.tensors[each].role is not Role.CONSTANT and each not in constants for each in operator.reads[1:2]
+            subgraph.tensors[index].role is not Role.CONSTANT and index not in constants
+            for index in operator.reads[1:2]
         )
         if is_computed and (nbytes := packed_weights(operator, subgraph.tensors)):
             info = TensorInfo((nbytes,), "uint8", nbytes, task, (task,), use="kernel temporary")
@@ -83,13 +84,17 @@ def _overwritten_input(operator: Operator, subgraph: Subgraph, owners: dict[int,
 
 
 def workspace_pool(tensors: Sequence[WorkspaceTensor]) -> Pool:
-    names = [each.name for each in tensors]
-    sizes = [each.info.logical_bytes + _EXTRA_BYTES for each in tensors]
+    names = [tensor.name for tensor in tensors]
+    sizes = [tensor.info.logical_bytes + _EXTRA_BYTES for tensor in tensors]
     with naming_tensors(names):
         records = Records(
-            sizes, [each.first for each in tensors], [each.last for each in tensors], names=names, alignment=_ALIGNMENT
+            sizes,
+            [tensor.first for tensor in tensors],
+            [tensor.last for tensor in tensors],
+            names=names,
+            alignment=_ALIGNMENT,
         )
-    return Pool("workspace", records, runtime=_stock_plan, tensors=tuple(each.info for each in tensors))
+    return Pool("workspace", records, runtime=_stock_plan, tensors=tuple(tensor.info for tensor in tensors))
 
 
 def _stock_plan(records: Records, run: Callable[[str], Plan]) -> Plan:

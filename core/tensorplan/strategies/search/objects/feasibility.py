@@ -66,7 +66,9 @@ class FeasibilityCheck:
         busy_until: list[int] = []
         for record, shape in enumerate(self._assignment.shape.tolist()):
             ids = ids_of.setdefault(shape, [])
-            chosen = next((each for each in ids if busy_until[each] < self._records.first[record]), len(busy_until))
+            chosen = next(
+                (object_id for object_id in ids if busy_until[object_id] < self._records.first[record]), len(busy_until)
+            )
             if chosen == len(busy_until):
                 ids.append(chosen)
                 busy_until.append(0)

@@ -69,7 +69,7 @@ class CmsisNn(Reference):
 
     def refusal(self, call: Call) -> str | None:
         operands = [*call.operands("i0"), *call.operands("i1")]
-        is_grouped = call.operator.kind == "CONV_2D" and len({each.shape[3:] for each in operands}) > 1
+        is_grouped = call.operator.kind == "CONV_2D" and len({tensor.shape[3:] for tensor in operands}) > 1
         if is_grouped and operands[0].dtype == "int16":
             return "has groups and int16 tensors, for which CMSIS-NN computes wrong values. Use the reference kernels."
         return None
@@ -162,7 +162,7 @@ class CmsisNn(Reference):
         if len(call.output.shape) > 2 and weights.shape[-1] % 4 == 0:  # it runs as a pointwise convolution
             yield from _if_any(0 if multipliers else 2 * WORD * units, "multipliers")
         elif self._is_helium:
-            is_constant = all(each.role is Role.CONSTANT for each in (weights, call.optional(2)) if each)
+            is_constant = all(tensor.role is Role.CONSTANT for tensor in (weights, call.optional(2)) if tensor)
             yield Persistent(WORD * units) if is_constant else Scratch(WORD * units, "sums of weights")
 
     def _average_pool(self, call: Call) -> Iterator[Request]:
@@ -221,7 +221,7 @@ def _edge_bytes(window: Geometry) -> int | None:
     size, taps, stride, *_ = window.columns
     output, padding = window.columns.output, window.columns.padding
     odd = int(math.fmod((output - 1) * stride + taps - size, 2))
-    left, right = (max(math.ceil(each / stride), 1) if each else 0 for each in (padding, padding + odd))
+    left, right = (max(math.ceil(side / stride), 1) if side else 0 for side in (padding, padding + odd))
     if left + right > output:
         return None
     return window.channels * max(taps + padding, taps - 1 + (right if odd else padding))

@@ -77,7 +77,7 @@ def _depthwise(window: Geometry) -> int:
     if channels % 8:
         padded = round_up(channels, 8)
         buffers = (2 * window.taps * padded, 2 * pixels * padded, window.pixels * padded)
-        return sum(round_up(each, 16) for each in buffers) + 3 * WORD * padded + 16
+        return sum(round_up(buffer, 16) for buffer in buffers) + 3 * WORD * padded + 16
     if (rows.taps, columns.taps) == (3, 3) and channels > 8:
         return _depthwise_3x3(window)
     is_whole = widened <= _MOST_WIDENED_BYTES or (rows.taps, columns.taps) == (3, 3)

@@ -79,13 +79,13 @@ class KernelLibrary:
         requests: list[Request] = [State(_sized(kernel.state, call.abi))] if kernel.state else []
         if rule := self.rule(call.operator.kind):
             with suppress(*MALFORMED):
-                requests += [each._replace(nbytes=max(each.nbytes, 0)) for each in rule(call)]
+                requests += [request._replace(nbytes=max(request.nbytes, 0)) for request in rule(call)]
         return KernelMemory(
             (_sized(kernel.options, call.abi), _sized(kernel.alignment, call.abi)) if kernel.options else (0, 1),
-            tuple(each.nbytes for each in requests if isinstance(each, State)),
-            tuple(each.nbytes for each in requests if isinstance(each, Persistent)),
-            tuple(each for each in requests if isinstance(each, Scratch)),
-            tuple(each for name in kernel.inspects.split() if _applies(name, call) for each in call.operands(name)),
+            tuple(state.nbytes for state in requests if isinstance(state, State)),
+            tuple(request.nbytes for request in requests if isinstance(request, Persistent)),
+            tuple(request for request in requests if isinstance(request, Scratch)),
+            tuple(tensor for name in kernel.inspects.split() if _applies(name, call) for tensor in call.operands(name)),
         )
 
     @cached_property
@@ -108,5 +108,5 @@ def _sized(size: _Size, abi: Abi) -> int:
 
 
 def _applies(operand: str, call: Call) -> bool:
-    types = [each.dtype for each in call.operands("o0")]
+    types = [tensor.dtype for tensor in call.operands("o0")]
     return {"?": types != ["float32"], "!": types == ["int8"]}.get(operand[-1], True)
