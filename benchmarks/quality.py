@@ -110,7 +110,7 @@ def idealloc() -> Iterator[Row]:
         # Nothing goes below the peak, so the slow allocators run only where they could win.
         others = {each: peer(records, each) for each in (_OTHER_ALLOCATORS if search.gap else ())}
         finished = {"omni": omni} | {each: run for each, run in others.items() if run is not None}
-        winner = min(finished, key=lambda each: finished[each].total)
+        winner = min(finished, key=lambda name: finished[name].total)
         yield Row(
             f"{name}, {len(records):,} records, 3 s",
             "not above omnimalloc's best; gap at most 0.3%",

@@ -73,7 +73,7 @@ def show_strategies(comparison: tp.Comparison) -> None:
 
 
 def _show_outcomes(pool: tp.PoolComparison) -> None:
-    planned = sorted((outcome for outcome in pool.outcomes if outcome.plan), key=lambda each: each.sort_key)
+    planned = sorted((outcome for outcome in pool.outcomes if outcome.plan), key=lambda outcome: outcome.sort_key)
     totals, cells = (
         np.array([outcome.plan.total for outcome in planned if outcome.plan]),
         list(map(wording.figures, planned)),

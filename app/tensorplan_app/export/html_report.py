@@ -96,7 +96,7 @@ def _pool(pool: tp.PoolComparison, stats: PoolStats, comparison: tp.Comparison) 
     )
     plans = dict.fromkeys(filter(None, (pool.best, pool.runtime)))
     yield str(plots.timelines("Timeline", [(stats, plan) for plan in plans], summary.room(comparison, name)))
-    outcomes = sorted(pool.outcomes, key=lambda each: each.sort_key)
+    outcomes = sorted(pool.outcomes, key=lambda outcome: outcome.sort_key)
     yield str(plots.strategy_bars("Strategies", outcomes))
     table = tables.strategies(outcomes)
     yield _table(

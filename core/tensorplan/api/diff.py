@@ -92,7 +92,7 @@ def diff(
     if after.problem._model and not options.get("target"):
         options["target"] = after.problem.target
     before = planned(old)
-    changes = sorted(_changes(before, after), key=lambda each: -abs(each.growth))
+    changes = sorted(_changes(before, after), key=lambda change: -abs(change.growth))
     return Diff(before, after, tuple(changes), *_verdict(before, after, max_growth))
 
 

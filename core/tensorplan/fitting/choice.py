@@ -33,7 +33,7 @@ class Chooser:
     @property
     def curve(self) -> tuple[Rewrite, ...]:
         """The rewrites that were planned, without those that take more work than another and no less memory."""
-        ranked = sorted(self._options, key=lambda each: (each.extra_work, len(each.steps), each.needed))
+        ranked = sorted(self._options, key=lambda option: (option.extra_work, len(option.steps), option.needed))
         return tuple(_improving(ranked, _distance))
 
     def search(self, *, full_curve: bool) -> None:
@@ -90,13 +90,13 @@ class Chooser:
     def _split(self, tidy: Candidate, full_curve: bool) -> None:
         search = SplitSearch(self._trials.costs(tidy.graph), self._monitor)
         allowed = list(filter(self._is_allowed, search.combinations()))
-        frontier = list(_improving(allowed, lambda each: each.change))
+        frontier = list(_improving(allowed, lambda option: option.change))
         if self.original.comparison.budget is not None and not self._is_done(full_curve=False):
-            bisect_left(frontier, True, key=lambda each: _meets_budget(self._planned(each, tidy)))
+            bisect_left(frontier, True, key=lambda option: _meets_budget(self._planned(option, tidy)))
         if self._is_done(full_curve) or not allowed:
             return
         share = 2 if self._trials.needs_measuring else 1  # a measurement takes seconds
-        smallest = sorted(allowed, key=lambda each: each.change)[: _SMALLEST // share]
+        smallest = sorted(allowed, key=lambda option: option.change)[: _SMALLEST // share]
         for combination in (*smallest, *_spaced(frontier, _ALONG_THE_CURVE // share)):
             self._planned(combination, tidy)
         if self._trials.needs_measuring:

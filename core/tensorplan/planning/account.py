@@ -42,7 +42,7 @@ def peak_of(problem: Problem) -> Peak | None:
         for pool in pools
         for record in task_profile(pool.records, task)[:_MOST_TENSORS].tolist()
     )
-    largest = sorted(tensors, key=lambda each: -each.nbytes)[:_MOST_TENSORS]
+    largest = sorted(tensors, key=lambda tensor: -tensor.nbytes)[:_MOST_TENSORS]
     operator = problem.task_names[task] if task < len(problem.task_names) else None
     return Peak(task, operator, int(alive.max()), tuple(largest))
 

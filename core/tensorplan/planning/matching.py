@@ -28,12 +28,12 @@ _Key = Callable[[TensorTraits], Hashable]
 
 # What two tensors must share to be the same, from the strongest evidence to the weakest.
 _FOR_MODELS: tuple[_Key, ...] = (
-    lambda each: each,
-    lambda each: (each.maker, each.weights, each.shape),
-    lambda each: (each.maker, each.weights),
-    lambda each: (each.maker, each.shape),
-    lambda each: (each.maker, each.name),
-    lambda each: each.maker,
+    lambda traits: traits,
+    lambda traits: (traits.maker, traits.weights, traits.shape),
+    lambda traits: (traits.maker, traits.weights),
+    lambda traits: (traits.maker, traits.shape),
+    lambda traits: (traits.maker, traits.name),
+    lambda traits: traits.maker,
 )
 
 
@@ -49,7 +49,7 @@ def traits_of(problem: Problem) -> list[TensorTraits]:
             maker += " scratch" if info and info.use == "kernel temporary" else ""
             shape = info.shape if info else None
             found.append((first, TensorTraits(records.name(record), nbytes, shape, maker, weights)))
-    return [traits for _, traits in sorted(found, key=lambda each: each[0])]
+    return [traits for _, traits in sorted(found, key=lambda pair: pair[0])]
 
 
 def _weights(problem: Problem, task: int) -> tuple[tuple[int, ...], ...]:

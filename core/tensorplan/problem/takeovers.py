@@ -32,8 +32,8 @@ def chained(rows: Records, sources: Ints) -> Records:
     for row in np.flatnonzero(alignment[owners] % rows.alignment).tolist():
         alignment[owners[row]] = math.lcm(int(alignment[owners[row]]), int(rows.alignment[row]))
     pinned = _largest(rows.pinned, owners)
-    if (row := first_true((rows.pinned != UNPINNED) & (rows.pinned != pinned[owners]))) is not None:
-        raise RecordError(row, "it is pinned elsewhere than a row that shares its bytes through takes_over.")
+    if (astray := first_true((rows.pinned != UNPINNED) & (rows.pinned != pinned[owners]))) is not None:
+        raise RecordError(astray, "it is pinned elsewhere than a row that shares its bytes through takes_over.")
     return Records(
         _largest(rows.sizes, owners),
         rows.first[heads],

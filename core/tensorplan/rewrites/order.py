@@ -115,7 +115,7 @@ class _Search:
                 for follower in followers:
                     if follower.peak < reached.get(follower.done, follower._replace(peak=limit)).peak:
                         reached[follower.done] = follower
-            states = sorted(reached.values(), key=lambda each: each[:2])
+            states = sorted(reached.values(), key=lambda state: state[:2])
         return states[0] if states else None
 
     def _next_states(self, state: _State) -> tuple[int, list[_State]]:

@@ -66,7 +66,8 @@ class SplitSearch:
             found |= {tuple(map(id, path)): self._combined(path) for path in paths}
             limit = max(map(self._peak, paths), default=0)
         return sorted(
-            (combination for combination in found.values() if combination.change < 0), key=lambda each: each.extra_work
+            (combination for combination in found.values() if combination.change < 0),
+            key=lambda combination: combination.extra_work,
         )
 
     def with_finer_stripes(self, combination: Combination) -> Iterator[Combination]:

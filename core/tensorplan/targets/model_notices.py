@@ -105,8 +105,8 @@ def _changed_shapes(graph: Graph) -> Iterator[Notice]:
         )
         if any(isinstance(fixed, int) and fixed != size for fixed, size in sizes):
             yield Notice(
-                f"The model declares {model_input.name!r} as {shape_text(model_input.dimensions)}. LiteRT resized it to "
-                f"{shape_text(model_input.example)}, but the model may not compute what you expect.",
+                f"The model declares {model_input.name!r} as {shape_text(model_input.dimensions)}. LiteRT resized it "
+                f"to {shape_text(model_input.example)}, but the model may not compute what you expect.",
                 topic=Topic.DANGER,
             )
 

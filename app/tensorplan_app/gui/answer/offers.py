@@ -58,7 +58,7 @@ class Offers(QWidget):
 
     def _places(self) -> dict[str, _Offer]:
         targets = sorted(
-            (target for target in tp.TARGETS.values() if target.place), key=lambda each: each is tp.find_target()
+            (target for target in tp.TARGETS.values() if target.place), key=lambda target: target is tp.find_target()
         )
         return {target.place: (f"Plan for: {target.title}", partial(self._choose, target.name)) for target in targets}
 

@@ -76,7 +76,7 @@ class Session(QObject):
     def outcomes(self) -> list[tp.Outcome]:
         """The strategies' results for the selected pool, best first."""
         own = (outcome for outcome in self._outcomes.values() if outcome.pool == self.selection.now.pool)
-        return sorted(own, key=lambda each: each.sort_key)
+        return sorted(own, key=lambda outcome: outcome.sort_key)
 
     @property
     def outcome(self) -> tp.Outcome | None:
@@ -225,7 +225,7 @@ class Session(QObject):
         self.current, self._wanted, self.comparison = opened, opened.document, None
         self.settings, self._of_selected = opened.settings, None
         self._outcomes, self._verdicts, self.remedies, self.history = {}, {}, [], []
-        first = max(opened.pool_stats.values(), key=lambda each: each.peak, default=None)
+        first = max(opened.pool_stats.values(), key=lambda stats: stats.peak, default=None)
         self.selection.reset(choice or (Choice(first.pool.name, task=first.peak_task) if first else Choice()))
         self.opened.emit(is_same)
         self.results_changed.emit()

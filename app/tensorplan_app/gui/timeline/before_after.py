@@ -48,7 +48,7 @@ class BeforeAndAfter(pg.GraphicsLayoutWidget):  # type: ignore[misc]
 
 
 def _largest(comparison: tp.Comparison, plans: Mapping[str, tp.Plan]) -> tuple[PoolStats, tp.Plan] | None:
-    pool = max(comparison.problem.pools, key=lambda each: plans[each.name].total, default=None)
+    pool = max(comparison.problem.pools, key=lambda pool: plans[pool.name].total, default=None)
     if pool is None:
         return None
     if isinstance(plan := plans[pool.name], tp.ObjectPlan):  # end to end, so that both have the same scale

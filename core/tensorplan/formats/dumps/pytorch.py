@@ -39,7 +39,7 @@ def is_memory(event: dict[str, Any]) -> bool:
 
 def read_trace(entries: dict[int, dict[str, Any]]) -> Problem:
     unordered = (_event(each, f"event {number}") for number, each in entries.items() if is_memory(each))
-    events = sorted((event for event in unordered if event.change), key=lambda each: each.time)
+    events = sorted((event for event in unordered if event.change), key=lambda event: event.time)
     if not events:
         raise InputError("its memory events allocate nothing. Profile a run of the model.")
     operators, tasks_of = _operators(events, entries), defaultdict(list)

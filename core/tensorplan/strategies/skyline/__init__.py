@@ -108,7 +108,7 @@ def _best_of(passes: Passes, rankings: list[_Ranking], bound: int, context: Stra
             plans = filter(None, run_each(passes.one_pass, rankings, conditions))
             best, count = next(plans), 1
             while best.total > bound and (plan := next(plans, None)):
-                best, count = min(best, plan, key=lambda each: each.total), count + 1
+                best, count = min(best, plan, key=lambda plan: plan.total), count + 1
         finally:
             settled.set()
     context.clock.charge(count * passes.steps)
@@ -125,7 +125,7 @@ def _promote_the_top(passes: Passes, best: OffsetPlan, count: int, bound: int, c
             break
         priority += passes.ends_above(latest, bound) * random.random(len(priority))
         latest = passes.one_pass((priority,), context.has_time)
-        best = min(best, latest or best, key=lambda each: each.total)
+        best = min(best, latest or best, key=lambda plan: plan.total)
         context.clock.charge(passes.steps)
     return best
 

@@ -70,7 +70,9 @@ class MicroDeployer(Deployer):
         self, plans: Mapping[str, Plan], layouts: Iterable[ArenaLayout], limits: SearchLimits | None, suffix: str
     ) -> MicroDeployment:
         (plan,) = plans.values()
-        layouts = sorted(layouts, key=lambda each: (not _can_hold(suffix, each.choice), *each.size[:2], _rank(each)))
+        layouts = sorted(
+            layouts, key=lambda layout: (not _can_hold(suffix, layout.choice), *layout.size[:2], _rank(layout))
+        )
         chosen = layouts[0].choice
         sized = self._sized(plans, layouts[0].size, chosen.offsets)
         if suffix == HEADER and len(plan.records) and (rest := -sized.needed % block_alignment(plan.records)):

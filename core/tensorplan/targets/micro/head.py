@@ -55,7 +55,7 @@ def npu_containers(schedule: Schedule, pins: Placement) -> dict[HeadTensor, Insi
         met = {usage for usage in alive if pins[usage] < end and start < pins[usage] + usage.nbytes}
         if met == block:
             block -= _faulty(schedule, {usage: pins[usage] for usage in block})
-            by_place = sorted(block, key=lambda each: (pins[each], -each.nbytes, each.number))
+            by_place = sorted(block, key=lambda tensor: (pins[tensor], -tensor.nbytes, tensor.number))
             return {usage: Inside(by_place[0], pins[usage] - pins[by_place[0]]) for usage in by_place[1:]}
         block = met
     return {}

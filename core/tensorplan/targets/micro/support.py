@@ -27,7 +27,7 @@ def obstacles(schedule: Schedule) -> Iterator[Finding]:
         if cause := _cause(call, library.kernel(call.operator), outputs) or library.refusal(call):
             where = f"operator {place}" + (f" of subgraph {number}" if number else "")
             places.setdefault((call.operator.kind, cause), []).append(where)
-    for (kind, cause), (first, *others) in sorted(places.items(), key=lambda each: each[0][1] != _NO_KERNEL):
+    for (kind, cause), (first, *others) in sorted(places.items(), key=lambda entry: entry[0][1] != _NO_KERNEL):
         more = f", and {counted(len(others), 'more operator')}" if others else ""
         yield Finding(f"{kind} ({first}{more}) {cause}")
 

@@ -11,9 +11,8 @@ from tensorplan.strategies.search.overlaps.ordering import UNGUIDED, Course, Rea
 
 _TRAIL_PER_PAIR, _TRAIL_PER_RECORD = 4, 500  # a search that needs more gives up
 _STEPS_PER_RESTART, _RESTART_STEPS_PER_PAIR = 40_000, 60
-import os
-
-_P = dict(kept=0.9, guided=0.5, time=0.5, free=0.0) | eval(os.environ.get("TUNE", "{}"))
+_DEAD_ENDS_KEPT = 0.9  # older dead ends count for less at each restart
+_SHARE_BY_TIME = _SHARE_GUIDED = 0.5
 
 
 class RestartingOrdering:
@@ -69,15 +68,16 @@ class RestartingOrdering:
 
     def _agenda(self) -> Ints:
         """Pairs that led to dead ends come first, and then the others by size or by time."""
-        self._dead_ends_at *= _P["kept"]
+        self._dead_ends_at *= _DEAD_ENDS_KEPT
         noise = self._random.uniform(0.5, 1, (2, len(self._smaller)))
-        rank = self._smaller * noise[0] * (self._random.random() >= _P["time"])
+        is_by_time = self._random.random() < _SHARE_BY_TIME
+        rank = np.zeros(len(self._smaller)) if is_by_time else self._smaller * noise[0]
         return np.lexsort((-rank, -noise[1] * self._dead_ends_at * self._smaller))
 
     def _guide(self, best: Ints) -> Ints:
         """Half of the searches try each pair first as the best plan has it."""
         conflicts = self._conflicts
-        if self._random.random() >= _P["guided"]:
+        if self._random.random() >= _SHARE_GUIDED:
             return np.full(conflicts.pairs, UNGUIDED)
         arcs = np.arange(0, len(conflicts.source), 2)
         return arcs + (best[conflicts.source[arcs]] + conflicts.gap[arcs] > best[conflicts.target[arcs]])
