@@ -19,7 +19,7 @@ from problems import SHARED
 
 _MOBILENET, _MOST_SECONDS = SHARED / "cases/fit/mobilenet_v2_int8.tflite", 30
 _CASES: tuple[tuple[Path, dict[str, Any], int], ...] = (
-    (_MOBILENET, {"mcu": "cortex-m4"}, 524_287),
+    (_MOBILENET, {"mcu": "cortex-m4"}, 465_000),
     (_MOBILENET, {"target": "micro", "overlap": True}, 560_000),
     (SHARED / "cases/fit/upscaler_1080p.tflite", {"device": "adreno-650", "precision": "fp16"}, 135_000_000),
     (SHARED / "cases/fit/two_branches.tflite", {}, 4_960),
@@ -51,13 +51,17 @@ def rewriting() -> Iterator[Row]:
 
 
 def rewriting_the_corpus() -> Iterator[Row]:
-    shares, slowest, folder = [], 0.0, TemporaryDirectory()
+    shares, gaps, slowest, folder = [], [], 0.0, TemporaryDirectory()
     for model in sorted((SHARED / "corpus/tflite").glob("*.tflite")):
         for options in _EVERY_TARGET:
             started = time.perf_counter()
             result = tp.fit(model, Path(folder.name, "written.tflite"), **options)  # which checks the values
             slowest = max(slowest, time.perf_counter() - started)
-            shares += [result.needed / max(result.before.needed, 1)] * (result.verdict != "cannot-run")
+            if result.verdict != "cannot-run":
+                shares.append(result.needed / max(result.before.needed, 1))
+                if "mcu" in options:
+                    gaps.append(result.after.total / max(result.after.lower_bound, 1) - 1)
+    yield Row("Their plans with overlap", "within 2% of the bound", f"at worst {max(gaps):.1%}", max(gaps) <= 0.02)
     measured = f"{sum(share < 1 for share in shares)} of {len(shares)} less, {sum(share > 1 for share in shares)} more"
     is_met = max(shares) <= 1 and slowest < _MOST_SECONDS
     yield Row(

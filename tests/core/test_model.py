@@ -66,3 +66,12 @@ def test_a_mapped_file_that_has_changed_is_not_exported(tmp_path, monkeypatch):
     source.write_bytes(source.read_bytes() + bytes(16))
     with pytest.raises(tp.InputError, match="has changed since it was opened"):
         tp.export(comparison.plans, tmp_path / "out.tflite", problem=comparison.problem)
+
+
+def test_the_outline_ties_operators_to_tasks_and_tells_weights_apart(tmp_path):
+    outline = tp.load(small_cnn(tmp_path / "model.tflite")).outline
+    first, second, *_ = outline.operators(outline.entry)
+    assert (first.kind, outline.operators_at(second.task)) == ("CONV_2D", (second.id,))
+    assert [operand.is_weight for operand in first.inputs] == [False, True, True]
+    assert first.inputs[0] == outline.inputs(outline.entry)[0]
+    assert (first.outputs[0].shape, first.outputs[0]) == ((1, 16, 16, 8), second.inputs[0])

@@ -1,5 +1,7 @@
 """A verdict is about the whole memory, and is left open where a part that could change it is unknown."""
 
+from dataclasses import replace
+
 import numpy as np
 import onnx
 import pytest
@@ -123,3 +125,11 @@ def test_tensors_inside_the_npus_scratch_are_counted_once(tmp_path):
 def test_an_option_that_has_no_effect_says_so(write, option):
     (notice,) = tp.load(write("size,first,last\n8,0,0\n"), **option).notices
     assert ("has no effect" in notice.message, notice.next_step.option) == (True, *option)
+
+
+def test_another_budget_is_judged_without_planning_again(tmp_path):
+    comparison = tp.compare(tp.load(small_cnn(tmp_path / "model.tflite"), mcu="cortex-m4", overlap=True))
+    exact = replace(comparison, budget=comparison.needed)
+    assert (comparison.verdict, tp.judge(exact).verdict, tp.judge(exact).plans) == (None, "fits", comparison.plans)
+    assert tp.judge(exact, as_is=True).verdict == "does-not-fit"
+    assert tp.judge(replace(exact, budget=exact.budget - 1)).verdict == "does-not-fit"

@@ -74,7 +74,7 @@ class TableModel(QAbstractTableModel):
         if role == _ROLES[1]:
             return _RIGHT if own.is_numeric else _LEFT
         exact = own.text(row, exact=True)
-        return exact and f"<p>{escape(exact)}{' bytes' * own.is_bytes}</p>"
+        return exact and f"<p>{escape(exact)}{' bytes' if own.is_bytes else ''}</p>"
 
 
 _ROLES = tuple(map(int, (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.TextAlignmentRole, Qt.ItemDataRole.ToolTipRole)))

@@ -28,7 +28,7 @@ class Edge(NamedTuple):
     shape: str
 
 
-class Operand(NamedTuple):
+class DrawnTensor(NamedTuple):
     name: str
     facts: str
     record: tuple[str, int] | None
@@ -84,7 +84,7 @@ class ModelGraph:
             if pools[pool].first[at] <= task <= pools[pool].last[at]
         }
 
-    def operands(self, operator_id: Id) -> Iterator[tuple[str, Operand]]:
+    def operands(self, operator_id: Id) -> Iterator[tuple[str, DrawnTensor]]:
         """Yield an operator's inputs, weights, outputs and scratch, each with its role."""
         operator = self._outline.operator(operator_id)
         tensors = *operator.inputs, *operator.outputs
@@ -92,12 +92,12 @@ class ModelGraph:
         for slot, (tensor, name) in enumerate(zip(tensors, names, strict=True)):
             role = "Output" if slot >= len(operator.inputs) else "Weights" if tensor.is_weight else "Input"
             facts = f"{wording.shape(tensor.shape) or 'scalar'}, {tensor.dtype}, {tp.format_bytes(tensor.nbytes)}"
-            yield role, Operand(wording.short(name), facts, self.records.get(tensor.id))
+            yield role, DrawnTensor(wording.short(name), facts, self.records.get(tensor.id))
         for pool in self.problem.pools:
             for record, info in enumerate(pool.tensors):
                 if info.id is None and operator_id in self._outline.operators_at(info.producer or 0):
                     size = tp.format_bytes(int(pool.records.nbytes[record]))
-                    yield "Scratch", Operand(wording.short(pool.records.name(record)), size, (pool.name, record))
+                    yield "Scratch", DrawnTensor(wording.short(pool.records.name(record)), size, (pool.name, record))
 
     def options(self, operator_id: Id) -> str:
         texts = {

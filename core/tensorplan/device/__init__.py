@@ -1,1 +1,1 @@
-"""Limits, and the proof on a real device. Only `worker` and `opencl`, in a child process, touch a driver."""
+"""Limits, and the proof on a real device. Only `agent`, in a child process, touches a driver."""

@@ -123,9 +123,7 @@ def _failure(agent: _Agent, error: ChildError, host: Host | None) -> DeviceError
 
 def _sources() -> dict[str, object]:
     texts = {
-        traversable.name: traversable.read_text("utf-8")
-        for traversable in files(_AGENT).iterdir()
-        if traversable.name.endswith(".py")
+        source.name: source.read_text("utf-8") for source in files(_AGENT).iterdir() if source.name.endswith(".py")
     }
     modules = {f"{_AGENT}.{name.removesuffix('.py')}": text for name, text in texts.items()}
     return {"start": texts["bootstrap.py"], "sources": modules}

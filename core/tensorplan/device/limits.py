@@ -30,7 +30,10 @@ def over_budget(deployment: Deployment, budget: int | None) -> Finding | None:
 def over_own_limits(deployment: Deployment) -> Iterator[Finding]:
     for part in deployment.beside:
         if part.limit is not None and (excess := (part.nbytes or 0) - part.limit) > 0:
-            yield Finding(f"The {part.name} takes {counted(part.nbytes or 0, 'byte')}, {excess:,} more than it may.")
+            yield Finding(
+                f"The {part.name} takes {counted(part.nbytes or 0, 'byte')}, which is {excess:,} more than "
+                f"the {part.limit:,} of {part.memory}."
+            )
 
 
 def doubt_about_estimates(deployment: Deployment, budget: int | None) -> Finding | None:

@@ -57,7 +57,7 @@ def _request(device: Device, script: Script) -> dict[str, Any]:
         "task": "replay",
         "name": device.name,
         "shares_host_memory": device.shares_host_memory,
-        "kernels": {traversable.name: traversable.read_text("utf-8") for traversable in kernels.iterdir()},
+        "kernels": {source.name: source.read_text("utf-8") for source in kernels.iterdir()},
         "rounds": script.rounds,
         "images": [_image(device, layout) for layout in images],
         "blocks": [

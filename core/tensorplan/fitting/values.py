@@ -17,7 +17,7 @@ from tensorplan.rewrites.candidate import Candidate
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.runtimes.feeds import Port
 from tensorplan.runtimes.protocol import Run
-from tensorplan.runtimes.runtime import Kernels, Runtime
+from tensorplan.runtimes.runtime import KernelSet, Runtime
 from tensorplan.runtimes.values import Agreement, DisagreementError, Pair, ValueCheck
 
 _LEAST_WIDTH = 32
@@ -38,7 +38,7 @@ class _Finding(NamedTuple):
 
 
 def check_values(
-    original: Model, written: Model, candidate: Candidate, own_kernels: Kernels | None, monitor: Monitor
+    original: Model, written: Model, candidate: Candidate, own_kernels: KernelSet | None, monitor: Monitor
 ) -> Checked:
     """Compare the models in their format's runtime, and on the target's own kernels if it has some here.
 
@@ -90,7 +90,7 @@ class _Comparer:
                 return _Finding(True, (*finding.remarks, remark))
         return self.on(all_kernels)
 
-    def on(self, all_kernels: Sequence[Kernels], *, keeps_custom: bool = False, width_step: int = 0) -> _Finding:
+    def on(self, all_kernels: Sequence[KernelSet], *, keeps_custom: bool = False, width_step: int = 0) -> _Finding:
         """With a `width_step`, images lose as many of those steps as they can."""
         self._monitor.report(Progress(f"Comparing the values in {all_kernels[0].runtime.name}"))
         hidden = {old: new for old, new in self._results.items() if old not in self._main.output_set}

@@ -14,7 +14,7 @@ _LOOPS = ("WHILE", "STABLEHLO_WHILE", "Loop", "Scan")
 
 
 @dataclass
-class Call:
+class SubgraphCall:
     """One run of a subgraph. A subgraph that is called from two places has two sets of tensors."""
 
     subgraph: int
@@ -34,14 +34,14 @@ class TaskSequence:
         self._times_called: Counter[int] = Counter()
         self.task_names: list[str] = []
         self.task_operators: list[tuple[OperatorId, ...]] = []
-        self.calls: list[Call] = []  # the entry comes first
-        self._run(Call(graph.entry, ""))
+        self.calls: list[SubgraphCall] = []  # the entry comes first
+        self._run(SubgraphCall(graph.entry, ""))
 
     @property
     def _now(self) -> int:
         return max(len(self.task_names) - 1, 0)
 
-    def _run(self, call: Call) -> Call:
+    def _run(self, call: SubgraphCall) -> SubgraphCall:
         """Give the call's operators their tasks.
 
         Its inputs are alive from its first task, and its outputs through its last.
@@ -65,7 +65,7 @@ class TaskSequence:
         call.use(subgraph.outputs, self._now, self._now)
         return call
 
-    def _new_call(self, subgraph: int) -> Call:
+    def _new_call(self, subgraph: int) -> SubgraphCall:
         self._times_called[subgraph] += 1
         count = self._times_called[subgraph]
-        return Call(subgraph, f"{self._graph.subgraph_names[subgraph]}{f' (call {count})' * (count > 1)}/")
+        return SubgraphCall(subgraph, f"{self._graph.subgraph_names[subgraph]}{f' (call {count})' if count > 1 else ''}/")

@@ -23,6 +23,7 @@ class OtherMemory:
     error: tuple[int, int] = field(default=(0, 0), repr=False, compare=False)  # how much less or more it could be
     weights: tuple[tuple[str, int], ...] = field(default=(), repr=False, compare=False)  # `held`, if weights count
     limit: int | None = field(default=None, repr=False, compare=False)  # if it lies in another memory: the room there
+    memory: str = field(default="", repr=False, compare=False)  # and what that memory is called
     # An "overhead" stands for whatever a runtime takes beside the other parts, so a measurement replaces it.
     kind: Literal["tensors", "overhead", "other"] = field(default="other", repr=False, compare=False)
 

@@ -14,7 +14,7 @@ from tflite_micro import runtime
 
 from tensorplan._support.integers import round_up
 from tensorplan.graph.model import as_bytes
-from tensorplan.runtimes.protocol import Arena, Cause, Failure, Outputs, Run
+from tensorplan.runtimes.protocol import ArenaUse, Cause, Failure, Outputs, Run
 from tensorplan.runtimes.serving import Session, serve_runs
 
 _STEP = 16
@@ -42,12 +42,14 @@ class MicroSession(Session):
         sizes = (np.prod(port.shape, dtype=int) for port in self._run.outputs)
         return [np.ravel(self._interpreter.get_output(position))[:size] for position, size in enumerate(sizes)]
 
-    def measured(self, work: Callable[[], None]) -> Arena:
+    def measured(self, work: Callable[[], None]) -> ArenaUse:
         work()
         self._interpreter.print_allocations()
-        sizes = {part: int(size) for part, size in re.findall(r"Arena allocation (\w+) (\d+) bytes", self._printed())}
+        sizes = {
+            part: int(size) for part, size in re.findall(r"Arena allocation (\w+) (\d+) bytes", self._printed())
+        }
         del self._interpreter
-        return Arena(self._least_arena(round_up(sizes["head"] + sizes["tail"], _STEP)), sizes["head"], sizes["tail"])
+        return ArenaUse(self._least_arena(round_up(sizes["head"] + sizes["tail"], _STEP)), sizes["head"], sizes["tail"])
 
     def failure(self, error: Exception) -> Failure:
         printed = self._printed()

@@ -50,7 +50,7 @@ class Heap(NamedTuple):
     held: int  # after the last inference
 
 
-class Arena(NamedTuple):
+class ArenaUse(NamedTuple):
     """What a runtime took from the one block that it was given."""
 
     least: int  # with which it starts
@@ -62,7 +62,7 @@ class Result(NamedTuple):
     release: str  # the runtime's name and version
     outputs: Sequence[Outputs]  # for each feed
     seconds: float  # of the last inference
-    memory: Heap | Arena | None
+    memory: Heap | ArenaUse | None
     shapes: Mapping[int, Sequence[tuple[int, ...]]]
 
 

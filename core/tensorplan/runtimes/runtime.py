@@ -18,14 +18,14 @@ _SHARE_OF_FREE = 0.9  # the rest is left to this process and to other programs
 
 
 @dataclass(frozen=True, eq=False)
-class Kernels:
+class KernelSet:
     """A runtime, set up in one way."""
 
     title: str
     runtime: "Runtime"
     options: Mapping[str, Any]
     is_exact: bool = False  # not even a float may differ
-    reference: "Kernels | None" = None  # if those agree, these may round a changed model in another way
+    reference: "KernelSet | None" = None  # if those agree, these may round a changed model in another way
     is_slow: bool = False  # so they run only where they are needed
 
 
@@ -62,9 +62,9 @@ class Runtime:
             return Failure(Cause.CRASHED, f"it {error}")
         return answer
 
-    def all_kernels(self, *, is_large: bool) -> Sequence[Kernels]:
+    def all_kernels(self, *, is_large: bool) -> Sequence[KernelSet]:
         """Return the ways in which applications set it up, the usual one first. `is_large` describes the model."""
-        return [Kernels(self.name, self, {})]
+        return [KernelSet(self.name, self, {})]
 
 
 class Litert(Runtime):
@@ -75,12 +75,14 @@ class Litert(Runtime):
 
     XNNPACK, BUILT_IN, REFERENCE = "AUTO", "BUILTIN_WITHOUT_DEFAULT_DELEGATES", "BUILTIN_REF"
 
-    def all_kernels(self, *, is_large: bool) -> Sequence[Kernels]:
+    def all_kernels(self, *, is_large: bool) -> Sequence[KernelSet]:
         threads = min(os.cpu_count() or 1, _MOST_THREADS)
-        reference = Kernels("LiteRT's reference kernels", self, {"kernels": self.REFERENCE}, is_slow=is_large)
+        reference = KernelSet("LiteRT's reference kernels", self, {"kernels": self.REFERENCE}, is_slow=is_large)
         return [
-            Kernels("LiteRT with XNNPACK", self, {"kernels": self.XNNPACK, "threads": threads}, reference=reference),
-            Kernels("LiteRT's own kernels", self, {"kernels": self.BUILT_IN, "threads": threads}, reference=reference),
+            KernelSet("LiteRT with XNNPACK", self, {"kernels": self.XNNPACK, "threads": threads}, reference=reference),
+            KernelSet(
+                "LiteRT's own kernels", self, {"kernels": self.BUILT_IN, "threads": threads}, reference=reference
+            ),
             reference,
         ]
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tensorplan._support.child import serve
 from tensorplan._support.host import memory_capped
-from tensorplan.runtimes.protocol import NO_MEMORY, Arena, Cause, Failure, Heap, Outputs, Result, Run
+from tensorplan.runtimes.protocol import NO_MEMORY, ArenaUse, Cause, Failure, Heap, Outputs, Result, Run
 
 _OWN_BYTES = 32 << 20  # for the libraries and the threads that a run brings
 
@@ -36,7 +36,7 @@ class Session(ABC):
     def failure(self, error: Exception) -> Failure:
         """Say what an error from one of the other methods means."""
 
-    def measured(self, work: Callable[[], None]) -> Heap | Arena:
+    def measured(self, work: Callable[[], None]) -> Heap | ArenaUse:
         """Do the work, and return the memory that the runtime took for it."""
         from tensorplan.runtimes import heap
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tensorplan._support.progress import Monitor
 from tensorplan.runtimes.feeds import Feed
 from tensorplan.runtimes.protocol import Cause, Failure, Outputs, Result, Run
-from tensorplan.runtimes.runtime import Kernels
+from tensorplan.runtimes.runtime import KernelSet
 
 # Both signs come first, since they show wrong padding. The others suit logarithms, steep functions and raw pixels.
 _RANGES = (Feed(-1, 1), Feed(0.05, 1), Feed(-0.03, 0.03), Feed(2, 255))
@@ -44,7 +44,7 @@ class Agreement(NamedTuple):
 class DisagreementError(Exception):
     """The changed model computes other values than the original, or with a `failure` does not run."""
 
-    def __init__(self, kernels: Kernels, cause: str, failure: Failure | None = None) -> None:
+    def __init__(self, kernels: KernelSet, cause: str, failure: Failure | None = None) -> None:
         super().__init__(f"{kernels.title} ({cause})")
         self.cause, self.failure = cause, failure
 
@@ -55,10 +55,10 @@ class ValueCheck:
     def __init__(self, pairs: Sequence[Pair], essential: frozenset[int], monitor: Monitor) -> None:
         self._pairs, self._essential, self._monitor = pairs, essential, monitor
         self._finite, self._varying = set[int](), set[int]()
-        self._originals: dict[tuple[int, Kernels, Feed], Result | Failure] = {}
+        self._originals: dict[tuple[int, KernelSet, Feed], Result | Failure] = {}
         self._obstacles: list[str] = []
 
-    def run(self, all_kernels: Sequence[Kernels]) -> Agreement:
+    def run(self, all_kernels: Sequence[KernelSet]) -> Agreement:
         """Raise DisagreementError unless the changed model loads and agrees on all kernels that the original does."""
         inferences, ranges = 0, list[Feed]()
         for kernels in all_kernels:
@@ -77,7 +77,7 @@ class ValueCheck:
     def _failures(self) -> list[str]:
         return [result.message for result in self._originals.values() if isinstance(result, Failure)] + self._obstacles
 
-    def _telling_ranges(self, kernels: Kernels) -> Iterator[Feed]:
+    def _telling_ranges(self, kernels: KernelSet) -> Iterator[Feed]:
         """Yield each range of inputs that makes further outputs of the original finite, or makes them vary."""
         pair, is_first = self._pairs[0], True
         for feed in _RANGES:
@@ -97,12 +97,12 @@ class ValueCheck:
             if len(self._finite) == len(by_output) and self._varying and self._varying >= self._essential:
                 return
 
-    def _ask(self, run: Run, kernels: Kernels, feed: Feed, inferences: int) -> Result | Failure:
+    def _ask(self, run: Run, kernels: KernelSet, feed: Feed, inferences: int) -> Result | Failure:
         feeds = tuple(feed._replace(seed=seed) for seed in range(inferences))
         run = replace(run, feeds=feeds, options={**kernels.options, **run.options})
         return kernels.runtime.run(run, self._monitor, _TIMEOUT)
 
-    def _require_loading(self, pair: Pair, kernels: Kernels) -> None:
+    def _require_loading(self, pair: Pair, kernels: KernelSet) -> None:
         """The original is the larger, so it is loaded only to excuse a failure."""
         after = self._ask(pair.changed, kernels, _RANGES[0], 0)
         if isinstance(after, Failure) and after.cause is not Cause.NO_MEMORY:
@@ -110,13 +110,13 @@ class ValueCheck:
             if isinstance(before, Result) or (before.cause is Cause.NO_MEMORY and after.is_refusal):
                 raise DisagreementError(kernels, after.message, after)
 
-    def _original(self, number: int, kernels: Kernels, feed: Feed) -> Result | Failure:
+    def _original(self, number: int, kernels: KernelSet, feed: Feed) -> Result | Failure:
         if (number, kernels, feed) not in self._originals:
             pair = self._pairs[number]
             self._originals[number, kernels, feed] = self._ask(pair.original, kernels, feed, pair.inferences)
         return self._originals[number, kernels, feed]
 
-    def _compare(self, number: int, kernels: Kernels, feed: Feed) -> int:
+    def _compare(self, number: int, kernels: KernelSet, feed: Feed) -> int:
         """Return on how many inferences a pair agreed. That is 0 if the original does not run on these kernels."""
         pair, before = self._pairs[number], self._original(number, kernels, feed)
         after = before if isinstance(before, Failure) else self._ask(pair.changed, kernels, feed, pair.inferences)
@@ -136,7 +136,7 @@ class ValueCheck:
                     raise DisagreementError(kernels, f"{name!r} has other values")
         return len(after.outputs)
 
-    def _spread(self, number: int, kernels: Kernels, feed: Feed) -> Sequence[Outputs] | None:
+    def _spread(self, number: int, kernels: KernelSet, feed: Feed) -> Sequence[Outputs] | None:
         """Return the original's outputs on the reference kernels, once the changed model is seen to agree there."""
         if kernels.reference is None or not self._compare(number, kernels.reference, feed):
             return None

@@ -15,7 +15,7 @@ from tensorplan.problem.notices import Notice
 from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
 from tensorplan.rewrites.costs import RewriteCosts
-from tensorplan.runtimes.runtime import Kernels
+from tensorplan.runtimes.runtime import KernelSet
 from tensorplan.targets.options import Option, TargetOptions
 
 
@@ -127,7 +127,7 @@ class Backend(ABC):
         """Return whatever else `fit` may safely turn on."""
         return {}
 
-    def own_kernels(self, graphs: Sequence[Graph]) -> Kernels | None:
+    def own_kernels(self, graphs: Sequence[Graph]) -> KernelSet | None:
         """Return the target's own runtime, set up to run these graphs, if it is here and is not the format's."""
         return None
 

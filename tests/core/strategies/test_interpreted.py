@@ -78,3 +78,11 @@ jit._SECONDS_BEFORE_LOADING = jit._SECONDS_BEFORE_COMPILING = 600  # however bus
 print(tp.compare(tp.load({str(EXAMPLES[0])!r})).total > 0, "numba" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["True", "False"]
+
+
+def test_the_search_with_overlaps_gives_the_same_plan_and_proof():
+    sizes, first = np.random.default_rng(2).integers(4, 12, 14), np.arange(14)
+    overlaps = [(index + 1, index, 2) for index in range(13) if index % 4]
+    records = tp.Records(sizes, first, first + 1 + 2 * (first % 4 == 0), overlaps=overlaps)
+    _, bound = both_ways(lambda: places(tp.plan(records, "offsets/search")))
+    assert bound < tp.peak_breadth(records)

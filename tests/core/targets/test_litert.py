@@ -93,3 +93,26 @@ def test_each_called_subgraph_has_an_arena_and_the_verdict_judges_the_runtime(tm
     assert {plan.strategy for plan in comparison.deployable.values()} == {"offsets/litert"}
     assert "leaves out 1 subgraph" in comparison.problem.warnings[0]
     assert "not XNNPACK" in comparison.problem.warnings[1]
+
+
+def test_threads_reach_the_interpreter_that_is_measured(tmp_path):
+    net = Net()
+    x = net.value([1, 96, 96, 64], "x")
+    model = net.save(tmp_path / "model.tflite", [x], [net.windowed("CONV_2D", x, depth=128)])
+    one, four = (
+        tp.compare(tp.load(model, target="litert", runtime_options={"threads": count}), budget=2**30)
+        for count in (1, 4)
+    )
+    assert "4 threads" in four.deployment.basis
+    assert four.needed > one.needed
+
+
+def test_a_desktop_allocates_the_huge_im2col_buffer_that_a_phone_does_without(tmp_path):
+    net = Net("int8")
+    x = net.value([1, 2048, 2048, 32], "x")
+    model = net.save(tmp_path / "model.tflite", [x], [net.windowed("CONV_2D", x, depth=4)])
+    phone, desktop = (
+        tp.compare(tp.load(model, target="litert", runtime_options={"cpu": cpu})).needed_as_is
+        for cpu in ("phone", "desktop")
+    )
+    assert desktop - phone == pytest.approx(2048 * 2048 * 3 * 3 * 32, rel=0.01)

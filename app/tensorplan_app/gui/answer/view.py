@@ -36,7 +36,7 @@ class Answer(QWidget):
         if current is None:
             return
         warnings = (answer or current).problem.notices
-        self.notes_button.setText(f"{len(warnings)} Warning{'s' * (len(warnings) > 1)}" if warnings else "Notes")
+        self.notes_button.setText(f"{len(warnings)} Warning{'s' if len(warnings) > 1 else ''}" if warnings else "Notes")
         text, tone = summary.headline(answer) if answer else (f"Planning {current.document.path.name}…", "plain")
         self.headline.say(
             f"With {session.plan.strategy}, {text}" if session.is_selection_judged and session.plan else text, tone

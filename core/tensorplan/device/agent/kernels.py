@@ -53,7 +53,7 @@ class Kernels:
         self._queue, self._sources, self._is_wide = queue, sources, is_wide
         self._group = min(_GROUP_SIZE, queue.device.max_work_group_size, queue.device.max_work_item_sizes[0])
         self._zeros: list[Any] = [np.zeros(flag_count, np.uint8), np.zeros(_MOST_GROUPS, np.uint32)]
-        self._results = [cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=zero) for zero in self._zeros]
+        self._results = [cl.Buffer(queue.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=zeros) for zeros in self._zeros]
         self._built: dict[tuple[str, ...], tuple[cl.Kernel, cl.Kernel, int]] = {}
         self._pending: list[cl.Event] = []
         self._expected = self._queued_groups = 0
@@ -109,7 +109,7 @@ class Kernels:
 
     def evidence(self) -> Evidence:
         """Return what the checks have found since this was last called."""
-        flags, counts = (np.zeros_like(zero) for zero in self._zeros)
+        flags, counts = (np.zeros_like(zeros) for zeros in self._zeros)
         expected, self._expected = self._expected, 0
         for found, zeros, buffer in zip((flags, counts), self._zeros, self._results):
             self._pending += cl.enqueue_copy(self._queue, found, buffer), cl.enqueue_copy(self._queue, buffer, zeros)

@@ -26,7 +26,7 @@ class MemberError(InputError):
         self.members = tuple(members)
 
     def __str__(self) -> str:
-        names = ", ".join(map(repr, self.members[:_MOST_NAMED])) + ", ..." * (len(self.members) > _MOST_NAMED)
+        names = ", ".join(map(repr, self.members[:_MOST_NAMED])) + (", ..." if self.members[_MOST_NAMED:] else "")
         return f"{self.message} Choose one (--member): {names}."
 
 

@@ -46,7 +46,7 @@ def read_trace(entries: dict[int, dict[str, Any]]) -> Problem:
     # The outputs of one node share its name, so they differ only in their offset, or else in their order.
     tensors, in_step = defaultdict(list), Counter[tuple[object, ...]]()
     for event in events:
-        tensor = event.name, event.memory, event.size, event.offset * has_offsets
+        tensor = event.name, event.memory, event.size, event.offset if has_offsets else 0
         in_step[tensor, event.step] += 1
         tensors[tensor, in_step[tensor, event.step]].append(event)
     memories = defaultdict(list)
@@ -83,7 +83,7 @@ def _pool(name: str, lives: list[list[_Event]], has_offsets: bool) -> Pool:
     for event, *_ in lives:
         seen[event.name] += 1
         names.append(event.name if seen[event.name] == 1 else f"{event.name}#{seen[event.name]}")
-    offsets = np.array([life[0].offset * has_offsets for life in lives])
+    offsets = np.array([life[0].offset if has_offsets else 0 for life in lives])
     with naming_tensors(names):
         rows = Records(
             [life[0].size for life in lives],

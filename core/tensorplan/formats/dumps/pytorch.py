@@ -76,7 +76,7 @@ def _event(entry: dict[str, Any], place: str) -> _Event:
     kind, index, address, change = (
         whole_number(details, key, place) for key in ("Device Type", "Device Id", "Addr", "Bytes")
     )
-    device = _DEVICE_TYPES.get(kind, f"device type {kind}") + f":{index}" * (kind != 0 and index >= 0)
+    device = _DEVICE_TYPES.get(kind, f"device type {kind}") + (f":{index}" if kind != 0 and index >= 0 else "")
     total = whole_number(details, "Total Allocated", place) if "Total Allocated" in details else None
     return _Event(entry["ts"], str(entry.get("tid")), device, address, change, total)
 

@@ -9,7 +9,7 @@ from tensorplan.graph import Graph
 from tensorplan.problem.notices import Notice, Topic
 from tensorplan.problem.problem import Problem
 from tensorplan.rewrites.costs import RewriteCosts
-from tensorplan.runtimes.runtime import Kernels, Micro
+from tensorplan.runtimes.runtime import KernelSet, Micro
 from tensorplan.targets.base import Backend, Deployer, Shipment, Start
 from tensorplan.targets.micro.deployment import MicroDeployer
 from tensorplan.targets.micro.header_export import planned_header
@@ -53,7 +53,7 @@ class MicroBackend(Backend):
         """Overlap is safe once the kernels are known."""
         return {OVERLAP: True} if any(options[option] for option in (MCU, KERNELS, BOARD)) else {}
 
-    def own_kernels(self, graphs: Sequence[Graph]) -> Kernels | None:
+    def own_kernels(self, graphs: Sequence[Graph]) -> KernelSet | None:
         return host_kernels(Micro(), graphs) if Micro.is_installed() and graphs[0].entry == 0 else None
 
     def added_operators(self, original: Graph, rewritten: Problem) -> tuple[str, ...]:

@@ -127,9 +127,11 @@ class MicroDeployer(Deployer):
         graph, flash = self._lowering.schedule.graph, self._lowering.options[FLASH]
         if flash is not None and graph.is_tflite:
             is_writable = offsets is None or max(offsets, default=0) <= MAX_HEAD
-            yield OtherMemory("model file", len(self._model(offsets if is_writable else None)), "exact", limit=flash)
+            yield OtherMemory(
+                "model file", len(self._model(offsets if is_writable else None)), "exact", limit=flash, memory="flash"
+            )
         elif flash is not None:
-            yield OtherMemory("model file", graph.stored_bytes, "estimated", limit=flash)
+            yield OtherMemory("model file", graph.stored_bytes, "estimated", limit=flash, memory="flash")
 
     def _model(self, offsets: Offsets | None) -> bytes:
         assert self._problem._model is not None

@@ -6,8 +6,8 @@ from tensorplan._support.integers import round_up
 from tensorplan._support.progress import Monitor
 from tensorplan._support.units import counted
 from tensorplan.graph import Graph
-from tensorplan.runtimes.protocol import Arena, Failure, Run
-from tensorplan.runtimes.runtime import Kernels, Micro
+from tensorplan.runtimes.protocol import ArenaUse, Failure, Run
+from tensorplan.runtimes.runtime import KernelSet, Micro
 from tensorplan.runtimes.values import Agreement, Pair, ValueCheck
 from tensorplan.targets.micro.arena_size import ArenaSize
 from tensorplan.targets.micro.kernels.call import ALIGNMENT
@@ -18,10 +18,10 @@ _MOST_INFERENCES = 8  # inputs can choose among branches
 _MOST_BYTES_TO_COMPUTE = 1 << 20  # for all inferences beyond the first two; these kernels are slow
 
 
-def host_kernels(runtime: Micro, graphs: Sequence[Graph]) -> Kernels:
+def host_kernels(runtime: Micro, graphs: Sequence[Graph]) -> KernelSet:
     """Return the runtime with an arena that is ample for any layout of these graphs."""
     arena = round_up(2 * max(map(_all_bytes, graphs)), ALIGNMENT) + _SPARE_BYTES
-    return Kernels(runtime.name, runtime, {"arena": arena}, is_exact=True)
+    return KernelSet(runtime.name, runtime, {"arena": arena}, is_exact=True)
 
 
 def measured_arena(runtime: Micro, model: bytes, graph: Graph, monitor: Monitor) -> ArenaSize | Failure:
@@ -29,7 +29,7 @@ def measured_arena(runtime: Micro, model: bytes, graph: Graph, monitor: Monitor)
     result = runtime.run(run, monitor, _TIMEOUT)
     if isinstance(result, Failure):
         return result
-    assert isinstance(result.memory, Arena)
+    assert isinstance(result.memory, ArenaUse)
     return ArenaSize(*result.memory, "measured on this host")
 
 

@@ -78,7 +78,13 @@ class MicroLowering:
             if self.schedule.unknown_operators:
                 yield OtherMemory("memory of custom operators", None, "unknown")
         if second_arena is not None:
-            yield OtherMemory("persistent tail", round_up(size.tail, ALIGNMENT), size.certainty, limit=second_arena)
+            yield OtherMemory(
+                "persistent tail",
+                round_up(size.tail, ALIGNMENT),
+                size.certainty,
+                limit=second_arena,
+                memory="the second arena",
+            )
         elif overhead is None:
             error = 0 if self.schedule.graph.is_tflite else size.tail
             yield counted_part("persistent tail", size.tail, size.certainty, error=(error, error))

@@ -150,7 +150,7 @@ class CmsisNn(Reference):
         window = Geometry.of(call)
         yield from reference.multipliers(window.depth)
         if call.input(1).dtype == "int4":
-            yield from _if_any(self._buffer(window) * _is_buffered(window), "im2col")
+            yield from _if_any(self._buffer(window) if _is_buffered(window) else 0, "im2col")
         elif call.output.dtype == "int8":
             yield from _if_any(self._per_channel(window).scratch, "im2col")
 
