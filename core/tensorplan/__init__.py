@@ -34,6 +34,7 @@ from tensorplan.formats.model_reader import MODEL_SUFFIXES
 from tensorplan.graph.inputs import MissingShapeError, ModelInput
 from tensorplan.graph.tensor_info import TensorInfo
 from tensorplan.planning.account import Peak, PeakTensor
+from tensorplan.planning.blockers import Blocker
 from tensorplan.planning.comparison import Comparison, Outcome, PoolComparison
 from tensorplan.planning.verdict import judge
 from tensorplan.problem.bounds import live_bytes, peak_breadth, positional_maxima, task_profile
@@ -59,6 +60,7 @@ __all__ = [
     "FILE_SUFFIXES",
     "MODEL_SUFFIXES",
     "TARGETS",
+    "Blocker",
     "Board",
     "CancelledError",
     "Comparison",

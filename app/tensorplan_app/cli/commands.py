@@ -91,12 +91,15 @@ def fit(
     model: options.Model,
     output: options.Rewritten,
     max_extra_work: options.MaxExtraWork = None,
+    quantised_io: options.QuantisedIo = False,
     as_json: options.Json = False,
 ) -> Exit:
     """Rewrite a model so that it needs less memory: just enough for --budget, or else as little as it can."""
     settings = settings if output.suffix.lower() == _PLANNED else _for_writer(settings, output.suffix)
     with console.progress() as progress:
-        result = settings.fit(model, output, max_extra_work=max_extra_work, progress=progress)
+        result = settings.fit(
+            model, output, max_extra_work=max_extra_work, quantised_io=quantised_io, progress=progress
+        )
     if as_json:
         json_output.emit(json_output.of_fit(result))
     else:

@@ -64,6 +64,12 @@ def of_fit(fit: tp.Fit) -> dict[str, object]:
         **_of_rewrite(fit.chosen),
         "added_operators": fit.added_operators,
         "curve": list(map(_of_rewrite, fit.curve)),
+        "blockers": [
+            {"reason": reason, "bytes": nbytes, "operators": operators, "tensors": tensors}
+            for reason, nbytes, operators, tensors in fit.blockers
+        ],
+        "file_bytes_before": fit.file_bytes_before,
+        "file_bytes": fit.file_bytes,
         "checked": fit.checked,
         "notes": notes,
         "output": fit.output and str(fit.output),

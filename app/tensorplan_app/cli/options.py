@@ -60,6 +60,13 @@ Rewritten = Annotated[
 MaxExtraWork = Annotated[
     float | None, typer.Option(parser=_percent, metavar="PERCENT", help="A limit on the estimated extra time.")
 ]
+QuantisedIo = Annotated[
+    bool,
+    typer.Option(
+        "--quantised-io",
+        help="Take and give integers where the model only converts floats. Your code must then convert.",
+    ),
+]
 Old = Annotated[Path, typer.Argument(metavar="OLD", help="The earlier version of a model or a record file.")]
 New = Annotated[Path, typer.Argument(metavar="NEW", help="The later version.")]
 MaxGrowth = Annotated[int | None, typer.Option(parser=_size, metavar="SIZE", help="Exit with 1 if it grew by more.")]

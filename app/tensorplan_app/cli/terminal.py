@@ -50,7 +50,9 @@ def show_peak(comparison: tp.Comparison) -> None:
     if (peak := comparison.peak) is None:
         return
     place = wording.task_label(comparison.problem, peak.task)
-    say("", f"The peak is at {place}, with {tp.format_bytes(peak.nbytes)} alive. The largest there:", style="bold")
+    alive = f"{tp.format_bytes(peak.nbytes)} alive"
+    alive += f", of which {tp.format_bytes(peak.shared)} can overlap" if peak.shared else ""
+    say("", f"The peak is at {place}, with {alive}. The largest there:", style="bold")
     for tensor in peak.tensors[:_MOST_AT_THE_PEAK]:
         say(f"{tp.format_bytes(tensor.nbytes):>10}  {wording.brief(tensor.name)}")
 
@@ -173,12 +175,15 @@ def show_fit(fit: tp.Fit) -> None:
     say("")
     show_table(tables.parts(after, with_as_is=False), {len(after.parts): "bold"})
     _show_remarks(after.problem)
-    if after.verdict == "does-not-fit":
-        show_peak(after)
+    said = " ".join(after.problems)
+    if not after.fits and (reasons := [blocker.reason for blocker in fit.blockers if blocker.reason not in said]):
+        say("", "What holds the need there:", style="bold")
+        say(*reasons)
     if len(fit.curve) > 2:
         say("", "Other rewrites, which --budget and --max-extra-work choose among:", style="bold")
         show_table(rewrites.curve(fit.curve), {fit.curve.index(fit.chosen): "bold"})
     say("", rewrites.what_was_written(fit), *rewrites.resolver_advice(fit.added_operators), style="bold")
+    say(*rewrites.file_growth(fit))
 
 
 def show_plans(plans: Mapping[str, tp.Plan]) -> None:

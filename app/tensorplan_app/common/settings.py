@@ -137,12 +137,14 @@ class Settings:
         output: Path | None = None,
         *,
         max_extra_work: float | None = None,
+        quantised_io: bool = False,
         full_curve: bool = False,
         progress: Callable[[tp.Progress], None] | None = None,
         cancel: Event | None = None,
     ) -> tp.Fit:
         options: dict[str, Any] = self._for_planning(cancel) | {"seed": self.seed, "threads": self.threads}
-        return tp.fit(path, output, max_extra_work=max_extra_work, full_curve=full_curve, progress=progress, **options)
+        options |= {"max_extra_work": max_extra_work, "quantised_io": quantised_io, "full_curve": full_curve}
+        return tp.fit(path, output, progress=progress, **options)
 
     def _for_planning(self, cancel: Event | None) -> dict[str, Any]:
         time_limit = tp.DEFAULT_TIME_LIMIT if self.time_limit is None else self.time_limit

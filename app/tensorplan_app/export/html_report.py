@@ -109,7 +109,7 @@ def _list(sentences: Iterable[str]) -> str:
 
 
 def _table(table: tables.Table) -> str:
-    styles = [' class="number"' if column.is_numeric else '' for column in table.columns]
+    styles = [' class="number"' if column.is_numeric else "" for column in table.columns]
     lines = ["".join(f"<th{style}>{column.title}" for style, column in zip(styles, table.columns, strict=True))]
     lines += (
         "".join(f"<td{style}>{escape(column.text(row))}" for style, column in zip(styles, table.columns, strict=True))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from PySide6.QtCore import QSize, Qt
-from PySide6.QtWidgets import QDialog, QPushButton, QWidget
+from PySide6.QtWidgets import QCheckBox, QDialog, QPushButton, QWidget
 
 import tensorplan as tp
 from tensorplan_app.gui import theme
@@ -24,7 +24,9 @@ from tensorplan_app.report import rewrites, summary
 class FitDialog(QDialog):
     """It works on the document with the settings that it had when this opened, and closes when those change."""
 
-    def __init__(self, parent: QWidget, session: Session, files: Files, opened: Opened) -> None:
+    def __init__(
+        self, parent: QWidget, session: Session, files: Files, opened: Opened, quantised_io: bool = False
+    ) -> None:
         super().__init__(parent)
         self._session, self._files, self._opened = session, files, opened
         self.fit: tp.Fit | None = None
@@ -35,7 +37,11 @@ class FitDialog(QDialog):
         self.curve, self.table, self.changes = TradeOffPlot(), TableView("Rewrites"), LinkedText("Changes")
         self.timelines = BeforeAndAfter()
         self.run_button, self.save_button = QPushButton("Stop", autoDefault=False), QPushButton("Save the Model…")
+        self.quantised_io = QCheckBox("Integer inputs and outputs", checked=quantised_io)
+        self.quantised_io.setToolTip("Drop the conversions from and to floats. Your code must then convert.")
         self._lay_out()
+        self.quantised_io.setVisible(bool(opened.problem.outline and opened.problem.outline.converted))
+        self.quantised_io.toggled.connect(self._search)
         self.curve.picked.connect(self.pick)
         self.table.chosen.connect(self.pick)
         self.run_button.clicked.connect(self._run_or_stop)
@@ -43,7 +49,7 @@ class FitDialog(QDialog):
         self.finished.connect(self._stop)
         session.activities.changed.connect(self._show_activity)
         session.opened.connect(self.reject)
-        self._run_or_stop()
+        self._search()
 
     def _lay_out(self) -> None:
         choices, result = column(self.curve, self.table), column(self.timelines, self.changes)
@@ -51,7 +57,7 @@ class FitDialog(QDialog):
         for box, shares in ((choices, (1, 1)), (result, (3, 1)), (middle, (5, 7))):
             for place, share in enumerate(shares):
                 box.setStretch(place, share)
-        ending = row(self.message, None, self.run_button, self.save_button)
+        ending = row(self.message, None, self.quantised_io, self.run_button, self.save_button)
         ending.setStretch(0, 100)
         whole = column(self.headline, middle, ending, margin=12)
         whole.setStretch(1, 1)
@@ -73,18 +79,28 @@ class FitDialog(QDialog):
             yield ["The operators stay as they are." if fit.curve[1:] else rewrites.why_unchanged(fit)]
         yield from ([sentence] for sentence in rewrites.resolver_advice(rewrite.added_operators))
         yield from ([Styled(problem, "bad")] for problem in rewrite.comparison.problems[:1])
+        if rewrite is fit.chosen and not rewrite.comparison.fits:
+            said = " ".join(rewrite.comparison.problems[:1])
+            yield from ([blocker.reason] for blocker in fit.blockers if blocker.reason not in said)
         yield from ([Styled(notice, "caution")] for notice in fit.notices)
 
     def _run_or_stop(self) -> None:
         if Activity.FITTING in self._session.activities.progress:
             self._stop()
             self.headline.say("Stopped.", "quiet")
-            return
+        else:
+            self._search()
+
+    def _search(self) -> None:
+        self._stop()
+        self.fit, quantised_io = None, self.quantised_io.isChecked()
         path = self._opened.document.path
         settings = self._opened.settings.in_effect(path)
 
         def work(job: Job) -> tp.Fit:
-            return settings.fit(path, full_curve=True, progress=job.report, cancel=job.cancel)
+            return settings.fit(
+                path, quantised_io=quantised_io, full_curve=True, progress=job.report, cancel=job.cancel
+            )
 
         self.headline.say(f"Looking for ways to make {path.name} smaller…", "plain")
         self._session.activities.start(Activity.FITTING, "Reading the model", work, self._finish, self._fail)
@@ -130,6 +146,7 @@ class FitDialog(QDialog):
         facts = (
             rewrites.gain(written.before, written.chosen),
             *checked,
+            *rewrites.file_growth(written),
             *rewrites.resolver_advice(written.added_operators),
         )
         self._files.wrote.emit(path, (*facts, *written.notices))

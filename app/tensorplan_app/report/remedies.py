@@ -103,11 +103,17 @@ def _rewriting(comparison: tp.Comparison, settings: Settings, cancel: Event | No
     weights = sum(part.nbytes or 0 for part in comparison.parts if part.weights)
     if comparison.budget is not None and weights > comparison.budget:
         return
-    found = _for_trying(comparison, settings).fit(problem.source, cancel=cancel)
+    trying = _for_trying(comparison, settings)
+    found = trying.fit(problem.source, cancel=cancel)
     if kinds := {step.kind for step in found.steps} - {"overlap"}:
         title = "Another order of the operators" if kinds == {"order"} else "Rewriting the model"
         option, saving = f"fit -o OUT{problem.model_suffix}", comparison.needed - found.needed
         yield Remedy("fit", title, option, found.needed, saving, found.after.fits)
+    if not found.after.fits and problem.outline.converted:
+        plain, found = found.needed, trying.fit(problem.source, quantised_io=True, cancel=cancel)
+        if found.needed < plain:
+            option, saving = f"fit --quantised-io -o OUT{problem.model_suffix}", comparison.needed - found.needed
+            yield Remedy("quantised-io", "Integer inputs and outputs", option, found.needed, saving, found.after.fits)
 
 
 def _for_trying(comparison: tp.Comparison, settings: Settings) -> Settings:

@@ -19,6 +19,8 @@ def extra_work(rewrite: tp.Rewrite) -> str:
 def gain(before: tp.Comparison, rewrite: tp.Rewrite) -> str:
     """Set the rewrite beside the unchanged file."""
     was = before.needed if before.needed_as_is is None else before.needed_as_is
+    if rewrite.needed > was and before.verdict == "cannot-run":
+        return f"It needs {wording.size(rewrite.needed)} in a form that these kernels compute rightly."
     if rewrite.needed >= was:
         return f"It needs {wording.size(rewrite.needed)}, as before."
     saving = f"{1 - rewrite.needed / was:.0%}" if rewrite.needed < 0.99 * was else wording.exact(was - rewrite.needed)
@@ -44,6 +46,14 @@ def what_was_written(fit: tp.Fit) -> str:
         return f"Nothing was gained. {fit.output} has the same operators, and a plan that is no smaller."
     checked = f" Its values are the original's in {fit.checked}." if fit.checked else ""
     return f"Wrote {fit.output}.{checked}"
+
+
+def file_growth(fit: tp.Fit) -> list[str]:
+    before, after = fit.file_bytes_before, fit.file_bytes
+    if is_a_copy(fit) or abs(after / before - 1) < 0.005:
+        return []
+    change = f"{'grew' if after > before else 'shrank'} by {abs(after / before - 1):.0%}"
+    return [f"The model {change}, from {tp.format_bytes(before)} to {tp.format_bytes(after)}."]
 
 
 def resolver_advice(methods: Sequence[str]) -> list[str]:

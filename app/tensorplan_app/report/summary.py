@@ -27,6 +27,8 @@ def headline(comparison: tp.Comparison, exported: str | None = None) -> tuple[st
         return f"{subject} needs an arena of {wording.size(comparison.needed)}", "plain"
     if verdict is None:
         return _need(comparison, subject), "plain"
+    if verdict == "does-not-fit" and (memories := _overfull(comparison)):
+        return f"{subject} does not fit in {memories}{f' on the {board}' if board else ''}", "bad"
     sentences = {
         "fits": f"{subject} fits {where}",
         "does-not-fit": f"{subject} does not fit {where}",
@@ -42,6 +44,12 @@ def failure(comparison: tp.Comparison) -> str:
     if comparison.verdict == "does-not-fit" and headroom is not None and headroom < 0:
         return f"It needs {wording.size(comparison.needed)}, {tp.format_bytes(-headroom)} more than the {limit}."
     return next(iter(comparison.problems), "")
+
+
+def _overfull(comparison: tp.Comparison) -> str:
+    """Name the memories apart from the budget that are too small, if the budget itself is kept."""
+    parts = comparison.problem.beside if (comparison.headroom or 0) >= 0 else ()
+    return " and ".join(part.memory for part in parts if part.limit is not None and (part.nbytes or 0) > part.limit)
 
 
 def _fits_only_exported(comparison: tp.Comparison) -> bool:

@@ -22,6 +22,7 @@ def fit(
     *,
     budget: int | None = None,
     max_extra_work: float | None = None,
+    quantised_io: bool = False,
     full_curve: bool = False,
     inputs: Mapping[str, Sequence[int]] | None = None,
     subgraph: str | int | None = None,
@@ -39,6 +40,8 @@ def fit(
         budget: take the cheapest change that is within it, and none if the model is already. By default it is a
             board's RAM. Without one, take the least memory.
         max_extra_work: the most that the estimated work may grow, in percent.
+        quantised_io: drop the QUANTIZE after a float input and the DEQUANTIZE before a float output. The steps then
+            give the scales and zero points that the application must apply.
         full_curve: also plan the rewrites that the budget does not call for.
         time_limit: for planning one model. The original and the result get all of it, and other rewrites a part.
         options: any other arguments of `load`. Overlap is used where the kernels are named, as by `mcu`.
@@ -54,7 +57,7 @@ def fit(
     with loader.reader(source, subgraph) as reader:
         model = loader.model_at(reader, inputs or {}, monitor)
     limits = SearchLimits(DEFAULT_TIME_LIMIT if time_limit is None else time_limit, seed, threads)
-    trials = Trials(model, loader, budget, limits, monitor)
+    trials = Trials(model, loader, budget, limits, monitor, quantised_io)
     if output is not None:
         require_writable(Path(output), trials)
     result = best_fit(trials, max_extra_work, ignored, full_curve=full_curve)

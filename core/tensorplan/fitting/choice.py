@@ -1,13 +1,16 @@
 """Choose among the rewrites of a model. Estimates pick a few, and really planning those decides."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 from tensorplan._support.progress import Progress
 from tensorplan.fitting.trials import Rewrite, Trials
-from tensorplan.problem.notices import Notice
+from tensorplan.problem.notices import Notice, no_effect
 from tensorplan.rewrites.candidate import Candidate
+from tensorplan.rewrites.cures import cured
+from tensorplan.rewrites.interface import with_quantised_interface
 from tensorplan.rewrites.order import reorder
 from tensorplan.rewrites.pads import fold_pads
 from tensorplan.rewrites.search import Combination, SplitSearch
@@ -22,12 +25,18 @@ _MOST_OPERATORS_TO_SPLIT = 5_000
 
 class Chooser:
     def __init__(self, trials: Trials, max_extra_work: float | None) -> None:
-        self._trials, self._max_extra_work, self._monitor = trials, max_extra_work, trials.monitor
+        self._trials, self._max_extra_work, self._monitor = (
+            trials,
+            math.inf if max_extra_work is None else max_extra_work,
+            trials.monitor,
+        )
         self._monitor.report(Progress("Planning the model as it is"))
         self.original = trials.original()
         self.notices: list[Notice] = []
         self.is_repeatable = self.original.comparison.is_repeatable
+        self._baseline = self.original  # which every other choice must beat
         self._options = [self.original]
+        self._tidy_work = 1.0  # that of the model which is split, over the original's
         self._tried: dict[tuple[int, float], Rewrite] = {}
 
     @property
@@ -37,17 +46,21 @@ class Chooser:
         return tuple(_improving(ranked, _distance))
 
     def search(self, *, full_curve: bool) -> None:
-        if self._is_done(full_curve) or self.original.comparison.verdict == "cannot-run":
+        trials, cannot_run = self._trials, self.original.comparison.verdict == "cannot-run"
+        if self._is_done(full_curve) and not trials.quantised_io:
             return
         if obstacle := self._obstacle():
-            self.notices.append(Notice(f"The model was not rewritten, since {obstacle}."))
+            self.notices += [] if cannot_run else [Notice(f"The model was not rewritten, since {obstacle}.")]
             return
-        if self._trials.generous.unasked:
+        start = self._required()
+        if start.steps:
+            self._start_from(trials.final(trials.quick(start)))
+        elif trials.generous.unasked and not cannot_run and not self._is_done(full_curve):
             self._try(None)
-        if self._is_done(full_curve):
+        if self._is_done(full_curve) or self._baseline.comparison.verdict == "cannot-run":
             return
-        tidy = self._tidied()
-        if tidy.steps:
+        tidy = self._tidied(start)
+        if tidy.steps != start.steps:
             self._try(tidy)
         can_split = self._trials.format.adds_operators and len(tidy.graph.main.operators) <= _MOST_OPERATORS_TO_SPLIT
         if can_split and not self._is_done(full_curve):
@@ -79,16 +92,30 @@ class Chooser:
             return "LiteRT could not measure it here, and an estimated gain is not to be trusted"
         return None
 
-    def _tidied(self) -> Candidate:
+    def _required(self) -> Candidate:
+        """Return the model after the changes that are made whatever they do to its memory."""
+        trials = self._trials
+        candidate = trials.untouched
+        if trials.quantised_io and not (candidate := with_quantised_interface(candidate)).steps:
+            cause = "the model has no float input or output that is only converted"
+            self.notices.append(no_effect("A quantised interface", "quantised_io", cause))
+        return cured(candidate, trials.original_costs) if trials.format.adds_operators else candidate
+
+    def _start_from(self, rewrite: Rewrite) -> None:
+        if rewrite.comparison.verdict != "cannot-run":
+            self._baseline, self._options = rewrite, [rewrite]
+            self.is_repeatable &= rewrite.comparison.is_repeatable
+
+    def _tidied(self, candidate: Candidate) -> Candidate:
         """Return the model after the passes that cost no time."""
         self._monitor.report(Progress("Looking for a better order of the operators"))
-        candidate = Candidate(self._trials.format.for_rewriting(self._trials.model.graph))
         if self._trials.format.adds_operators:
-            candidate = fold_pads(drop_unused(candidate))
+            candidate = fold_pads(drop_unused(candidate), self._trials.original_costs)
         return reorder(candidate, self._trials.costs(candidate.graph), self._monitor)
 
     def _split(self, tidy: Candidate, full_curve: bool) -> None:
         search = SplitSearch(self._trials.costs(tidy.graph), self._monitor)
+        self._tidy_work = 1 + self._trials.extra_work(tidy) / 100
         allowed = list(filter(self._is_allowed, search.combinations()))
         frontier = list(_improving(allowed, lambda option: option.change))
         if self.original.comparison.budget is not None and not self._is_done(full_curve=False):
@@ -110,13 +137,15 @@ class Chooser:
                 self._planned(combination, tidy)
 
     def _is_allowed(self, combination: Combination) -> bool:
-        return self._max_extra_work is None or combination.extra_work <= self._max_extra_work
+        return self._tidy_work * (100 + combination.extra_work) - 100 <= self._max_extra_work
 
     def _planned(self, combination: Combination, tidy: Candidate) -> Rewrite:
         key = combination.change, combination.extra_work
         if key not in self._tried:
             self._monitor.report(Progress(f"Planning rewrite {len(self._tried) + 1}"))
-            self._tried[key] = self._try(combination.applied(tidy))
+            self._tried[key] = self._try(
+                cured(combination.applied(tidy), self._trials.original_costs, is_announced=False)
+            )
         return self._tried[key]
 
     def _try(self, candidate: Candidate | None) -> Rewrite:
@@ -127,12 +156,12 @@ class Chooser:
 
     def _admit(self, rewrite: Rewrite) -> None:
         """Keep a rewrite only if it gains something, and runs where the original runs."""
-        before, after = self.original.comparison, rewrite.comparison
+        before, after = self._baseline.comparison, rewrite.comparison
         self.is_repeatable &= after.is_repeatable
-        is_a_gain = after.needed <= before.needed and _distance(rewrite) < _distance(self.original)
+        is_a_gain = after.needed <= before.needed and _distance(rewrite) < _distance(self._baseline)
         is_certain = after.deployment.is_measured or not self._trials.needs_measuring
-        runs_alike = after.verdict != "cannot-run" and _left_to_the_cpu(rewrite) <= _left_to_the_cpu(self.original)
-        if is_a_gain and is_certain and runs_alike:
+        runs_alike = after.verdict != "cannot-run" and _left_to_the_cpu(rewrite) <= _left_to_the_cpu(self._baseline)
+        if is_a_gain and is_certain and runs_alike and rewrite.extra_work <= self._max_extra_work:
             self._options.append(rewrite)
 
 

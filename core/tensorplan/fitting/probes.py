@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from tensorplan.formats.tflite.offline_plan import without_plan
-from tensorplan.graph import Graph, Operator, Subgraph, Tensor
+from tensorplan.formats.tflite.format import for_any_runtime
+from tensorplan.graph import Graph, Operator, Subgraph
 from tensorplan.graph.operators import meaning_of
 from tensorplan.graph.operators.windows import COLUMNS
 from tensorplan.rewrites.builder import THE_REST, SubgraphBuilder
@@ -12,18 +12,8 @@ from tensorplan.rewrites.builder import THE_REST, SubgraphBuilder
 
 def showing(graph: Graph, shown: Sequence[int]) -> Graph:
     """Return the graph with these tensors as further outputs. No plan or signature allows for those."""
-    subgraphs = tuple(
-        replace(subgraph, tensors=tuple(map(_with_own_axis, subgraph.tensors))) for subgraph in graph.subgraphs
-    )
-    graph = replace(without_plan(graph), signatures={}, subgraphs=subgraphs).with_origins()
+    graph = replace(for_any_runtime(graph), signatures={})
     return graph.with_main(replace(graph.main, outputs=(*graph.main.outputs, *shown)))
-
-
-def _with_own_axis(tensor: Tensor) -> Tensor:
-    """Old converters gave a bias the quantised axis of its weights, for which LiteRT refuses the file."""
-    if tensor.quantisation is None or len(tensor.shape) != 1 or not tensor.quantisation.axis:
-        return tensor
-    return replace(tensor, quantisation=replace(tensor.quantisation, axis=0))
 
 
 def without_unknown_operators(graph: Graph, *, keeps_custom: bool) -> Graph:

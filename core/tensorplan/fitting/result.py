@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from threading import Event
 
@@ -13,8 +14,11 @@ from tensorplan.engine.exporting import write_plans
 from tensorplan.fitting.choice import Chooser
 from tensorplan.fitting.trials import Rewrite, Trials
 from tensorplan.graph.model import Model, as_bytes
+from tensorplan.planning.blockers import Blocker, blockers_of
 from tensorplan.planning.comparison import Answer, Comparison
+from tensorplan.problem.judged import as_loaded, deployments_of
 from tensorplan.rewrites.candidate import Candidate, RewriteStep
+from tensorplan.targets.base import Shipment
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +27,7 @@ class Fit:
 
     before: Comparison = field(repr=False)  # of the original, with its best plan
     chosen: Rewrite
-    curve: tuple[Rewrite, ...] = field(repr=False)  # ever less memory for ever more work; the original is first
+    curve: tuple[Rewrite, ...] = field(repr=False)  # ever less memory for ever more work, from the least change on
     notices: tuple[str, ...] = ()  # what the user should know, beside the warnings of `after.problem`
     output: Path | None = None  # None if nothing was written
     checked: str | None = None  # the runtimes that compared the written model's values with the original's
@@ -55,6 +59,22 @@ class Fit:
     def added_operators(self) -> tuple[str, ...]:
         return self.chosen.added_operators
 
+    @property
+    def blockers(self) -> tuple[Blocker, ...]:
+        """What holds the need where it is."""
+        return blockers_of(self.after.problem, self.after.deployment) if self.verdict != "cannot-run" else ()
+
+    @property
+    def file_bytes_before(self) -> int:
+        return len(as_bytes(self._trials.model.content))
+
+    @cached_property
+    def file_bytes(self) -> int:
+        """The size of the written model, also where it is written as a C array."""
+        problem = self.after.problem
+        shipment = Shipment(as_loaded(problem), self.after.plans, deployments_of(problem))
+        return len(self._trials.loader.backend.shipped_model(shipment))
+
     def write(
         self,
         output: str | os.PathLike[str],
@@ -73,7 +93,8 @@ class Fit:
         chosen = trials.final(rewrite or self.chosen)
         problem, original = chosen.comparison.problem, trials.model
         assert problem._model is not None
-        if chosen.comparison.verdict == "cannot-run" or chosen.needed > self.before.needed:
+        is_required = any(step.kind in ("cure", "interface") for step in chosen.steps)
+        if chosen.comparison.verdict == "cannot-run" or (chosen.needed > self.before.needed and not is_required):
             cause = " ".join(chosen.comparison.problems[:1]) or "It needs more than the original."
             raise ExportError(f"{path}: it was not written. {cause}")
         try:
@@ -126,11 +147,11 @@ def _checked(trials: Trials, written: Model, candidate: Candidate | None) -> tup
     from tensorplan.fitting.values import check_values
 
     own_kernels = trials.loader.backend.own_kernels([trials.model.graph, written.graph])
-    return check_values(trials.model, written, candidate, own_kernels, trials.monitor)
+    return check_values(trials.reference(candidate), written, candidate, own_kernels, trials.monitor)
 
 
 def _about_the_sizes(original: Model, chosen: Rewrite) -> Iterator[str]:
     main = original.graph.main
     is_open = any(set(main.tensors[index].open_axes) - {0} for index in main.inputs)
-    if is_open and any(step.kind == "stripes" for step in chosen.steps):
-        yield "Stripes are cut for one image size, so the model can no longer be resized."
+    if is_open and any(step.kind in ("stripes", "cure") for step in chosen.steps):
+        yield "The changes are cut for one image size, so the model can no longer be resized."

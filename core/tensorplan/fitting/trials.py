@@ -15,6 +15,7 @@ from tensorplan.problem.deployment import SearchLimits
 from tensorplan.problem.problem import Problem
 from tensorplan.rewrites.candidate import Candidate, RewriteStep
 from tensorplan.rewrites.costs import RewriteCosts
+from tensorplan.rewrites.interface import without_conversions
 
 _QUICK_SHARE = 0.1  # of the time limit
 _OVERLAP = RewriteStep("overlap", "Let outputs overlap input that has been read.")
@@ -43,6 +44,7 @@ class Trials:
     budget: int | None
     limits: SearchLimits
     monitor: Monitor
+    quantised_io: bool = False
 
     @property
     def format(self) -> Format:
@@ -59,6 +61,28 @@ class Trials:
 
     def costs(self, graph: Graph) -> RewriteCosts:
         return self.loader.backend.rewrite_costs(self._problem(replace(self.model, graph=graph)), graph)
+
+    @cached_property
+    def untouched(self) -> Candidate:
+        return Candidate(self.format.for_rewriting(self.model.graph))
+
+    @cached_property
+    def original_costs(self) -> RewriteCosts:
+        return self.costs(self.untouched.graph)
+
+    def extra_work(self, candidate: Candidate) -> float:
+        """Return it in percent of the original's. It is negative if there is less."""
+        before, after = map(self.original_costs.work_of_graph, (self.untouched.graph, candidate.graph))
+        return 100 * (after / before - 1)
+
+    def reference(self, candidate: Candidate) -> Model:
+        """Return the model whose values the candidate must have."""
+        if not any(step.kind == "interface" for step in candidate.steps):
+            return self.model
+        marked, plain = (
+            graph.with_main(without_conversions(graph.main)) for graph in (self.untouched.graph, self.model.graph)
+        )
+        return replace(self.model, content=self.format.with_graph(self.model, marked), graph=plain)
 
     def original(self) -> Rewrite:
         problem = replace(self.loader.problem_of(self.model), is_from_fit=True)
@@ -92,7 +116,7 @@ class Trials:
         if any(len(plan.records.overlaps) for plan in comparison.deployable.values()):
             steps += (_OVERLAP,)
         added = self.loader.backend.added_operators(self.model.graph, comparison.problem)
-        return Rewrite(comparison, steps, candidate.extra_work, added, candidate)
+        return Rewrite(comparison, steps, max(self.extra_work(candidate), 0), added, candidate)
 
     def _written(self, candidate: Candidate | None) -> Model:
         if candidate is None:

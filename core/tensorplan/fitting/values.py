@@ -78,7 +78,7 @@ class _Comparer:
         self._inferences = 1 + any(has_side_effects(main, operator) for operator in main.operators)
 
     def in_runtime(self, runtime: Runtime) -> _Finding:
-        work = sum(map(RewriteCosts(self._main).work, self._main.operators))
+        work = RewriteCosts(self._main).total_work
         all_kernels = runtime.all_kernels(is_large=work > _MOST_WORK_FOR_REFERENCE)
         inputs = Run.of(b"", self._models[0].graph).inputs
         is_large = sum(self._main.tensors[index].elements for index in self._main.writers) > _MOST_ELEMENTS

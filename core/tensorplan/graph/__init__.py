@@ -154,6 +154,22 @@ class Subgraph:
         """By tensor, the operator that writes it."""
         return {index: place for place, operator in enumerate(self.operators) for index in operator.writes}
 
+    def renumbered(self, order: Sequence[int]) -> "Subgraph":
+        """Return it with these of its tensors, in this order. They must include all that it uses."""
+        places: dict[int | None, int] = {index: place for place, index in enumerate(order)}
+        operators = (
+            replace(
+                operator,
+                inputs=tuple(map(places.get, operator.inputs)),
+                outputs=tuple(map(places.get, operator.outputs)),
+                intermediates=tuple(places[index] for index in operator.intermediates),
+                varying=tuple(places[index] for index in operator.varying),
+            )
+            for operator in self.operators
+        )
+        inputs, outputs = (tuple(places[index] for index in ends) for ends in (self.inputs, self.outputs))
+        return Subgraph(self.name, tuple(self.tensors[index] for index in order), tuple(operators), inputs, outputs)
+
 
 @dataclass(frozen=True)
 class Graph:

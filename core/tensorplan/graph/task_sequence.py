@@ -68,4 +68,6 @@ class TaskSequence:
     def _new_call(self, subgraph: int) -> SubgraphCall:
         self._times_called[subgraph] += 1
         count = self._times_called[subgraph]
-        return SubgraphCall(subgraph, f"{self._graph.subgraph_names[subgraph]}{f' (call {count})' if count > 1 else ''}/")
+        return SubgraphCall(
+            subgraph, f"{self._graph.subgraph_names[subgraph]}{f' (call {count})' if count > 1 else ''}/"
+        )

@@ -1,7 +1,8 @@
 """Where the memory goes: the parts of the whole need, and the tensors at the peak."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ class Peak:
     operator: str | None  # None for a record file
     nbytes: int  # of all that is alive there
     tensors: tuple[PeakTensor, ...]  # the ten largest
+    shared: int = field(default=0, kw_only=True)  # of `nbytes`, those in which an output may overlap an input
 
 
 def peak_of(problem: Problem) -> Peak | None:
@@ -44,7 +46,27 @@ def peak_of(problem: Problem) -> Peak | None:
     )
     largest = sorted(tensors, key=lambda tensor: -tensor.nbytes)[:_MOST_TENSORS]
     operator = problem.task_names[task] if task < len(problem.task_names) else None
-    return Peak(task, operator, int(alive.max()), tuple(largest))
+    return Peak(task, operator, int(alive.max()), tuple(largest), shared=_shared_bytes(pools)[task])
+
+
+def tightest(problem: Problem) -> tuple[int, int] | None:
+    """Return the task that needs the most once outputs overlap their inputs, and those bytes."""
+    if not (pools := [pool for pool in problem.pools if len(pool.records)]):
+        return None
+    tasks, alive = _live_bytes(pools, [pool.records.nbytes for pool in pools])
+    shared = _shared_bytes(pools)
+    needs = alive - [shared[task] for task in tasks.tolist()]
+    return int(tasks[needs.argmax()]), int(needs.max())
+
+
+def _shared_bytes(pools: Sequence[Pool]) -> Counter[int]:
+    """Return by task the most that its output can share with its inputs."""
+    shared = Counter[int]()
+    for records in (pool.records for pool in pools):
+        for output, source, distance in records.overlaps.tolist():
+            task, size = int(records.first[output]), int(records.nbytes[output])
+            shared[task] = min(shared[task] + max(min(int(records.nbytes[source]), size - distance), 0), size)
+    return shared
 
 
 def parts_of(problem: Problem, deployment: Deployment) -> tuple[OtherMemory, ...]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from tensorplan._support.units import format_bytes
 from tensorplan.check import check
 from tensorplan.device.limits import broken_limits, doubt_about_estimates, over_budget, over_own_limits
+from tensorplan.planning.blockers import interface_floors, state_floors
 from tensorplan.planning.comparison import Answer, BudgetAnswer, Comparison
 from tensorplan.problem.deployment import Deployment, counted_bytes
 from tensorplan.problem.judged import JudgedProblem, as_loaded
@@ -87,6 +88,9 @@ def _beyond_planning(problem: Problem, deployment: Deployment, budget: int) -> s
     """Whether a rewrite would help is left to the remedies, which try one."""
     if (weights := counted_bytes(part for part in deployment.beside if part.weights)) > budget:
         return f"No plan can fit, since the weights alone take {format_bytes(weights)}."
+    for floor in (*interface_floors(problem), *state_floors(deployment)):
+        if floor.nbytes > budget:
+            return floor.reason
     if problem.is_from_fit:
         return "No rewrite was found that fits."
     where = f" on {problem.basis}" if problem.basis else ""

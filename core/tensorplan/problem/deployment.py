@@ -25,7 +25,8 @@ class OtherMemory:
     limit: int | None = field(default=None, repr=False, compare=False)  # if it lies in another memory: the room there
     memory: str = field(default="", repr=False, compare=False)  # and what that memory is called
     # An "overhead" stands for whatever a runtime takes beside the other parts, so a measurement replaces it.
-    kind: Literal["tensors", "overhead", "other"] = field(default="other", repr=False, compare=False)
+    # "state" is what it keeps for each operator, apart from the tensors.
+    kind: Literal["tensors", "overhead", "state", "other"] = field(default="other", repr=False, compare=False)
 
 
 def counted_part(name: str, nbytes: int, certainty: Certainty, **details: Any) -> OtherMemory:

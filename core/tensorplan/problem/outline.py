@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from tensorplan.graph import Graph
 from tensorplan.graph.ids import OperatorId, TensorId
 from tensorplan.graph.operators import weight_expanders
+from tensorplan.graph.operators.interface import conversions
 
 
 class Operand(NamedTuple):
@@ -60,6 +61,11 @@ class Outline:
 
     def outputs(self, subgraph: int) -> tuple[Operand, ...]:
         return self._operands(subgraph, self._graph.subgraphs[subgraph].outputs)
+
+    @cached_property
+    def converted(self) -> tuple[Operand, ...]:
+        """The entry's float inputs and outputs that the model only quantises, or has only dequantised."""
+        return self._operands(self.entry, [conversion.outer for conversion in conversions(self._graph.main)])
 
     @cached_property
     def _tasks(self) -> Mapping[OperatorId, int]:

@@ -1,7 +1,7 @@
 """Add tensors and operators to a subgraph."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,15 +10,19 @@ from numpy.typing import ArrayLike
 
 from tensorplan.graph import Operator, Quantisation, Role, Storage, Subgraph, Tensor
 from tensorplan.graph.limits import dense_bytes
-from tensorplan.graph.operators.windows import ROWS
+from tensorplan.graph.operators.windows import COLUMNS, ROWS
 
 THE_REST = -1  # as a slice's size
 _LONGEST_NAME = 48  # converters' names run to kilobytes, and every stripe would repeat them in flash
 
 
 class SubgraphBuilder:
-    def __init__(self, tensors: Sequence[Tensor] = ()) -> None:
-        self.tensors = list(tensors)
+    """`slices_by_runs` says for which results a STRIDED_SLICE is better than a SLICE."""
+
+    def __init__(
+        self, tensors: Sequence[Tensor] = (), slices_by_runs: Callable[[Tensor], bool] = lambda _: False
+    ) -> None:
+        self.tensors, self._slices_by_runs = list(tensors), slices_by_runs
         self.operators: list[Operator] = []
         self._constants: dict[tuple[object, ...], int] = {}
         self._names = {tensor.name for tensor in tensors}
@@ -53,17 +57,32 @@ class SubgraphBuilder:
     def run(self, kind: str, inputs: Sequence[int], output: int, **options: Any) -> None:
         self.operators.append(Operator(kind, tuple(inputs), (output,), options))
 
-    def slice_rows(self, source: int, start: int, output: int) -> None:
-        """Sizes are written out, since XNNPACK before LiteRT 2.4 takes no other SLICE. An open batch stays open."""
-        piece = self.tensors[output]
-        size = [THE_REST if 0 in piece.open_axes else piece.shape[0], *piece.shape[ROWS:]]
-        begin = [start * (axis == ROWS) for axis in range(len(size))]
-        self.run("SLICE", [source, self.constant(begin), self.constant(size)], output)
+    def slice(self, source: int, starts: Mapping[int, int], output: int) -> None:
+        """Take the output's shape from these places, by axis. An open batch stays open."""
+        whole, piece = self.tensors[source].shape, self.tensors[output]
+        begin = [starts.get(axis, 0) for axis in range(len(whole))]
+        if not self._slices_by_runs(piece):  # sizes are written out, since XNNPACK before LiteRT 2.4 takes no others
+            size = [THE_REST if 0 in piece.open_axes else piece.shape[0], *piece.shape[1:]]
+            self.run("SLICE", [source, self.constant(begin), self.constant(size)], output)
+            return
+        # With the whole axes masked, the end of one stripe is the same constant as the start of the next.
+        uncut = [axis for axis, size in enumerate(whole) if piece.shape[axis] == size]
+        end = [0 if axis in uncut else start + piece.shape[axis] for axis, start in enumerate(begin)]
+        mask, bounds = sum(1 << axis for axis in uncut), map(self.constant, (begin, end, [1] * len(whole)))
+        self.run("STRIDED_SLICE", [source, *bounds], output, begin_mask=mask, end_mask=mask)
+
+    def padded(self, source: int, amounts: Sequence[tuple[int, int]]) -> int:
+        """Pad an image's rows and columns with zeros, or with its zero point."""
+        image = self.tensors[source]
+        sizes = {axis: image.shape[axis] + sum(sides) for axis, sides in zip((ROWS, COLUMNS), amounts, strict=True)}
+        output = self.part(image, "padded", sizes)
+        self.run("PAD", [source, self.constant([(0, 0), *amounts, (0, 0)])], output)
+        return output
 
     def join(self, pieces: Sequence[int], output: int, axis: int, most: int) -> None:
         """Concatenate the pieces, in groups first if there are more than `most`."""
         if len(pieces) == 1:
-            self.slice_rows(pieces[0], 0, output)
+            self.slice(pieces[0], {}, output)
             return
         pieces, place = list(pieces), 0
         while len(pieces) > most:

@@ -12,7 +12,7 @@ from tensorplan.rewrites.builder import SubgraphBuilder
 class RewriteStep:
     """One change that `fit` makes."""
 
-    kind: Literal["unused", "pads", "order", "stripes", "channels", "overlap"]
+    kind: Literal["interface", "cure", "unused", "pads", "order", "stripes", "channels", "overlap"]
     description: str  # a sentence
     operators: tuple[int, ...] = ()  # those that it changes, by their places in the original
 
@@ -21,7 +21,6 @@ class RewriteStep:
 class Candidate:
     graph: Graph
     steps: tuple[RewriteStep, ...] = ()
-    extra_work: float = 0.0  # an estimate, in percent of the original's
     results: tuple[TensorId, ...] = ()  # the original's tensors that are now computed in another way
 
     def with_main(self, main: Subgraph, *steps: RewriteStep, results: tuple[TensorId, ...] = ()) -> "Candidate":
@@ -33,6 +32,15 @@ def with_operators(subgraph: Subgraph, places: range, builder: SubgraphBuilder) 
     """Return the subgraph with the builder's tensors, and with its operators instead of those at `places`."""
     operators = (*subgraph.operators[: places.start], *builder.operators, *subgraph.operators[places.stop :])
     return replace(subgraph, tensors=tuple(builder.tensors), operators=operators)
+
+
+def with_fixed_sizes(subgraph: Subgraph) -> Subgraph:
+    """Slices are cut for one size of the inputs. Only the batch stays open."""
+    tensors = (
+        replace(tensor, open_axes=(0,) if 0 in tensor.open_axes else ()) if tensor.open_axes else tensor
+        for tensor in subgraph.tensors
+    )
+    return replace(subgraph, tensors=tuple(tensors))
 
 
 def operators_named(places: tuple[int, ...]) -> str:

@@ -1,7 +1,7 @@
 """Run a convolution, and the layers after it that keep channels apart, on one group of channels at a time.
 
 No rows are carried, and the state for each channel is divided instead of repeated. The groups must be joined in the
-end, so it pays where the layers shrink the image.
+end, so it pays where the layers shrink the image, or where a kernel's scratch holds all its filters.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -34,6 +34,8 @@ def chains(costs: RewriteCosts) -> Iterator[range]:
     for start, first in enumerate(subgraph.operators):
         if _channel_axes(subgraph, first).keys() != {1, 2} or first.writes[0] in unsized or not costs.may_split(start):
             continue
+        if costs.scratch_bytes(start) and subgraph.tensors[first.writes[0]].dtype in costs.types:
+            yield range(start, start + 1)
         for place in range(start + 1, min(start + _MOST_LAYERS, len(subgraph.operators))):
             link, operator = subgraph.operators[place - 1].writes[0], subgraph.operators[place]
             is_only_reader = subgraph.readers[link] == [place] and link not in subgraph.output_set
@@ -57,13 +59,27 @@ def groups_of(channels: int, count: int) -> list[range]:
 def by_channels(candidate: Candidate, places: range, groups: Sequence[range], costs: RewriteCosts) -> Candidate:
     """Replace the operators by their groups. Apply splits last to first, so that operator indices stay valid."""
     main = candidate.graph.main
-    builder, operators = SubgraphBuilder(main.tensors), main.operators[places.start : places.stop]
+    builder, operators = SubgraphBuilder(main.tensors, costs.slices_by_runs), main.operators[places.start : places.stop]
     pieces = [_run_group(builder, main, operators, group) for group in groups]
     output = operators[-1].writes[0]
     builder.join(pieces, output, len(main.tensors[output].shape) - 1, costs.most_joined)
     original = original_places(main, places)
     step = RewriteStep("channels", f"Run {operators_named(original)} in {len(groups)} groups of channels.", original)
     return candidate.with_main(with_operators(main, places, builder), step, results=original_tensors(main, [output]))
+
+
+def sketched_group(subgraph: Subgraph, place: int, size: int) -> tuple[Operator, list[Tensor]]:
+    """Return the operator for a group of this size, with tensors of its own. Those have shapes, but no data."""
+    operator, tensors = subgraph.operators[place], []
+    axes = {**_channel_axes(subgraph, operator), len(operator.inputs): -1}
+    for slot, index in enumerate((*operator.inputs, *operator.writes)):
+        tensor = subgraph.tensors[operator.writes[0] if index is None else index]
+        shape = list(tensor.shape)
+        if slot in axes:
+            shape[axes[slot]] = size
+        tensors.append(replace(tensor, shape=tuple(shape)))
+    inputs = tuple(None if index is None else slot for slot, index in enumerate(operator.inputs))
+    return replace(operator, inputs=inputs, outputs=(len(inputs),)), tensors
 
 
 def _run_group(builder: SubgraphBuilder, main: Subgraph, operators: Sequence[Operator], group: range) -> int:

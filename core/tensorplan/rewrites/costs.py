@@ -1,9 +1,10 @@
 """What a rewrite costs on a target, well enough to rank rewrites. The best ones are then really planned."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 
-from tensorplan.graph import Operator, Role, Subgraph, Tensor
+from tensorplan.graph import Graph, Operator, Role, Subgraph, Tensor
 from tensorplan.graph.operators import meaning_of, weight_expanders
 from tensorplan.graph.operators.meaning import Family
 
@@ -21,8 +22,7 @@ class RewriteCosts:
     added_operator_bytes = 0  # of each slice, concatenation or pad, beside its tensors
 
     # Work is counted in multiply-accumulates.
-    work_per_copy = 2.0  # of one element, in a concatenation or a pad
-    work_per_slice = 2.0  # of one element
+    work_per_copy = 2.0  # of one element, in a slice, a concatenation or a pad
     work_per_operator = 2_000.0
 
     def __init__(self, subgraph: Subgraph) -> None:
@@ -45,6 +45,14 @@ class RewriteCosts:
     def may_split(self, place: int) -> bool:
         return True
 
+    def miscomputes(self, operator: Operator, tensors: Sequence[Tensor]) -> bool:
+        """Say whether the target's kernel is known to give wrong values for this operator."""
+        return False
+
+    def slices_by_runs(self, piece: Tensor, times: int = 1) -> bool:
+        """Say whether a STRIDED_SLICE is better than a SLICE, to make this piece so many times."""
+        return False
+
     def tensor_bytes(self, tensor: Tensor) -> int:
         return tensor.nbytes or 0
 
@@ -52,16 +60,48 @@ class RewriteCosts:
         """Return what each further copy of an operator takes beside its tensors."""
         return 0
 
+    def added_bytes(self, operator: Operator) -> int:
+        """Return that for an operator that a rewrite adds."""
+        return self.added_operator_bytes
+
     def scratch_bytes(self, place: int) -> int:
         return 0
+
+    def scratch_of_part(self, place: int, part: Operator, tensors: Sequence[Tensor]) -> int:
+        """Return that of an operator that does a part of the work at `place`. By default, it follows the pixels."""
+        own, whole = tensors[part.writes[0]], self.subgraph.tensors[self.subgraph.operators[place].writes[0]]
+        return self.scratch_bytes(place) * math.prod(own.shape[:-1]) // max(math.prod(whole.shape[:-1]), 1)
 
     def margin(self, place: int) -> int | None:
         """Return what an operator needs beyond the larger of its input and output, or None if it needs both whole."""
         return None
 
-    def work(self, operator: Operator) -> float:
-        """Return the operator's work. One that has no weights is taken to do a little for each element."""
-        tensors = self.subgraph.tensors
+    @cached_property
+    def total_work(self) -> float:
+        """The subgraph's own, without that of those that it calls."""
+        return sum(self.work(operator, self.subgraph.tensors) for operator in _computing(self.subgraph)) or 1
+
+    def work_of_graph(self, graph: Graph) -> float:
+        """Return the work of one inference. A call is taken to run the last subgraph that it names, once."""
+        works: dict[int, float] = {}
+
+        def work_of(number: int) -> float:
+            if number not in works:
+                subgraph = graph.subgraphs[number]
+                works[number] = sum(
+                    self.work(operator, subgraph.tensors) + sum(map(work_of, operator.calls[-1:]))
+                    for operator in _computing(subgraph)
+                )
+            return works[number]
+
+        return work_of(graph.entry) or 1
+
+    def work(self, operator: Operator, tensors: Sequence[Tensor]) -> float:
+        """Return the work of any operator, also of one that the subgraph does not have."""
+        return self.work_per_operator + (0 if operator.calls else self._work_on_elements(operator, tensors))
+
+    def _work_on_elements(self, operator: Operator, tensors: Sequence[Tensor]) -> float:
+        """An operator that has no weights is taken to do a little for each element."""
         elements = max((tensors[index].elements for index in operator.writes), default=0)
         family, slot = meaning_of(operator).family, meaning_of(operator).weights_slot
         weights = tensors[operator.reads[slot]].shape if slot is not None and slot < len(operator.reads) else ()
@@ -73,4 +113,9 @@ class RewriteCosts:
             return (pixels * filters or elements) * height * width * channels + 4 * elements
         if family is Family.CONTRACTION and weights:
             return elements * math.prod(tensors[operator.reads[0]].shape[-1:])
-        return 4 * elements
+        return elements * (self.work_per_copy if family is Family.SHAPE else 4)
+
+
+def _computing(subgraph: Subgraph) -> list[Operator]:
+    expanders = weight_expanders(subgraph)
+    return [operator for place, operator in enumerate(subgraph.operators) if place not in expanders]

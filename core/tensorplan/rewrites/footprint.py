@@ -5,11 +5,14 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
+from tensorplan.graph import Operator
 from tensorplan.graph.operators.windows import COLUMNS, ROWS
+from tensorplan.rewrites.channels import sketched_group
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.rewrites.moves import Action, Move, Piece, StripeStep
 from tensorplan.rewrites.pipeline import Pipeline, Stage
-from tensorplan.rewrites.stripes import shares_steps
+from tensorplan.rewrites.rows import Span
+from tensorplan.rewrites.stripes import shares_steps, sketched
 
 
 class Footprint(NamedTuple):
@@ -17,6 +20,14 @@ class Footprint(NamedTuple):
     fixed: int  # the further bytes that are held all the time
     work: float  # the further work
     operators: int  # those that are written for it
+
+
+class _Cost(NamedTuple):
+    """Of one operator that a split writes."""
+
+    work: float
+    scratch: int
+    fixed: int
 
 
 class Estimator:
@@ -29,11 +40,11 @@ class Estimator:
         ]
         for index in subgraph.outputs:
             self._last[index] = len(subgraph.operators)
-        self._work = [costs.work(operator) + costs.work_per_operator for operator in subgraph.operators]
+        self._work = [costs.work(operator, subgraph.tensors) for operator in subgraph.operators]
         self._margins = list(map(costs.margin, range(len(subgraph.operators))))
         self._scratch = list(map(costs.scratch_bytes, range(len(subgraph.operators))))
         self._fixed = list(map(costs.operator_bytes, range(len(subgraph.operators))))
-        self.total_work = sum(work for place, work in enumerate(self._work) if place not in self.constants) or 1
+        self._costs_of_moves: dict[tuple[object, ...], _Cost] = {}
 
     @cached_property
     def crossing(self) -> list[int]:
@@ -63,16 +74,15 @@ class Estimator:
         sizes = [self._sizes[self._subgraph.operators[place].writes[0]] for place in places]
         pairs = zip(places, [0, *sizes], sizes, strict=False)
         working = max(read + written - self._shared(place, read, written) for place, read, written in pairs)
-        peak = max(
-            self.crossing[places.start] + int(share * working + (1 - share) * sizes[-1]),
-            self.crossing[places.stop] + sizes[-1],
-        )
-        peak += max(self._scratch[place] for place in places)
+        running = self.crossing[places.start] + int(share * working + (1 - share) * sizes[-1])
+        parts = {place: sketched_group(self._subgraph, place, max(map(len, groups))) for place in places}
+        running += max(self.costs.scratch_of_part(place, *part) for place, part in parts.items())
         added = (len(groups) - 1) * len(places) + 1
-        elements = self._subgraph.tensors[self._subgraph.operators[places[-1]].writes[0]].elements
-        work = added * self.costs.work_per_operator + elements * self.costs.work_per_slice
-        # Each group gathers the convolution's input again.
-        work += (len(groups) - 1) * self._work[places.start] / groups[-1].stop
+        work = self._concatenating(self._subgraph.operators[places[-1]].writes[0], -1, len(groups))
+        for place in places:
+            in_groups = (sketched_group(self._subgraph, place, len(group)) for group in groups)
+            work += sum(self.costs.work(*part) for part in in_groups) - self._work[place]
+        peak = max(running, self.crossing[places.stop] + sizes[-1])
         return Footprint(peak, 2 * added * self.costs.added_operator_bytes, work, added + len(places))
 
     def of_stripes(self, pipeline: Pipeline) -> Footprint:
@@ -93,16 +103,19 @@ class Estimator:
                 + finished
                 + self._peak_of(stage, step, used_up, is_steady and is_shared),
             )
-            fixed += copies * sum(map(self._fixed_of, step.moves))
-            work += times * sum(map(self._work_of, step.moves))
+            costs = [self._cost_of(stage, move, times // copies) for move in step.moves]
+            fixed += copies * sum(cost.fixed for cost in costs)
+            work += times * sum(cost.work for cost in costs)
             operators += copies * len(step.moves)
             if is_steady and is_shared:
-                fixed += times * self.costs.added_operator_bytes * (1 + len(step.fed) + len(step.carried_in) // 4)
-                work += times * sum(self._elements(piece) * self.costs.work_per_slice for piece in step.fed.values())
+                feeding = [self._cost_of(stage, _slicing(stage, piece), 1) for piece in step.fed.values()]
+                fixed += times * self.costs.added_operator_bytes * (1 + len(step.carried_in) // 4)
+                fixed += times * sum(cost.fixed for cost in feeding)
+                work += times * (sum(cost.work for cost in feeding) + self._calling(step))
                 operators += times * (1 + len(step.fed))
         fixed -= sum(self._fixed[layer.place] for layer in stage.layers)
         work -= sum(self._work[layer.place] for layer in stage.layers)
-        work += sum(2 * self._subgraph.tensors[index].elements * self.costs.work_per_copy for index in stage.outputs)
+        work += sum(2 * self._concatenating(index, ROWS, 2) for index in stage.outputs)
         return Footprint(peak, fixed, work, operators)
 
     def _joining(self, stage: Stage) -> int:
@@ -120,29 +133,48 @@ class Estimator:
         for at, move in enumerate(step.moves):
             written = self._bytes(move.output)
             dying = [self._bytes(piece) for piece in move.inputs if last[piece] == at and piece not in kept]
-            peak = max(peak, alive + written + self._beside(move, dying, written))
+            peak = max(peak, alive + written + self._beside(stage, move, dying, written))
             alive += written - sum(dying)
         return peak
 
-    def _beside(self, move: Move, dying: list[int], written: int) -> int:
+    def _beside(self, stage: Stage, move: Move, dying: list[int], written: int) -> int:
         """Return a move's scratch, less the bytes that its output shares with its inputs."""
         if move.action is Action.COMPUTE and move.layer:
-            scratch = self._scratch[move.layer.place] * move.output.span.rows // move.layer.height
-            return scratch - self._shared(move.layer.place, max(dying, default=0), written)
+            return self._cost_of(stage, move, 1).scratch - self._shared(
+                move.layer.place, max(dying, default=0), written
+            )
         is_in_place = self.costs.pads_in_place if move.action is Action.PAD else self.costs.joins_in_place
         return -min(sum(dying), written) if is_in_place else 0
 
-    def _fixed_of(self, move: Move) -> int:
-        is_layer = move.action is Action.COMPUTE
-        return self._fixed[move.layer.place] if is_layer and move.layer else self.costs.added_operator_bytes
+    def _cost_of(self, stage: Stage, move: Move, times: int) -> _Cost:
+        place = move.layer.place if move.layer and move.action is Action.COMPUTE else None
+        sizes = (piece.span.rows for piece in (*move.inputs, move.output))
+        key = (
+            move.action,
+            place,
+            move.output.tensor,
+            move.output.padding,
+            times if move.action is Action.SLICE else 1,
+            *sizes,
+        )
+        if key not in self._costs_of_moves:
+            operator, tensors = sketched(stage, move, self.costs, times)
+            scratch = 0 if place is None else self.costs.scratch_of_part(place, operator, tensors)
+            fixed = self.costs.added_bytes(operator) if place is None else self._fixed[place]
+            self._costs_of_moves[key] = _Cost(self.costs.work(operator, tensors), scratch, fixed)
+        return self._costs_of_moves[key]
 
-    def _work_of(self, move: Move) -> float:
-        costs = self.costs
-        if move.action is Action.COMPUTE and move.layer:
-            own = self._work[move.layer.place] - costs.work_per_operator
-            return own * move.output.span.rows / move.layer.height + costs.work_per_operator
-        each = costs.work_per_slice if move.action is Action.SLICE else costs.work_per_copy
-        return each * self._elements(move.output) + costs.work_per_operator
+    def _concatenating(self, index: int, axis: int, pieces: int) -> float:
+        """Return the work of joining a tensor. Only the count of its pieces matters, so it stands in for them."""
+        return self.costs.work(
+            Operator("CONCATENATION", (index,) * pieces, (index,), {"axis": axis}), self._subgraph.tensors
+        )
+
+    def _calling(self, step: StripeStep) -> float:
+        operands = tuple(piece.tensor for piece in (*step.fed.values(), *step.carried_in.values()))
+        return self.costs.work(
+            Operator("IF", (operands[0], *operands), operands[:1], calls=(0,)), self._subgraph.tensors
+        )
 
     def _share(self, piece: Piece) -> float:
         shape = self._subgraph.tensors[piece.tensor].shape
@@ -151,5 +183,6 @@ class Estimator:
     def _bytes(self, piece: Piece) -> int:
         return round(self._sizes[piece.tensor] * self._share(piece))
 
-    def _elements(self, piece: Piece) -> float:
-        return self._subgraph.tensors[piece.tensor].elements * self._share(piece)
+
+def _slicing(stage: Stage, piece: Piece) -> Move:
+    return Move(Action.SLICE, (Piece(piece.tensor, Span(0, stage.heights[piece.tensor])),), piece)

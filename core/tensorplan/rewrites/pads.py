@@ -11,21 +11,20 @@ from tensorplan.graph.operators.axis_rules import pad_amounts
 from tensorplan.graph.operators.meaning import Sliding
 from tensorplan.graph.operators.windows import ROWS, window_axes
 from tensorplan.rewrites.candidate import Candidate, RewriteStep, original_places, original_tensors
+from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.rewrites.unused import without_unused
 
 
-def fold_pads(candidate: Candidate) -> Candidate:
+def fold_pads(candidate: Candidate, costs: RewriteCosts) -> Candidate:
     main = candidate.graph.main
-    pads = [place for place, each in enumerate(main.operators) if _folds(main, each)]
+    pads = [place for place, operator in enumerate(main.operators) if _folds(main, operator, costs)]
     if not pads:
         return candidate
     operators, results = list(main.operators), []
     for pad in (main.operators[place] for place in pads):
         for place in main.readers[pad.writes[0]]:
-            reader = operators[place]
-            inputs, options = (pad.inputs[0], *reader.inputs[1:]), {**reader.options, "padding": "SAME"}
-            operators[place] = replace(reader, inputs=inputs, options=options)
-            results += reader.writes
+            operators[place] = _folded(operators[place], pad)
+            results += operators[place].writes
     description = f"Fold {counted(len(pads), 'PAD')} into the padding of the convolution that follows."
     return candidate.with_main(
         without_unused(replace(main, operators=tuple(operators))),
@@ -34,7 +33,11 @@ def fold_pads(candidate: Candidate) -> Candidate:
     )
 
 
-def _folds(subgraph: Subgraph, pad: Operator) -> bool:
+def _folded(reader: Operator, pad: Operator) -> Operator:
+    return replace(reader, inputs=(pad.inputs[0], *reader.inputs[1:]), options={**reader.options, "padding": "SAME"})
+
+
+def _folds(subgraph: Subgraph, pad: Operator, costs: RewriteCosts) -> bool:
     amounts = pad_amounts(pad, subgraph.tensors) if pad.kind == "PAD" and not pad.is_custom else None
     if amounts is None or len(amounts) != 4:
         return False
@@ -44,7 +47,11 @@ def _folds(subgraph: Subgraph, pad: Operator) -> bool:
     if {1, 2} & set(source.open_axes):  # SAME padding changes with the size, and the PAD's does not
         return False
     readers = [subgraph.operators[place] for place in subgraph.readers[pad.writes[0]]]
-    return bool(readers) and all(_pads_alike(subgraph, operator, pad, amounts[1:3]) for operator in readers)
+    return bool(readers) and all(
+        _pads_alike(subgraph, reader, pad, amounts[1:3])
+        and not costs.miscomputes(_folded(reader, pad), subgraph.tensors)
+        for reader in readers
+    )
 
 
 def _pads_alike(subgraph: Subgraph, reader: Operator, pad: Operator, amounts: list[list[int]]) -> bool:

@@ -10,8 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tensorplan._support.progress import Monitor
-from tensorplan.graph import Tensor
-from tensorplan.rewrites.candidate import Candidate
+from tensorplan.rewrites.candidate import Candidate, with_fixed_sizes
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.rewrites.footprint import Estimator, Footprint
 from tensorplan.rewrites.stages import Split, finer, splits
@@ -34,16 +33,9 @@ class Combination(NamedTuple):
             candidate = split.apply(candidate)
         main = without_unused(candidate.graph.main)
         if any(step.kind == "stripes" for step in candidate.steps):
-            main = replace(main, tensors=tuple(map(_with_fixed_size, main.tensors)))
+            main = with_fixed_sizes(main)
         steps += candidate.steps[len(steps) :][::-1]
-        return replace(candidate, graph=candidate.graph.with_main(main), steps=steps, extra_work=self.extra_work)
-
-
-def _with_fixed_size(tensor: Tensor) -> Tensor:
-    """Stripes are cut for one image size. Only the batch stays open."""
-    return (
-        replace(tensor, open_axes=tuple(axis for axis in tensor.open_axes if axis == 0)) if tensor.open_axes else tensor
-    )
+        return replace(candidate, graph=candidate.graph.with_main(main), steps=steps)
 
 
 class SplitSearch:
@@ -81,7 +73,7 @@ class SplitSearch:
     def _combined(self, path: tuple[Split, ...]) -> Combination:
         fixed, work = sum(split.footprint.fixed for split in path), sum(split.footprint.work for split in path)
         change = self._peak(path) + fixed - max(self._estimator.peaks)
-        return Combination(change, 100 * work / self._estimator.total_work, path)
+        return Combination(change, 100 * work / self._estimator.costs.total_work, path)
 
     def _peak(self, path: Sequence[Split]) -> int:
         inside = {place for split in path for place in split.places}

@@ -1,12 +1,13 @@
 """Replace a stage by the operators that run it in stripes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from tensorplan._support.units import counted
-from tensorplan.graph import Graph, Operator, Subgraph
+from tensorplan.graph import Graph, Operator, Subgraph, Tensor
 from tensorplan.graph.operators.windows import COLUMNS, ROWS
 from tensorplan.rewrites.builder import SubgraphBuilder
 from tensorplan.rewrites.candidate import (
@@ -31,7 +32,7 @@ def shares_steps(pipeline: Pipeline, costs: RewriteCosts) -> bool:
 def in_stripes(candidate: Candidate, pipeline: Pipeline, costs: RewriteCosts) -> Candidate:
     """Replace the stage by its stripes. Apply splits last to first, so that operator indices stay valid."""
     stage, graph = pipeline.stage, candidate.graph
-    writer = _StageWriter(stage, graph)
+    writer = _StageWriter(stage, graph, costs, len(pipeline.steady))
     marks = pipeline.marks
     in_a_group = -(-len(marks) // costs.early_joins)
     for count, (mark, (before, after)) in enumerate(zip(marks, pipeline.fronts(marks), strict=True), start=1):
@@ -52,10 +53,22 @@ def in_stripes(candidate: Candidate, pipeline: Pipeline, costs: RewriteCosts) ->
     )
 
 
+def sketched(stage: Stage, move: Move, costs: RewriteCosts, times: int) -> tuple[Operator, list[Tensor]]:
+    """Return the operator that a move becomes, if it runs so many times, with tensors of its own."""
+    builder = SubgraphBuilder((), partial(costs.slices_by_runs, times=times))
+    operands = move.layer.operator.reads if move.layer and move.action is Action.COMPUTE else ()
+    writer = _MoveWriter(stage, builder, {index: builder.add(stage.subgraph.tensors[index]) for index in operands})
+    for piece in move.inputs:
+        writer.new(piece)
+    writer.write([move])
+    return builder.operators[-1], builder.tensors
+
+
 class _StageWriter:
-    def __init__(self, stage: Stage, graph: Graph) -> None:
+    def __init__(self, stage: Stage, graph: Graph, costs: RewriteCosts, calls: int) -> None:
         self._stage, self._body_number = stage, len(graph.subgraphs)
-        self.main = SubgraphBuilder(graph.main.tensors)
+        self.main = SubgraphBuilder(graph.main.tensors, costs.slices_by_runs)
+        self._slices_in_body = partial(costs.slices_by_runs, times=calls)
         self.body: Subgraph | None = None
         self._groups: dict[int, list[int]] = {index: [] for index in stage.outputs}
         self._latest: dict[int, list[int]] = {index: [] for index in stage.outputs}
@@ -70,7 +83,7 @@ class _StageWriter:
         moves = _MoveWriter(self._stage, self.main, {index: index for index in self._read_whole})
         moves.tensors |= {piece: index for index, piece in step.fed.items()}
         moves.tensors |= {piece: self._carried[index] for index, piece in step.carried_in.items()}
-        moves.write(step)
+        moves.write(step.moves)
         self._take(step, moves.tensors)
 
     def call(self, step: StripeStep) -> None:
@@ -80,7 +93,7 @@ class _StageWriter:
         operands = [self.main.constant([True], "bool")]
         for index, piece in step.fed.items():
             operands.append(moves.new(piece))
-            self.main.slice_rows(index, piece.span.start, operands[-1])
+            self.main.slice(index, {ROWS: piece.span.start}, operands[-1])
         operands += (*(self._carried[index] for index in step.carried_in), *self._passed_whole)
         outputs = tuple(map(moves.new, (*step.carried_out.values(), *step.results.values())))
         calls = (self._body_number, self._body_number)
@@ -102,11 +115,11 @@ class _StageWriter:
         return [index for index in self._read_whole if self._stage.subgraph.tensors[index].storage is None]
 
     def _body(self, step: StripeStep) -> Subgraph:
-        builder = SubgraphBuilder()
+        builder = SubgraphBuilder((), self._slices_in_body)
         whole = {index: builder.add(self._stage.subgraph.tensors[index]) for index in self._read_whole}
         moves = _MoveWriter(self._stage, builder, whole)
         inputs = [*map(moves.new, (*step.fed.values(), *step.carried_in.values()))]
-        moves.write(step)
+        moves.write(step.moves)
         outputs = [moves.tensors[piece] for piece in (*step.carried_out.values(), *step.results.values())]
         inputs += (whole[index] for index in self._passed_whole)
         return without_unused(builder.subgraph("stripe", inputs, outputs))
@@ -131,11 +144,11 @@ class _MoveWriter:
         self.tensors[piece] = self._builder.part(whole, label, sizes)
         return self.tensors[piece]
 
-    def write(self, step: StripeStep) -> None:
-        for move in step.moves:
+    def write(self, moves: Iterable[Move]) -> None:
+        for move in moves:
             inputs, output = [self.tensors[piece] for piece in move.inputs], self.new(move.output)
             if move.action is Action.SLICE:
-                self._builder.slice_rows(inputs[0], move.output.span.start - move.inputs[0].span.start, output)
+                self._builder.slice(inputs[0], {ROWS: move.output.span.start - move.inputs[0].span.start}, output)
             elif move.action is Action.JOIN:
                 self._builder.run("CONCATENATION", inputs, output, axis=ROWS)
             elif move.action is Action.PAD:

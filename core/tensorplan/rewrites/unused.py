@@ -28,19 +28,7 @@ def without_unused(subgraph: Subgraph) -> Subgraph:
         index for operator in operators for index in (*operator.reads, *operator.writes, *operator.intermediates)
     )
     used = sorted({*subgraph.inputs, *subgraph.outputs, *operands})
-    places: dict[int | None, int] = {index: place for place, index in enumerate(used)}
-    renumbered = (
-        replace(
-            operator,
-            inputs=tuple(map(places.get, operator.inputs)),
-            outputs=tuple(map(places.get, operator.outputs)),
-            intermediates=tuple(places[index] for index in operator.intermediates),
-            varying=tuple(places[index] for index in operator.varying),
-        )
-        for operator in operators
-    )
-    inputs, outputs = (tuple(places[index] for index in ends) for ends in (subgraph.inputs, subgraph.outputs))
-    return Subgraph(subgraph.name, tuple(subgraph.tensors[index] for index in used), tuple(renumbered), inputs, outputs)
+    return replace(subgraph, operators=tuple(operators)).renumbered(used)
 
 
 def _needed_operators(subgraph: Subgraph) -> list[int]:

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+MULTIPLIER = 747_796_405  # of a Pattern's generator, modulo 2**32
+
 
 class Port(NamedTuple):
     """An input or an output of a model."""
@@ -40,6 +42,31 @@ class Feed(NamedTuple):
         else:  # wider numbers tend to be indices and counts
             low, high = max(math.ceil(self.low), 0), math.ceil(self.high)
         return np.asarray(random.integers(low, high, port.shape, np.int32, endpoint=True), dtype)
+
+
+class Pattern(NamedTuple):
+    """Inputs that a few lines of C can make too: bytes from a multiplicative congruential generator, each held for a run."""
+
+    seed: int
+    run: int
+    is_positive: bool = False  # floats lie above 0 and up to 1, and not from -1 to 1
+
+    def values(self, ports: Sequence[Port]) -> list[NDArray[Any]]:
+        """Each input starts from the seed."""
+        return [self._of_port(port).astype(port.dtype).reshape(port.shape) for port in ports]
+
+    def _of_port(self, port: Port) -> NDArray[Any]:
+        count = math.prod(port.shape)
+        powers = np.cumprod(np.full(-(-count // self.run), MULTIPLIER, np.uint32), dtype=np.uint32)
+        drawn = np.repeat((powers * np.uint32(self.seed) >> 24).astype(np.int32), self.run)[:count]
+        shift, factor = self.scaling(port.dtype)
+        return (drawn + shift) * factor
+
+    def scaling(self, dtype: str) -> tuple[int, float]:
+        """Return what is added to a byte, and what that is then multiplied by. Indices and flags get zeros and ones."""
+        if dtype == "float32":
+            return (1, 1 / 256) if self.is_positive else (-128, 1 / 128)
+        return {"uint8": (0, 1), "int8": (-128, 1), "int16": (-128, 256)}.get(dtype, (0, 1 / 128))
 
 
 def _quantised(share: float, port: Port) -> int:

@@ -45,9 +45,7 @@ class MicroSession(Session):
     def measured(self, work: Callable[[], None]) -> ArenaUse:
         work()
         self._interpreter.print_allocations()
-        sizes = {
-            part: int(size) for part, size in re.findall(r"Arena allocation (\w+) (\d+) bytes", self._printed())
-        }
+        sizes = {part: int(size) for part, size in re.findall(r"Arena allocation (\w+) (\d+) bytes", self._printed())}
         del self._interpreter
         return ArenaUse(self._least_arena(round_up(sizes["head"] + sizes["tail"], _STEP)), sizes["head"], sizes["tail"])
 

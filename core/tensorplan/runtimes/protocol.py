@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from tensorplan.graph import Graph, Subgraph
 from tensorplan.graph.model import Content
-from tensorplan.runtimes.feeds import Feed, Port
+from tensorplan.runtimes.feeds import Feed, Pattern, Port
 
 Outputs = Sequence[NDArray[Any]]
 
@@ -22,7 +22,7 @@ class Run:
     entry: int
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...] = ()  # those to send back
-    feeds: tuple[Feed, ...] = ()
+    feeds: tuple[Feed | Pattern, ...] = ()
     options: Mapping[str, Any] = field(default_factory=dict)  # the runtime's own
     measures: bool = False  # its memory
     shapes: Mapping[int, int] = field(default_factory=dict)  # by subgraph, how many tensors' shapes to send back

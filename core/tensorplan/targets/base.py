@@ -10,6 +10,7 @@ from typing import Any, Literal, NamedTuple, Self
 from tensorplan._support.errors import ExportError
 from tensorplan._support.progress import Monitor
 from tensorplan.graph import Graph
+from tensorplan.graph.model import as_bytes
 from tensorplan.problem.deployment import Deployment, Deployments, SearchLimits
 from tensorplan.problem.notices import Notice
 from tensorplan.problem.plans import Plan
@@ -111,6 +112,11 @@ class Backend(ABC):
     def export(self, shipment: Shipment, path: Path, monitor: Monitor) -> tuple[Mapping[Path, bytes], tuple[str, ...]]:
         """Return the files of one of the target's `exports`, and what the user should know about it."""
         raise ExportError("the target has no such export.")
+
+    def shipped_model(self, shipment: Shipment) -> bytes:
+        """Return the model's file as it would be written, with the plan if it can hold one."""
+        assert shipment.problem._model is not None
+        return as_bytes(shipment.problem._model.content)
 
     def can_start(self, shipment: Shipment) -> bool:
         """Say whether these plans are to be proven by `start`, and not by a replay on an OpenCL device."""

@@ -90,7 +90,7 @@ def test_a_pad_folds_only_if_it_is_same_padding(tmp_path, size, stride, amounts,
     x = net.value([1, size, size, 3])
     y = net.conv(net.pad(x, [[0, 0], amounts, amounts, [0, 0]]), 4, stride=stride, padding=VALID)
     path = net.save(tmp_path / "net.tflite", [x], [y])
-    result = fold_pads(opened(path))
+    result = fold_pads(opened(path), RewriteCosts(opened(path).graph.main))
     assert kinds(result) == ["PAD"] * (not folds) + ["CONV_2D"]
     assert keeps_its_values(path, result)
 

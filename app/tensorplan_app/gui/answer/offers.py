@@ -16,6 +16,7 @@ from tensorplan_app.report.remedies import Remedy
 _VERBS = {
     "export": "Export the Plan…",
     "fit": "Make It Fit…",
+    "quantised-io": "Use Integer Inputs and Outputs…",
     "overlap": "Use Overlap",
     "fp16": "Use fp16",
     "mcu": "Use a 32-bit Core",

@@ -1,13 +1,14 @@
 """The .tflite format. Its writer is imported only when it is needed, since most commands only read."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from tensorplan._support.errors import ExportError
 from tensorplan.formats.model_format import Format, OpenModel
 from tensorplan.formats.tflite.offline_plan import ENTRY_NAME, without_plan
 from tensorplan.formats.tflite.resizing import TfliteModel
-from tensorplan.graph import Graph
+from tensorplan.graph import Graph, Tensor
 from tensorplan.graph.model import Content, Model, as_bytes
 from tensorplan.runtimes.runtime import Litert
 
@@ -41,3 +42,18 @@ class TfliteFormat(Format):
     def remarks(self, original: Model, written: Model, path: Path) -> Iterator[str]:
         if original.graph.metadata_entries(ENTRY_NAME) and not written.graph.metadata_entries(ENTRY_NAME):
             yield "The model's plan for TFLite Micro no longer applies, and was left out."
+
+
+def for_any_runtime(graph: Graph) -> Graph:
+    """Return the graph ready to be written, without its plan and without what LiteRT refuses for no good reason."""
+    subgraphs = (
+        replace(subgraph, tensors=tuple(map(_with_own_axis, subgraph.tensors))) for subgraph in graph.subgraphs
+    )
+    return replace(without_plan(graph), subgraphs=tuple(subgraphs)).with_origins()
+
+
+def _with_own_axis(tensor: Tensor) -> Tensor:
+    """Old converters gave a bias the quantised axis of its weights."""
+    if tensor.quantisation is None or len(tensor.shape) != 1 or not tensor.quantisation.axis:
+        return tensor
+    return replace(tensor, quantisation=replace(tensor.quantisation, axis=0))

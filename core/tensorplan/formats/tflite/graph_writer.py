@@ -21,17 +21,21 @@ from tensorplan.graph.ids import TensorId
 
 _OPTIONS = {
     "CONCATENATION": "ConcatenationOptions",
+    "CONV_2D": "Conv2DOptions",
     "IF": "IfOptions",
     "PAD": "PadOptions",
     "PADV2": "PadV2Options",
     "SLICE": "SliceOptions",
+    "STRIDED_SLICE": "StridedSliceOptions",
 }
 # The first version of each operator that takes a type. Upstream: converter/tools/versioning/op_version.cc.
 _VERSIONS = {
     "CONCATENATION": {"int8": 2, "int16": 3},
+    "CONV_2D": {"int8": 3},
     "PAD": {"int8": 2, "int16": 3},
     "PADV2": {"int8": 2, "int16": 3},
     "SLICE": {"int8": 2, "int16": 4},
+    "STRIDED_SLICE": {"int8": 2},
 }
 _DETAILS_WITH_TENSORS = ("scales", "zeroPoints")
 _ABSENT = -1

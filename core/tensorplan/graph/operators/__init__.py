@@ -3,6 +3,7 @@
 meaning                 the terms
 tflite, onnx            a table for each format
 axis_rules, windows     what a part of an output needs; the arithmetic of windows
+interface               the conversions around a quantised model
 """
 
 from collections.abc import Sequence

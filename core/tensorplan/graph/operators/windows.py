@@ -38,6 +38,10 @@ class WindowAxis(NamedTuple):
     def total_padding(self) -> int:
         return max((self.output - 1) * self.stride + self.reach - self.size, 0)
 
+    def reached_from(self, count: int) -> int:
+        """Return the places that this many windows cover, in whole strides and with the padding."""
+        return (count - 1) * self.stride + max(self.reach, self.stride)
+
 
 def window_axes(operator: Operator, tensors: Sequence[Tensor]) -> tuple[WindowAxis, WindowAxis] | None:
     """Return the rows and the columns, or None if the operands or the options are not those of a window.

@@ -15,7 +15,7 @@ class GpuCosts(RewriteCosts):
     early_joins = 3  # the delegate places large tensors first, and would put many small stripes on top of them
     pads_in_place = True  # a PAD is merged into the convolution that reads it
     pads_with_any_value = False  # the delegate takes PADV2, but pads with zeros
-    work_per_copy = work_per_slice = 16.0  # copies wait for memory, and convolutions do not
+    work_per_copy = 16.0  # copies wait for memory, and convolutions do not
     work_per_operator = 2e6
 
     def __init__(self, subgraph: Subgraph, delegation: Delegation) -> None:

@@ -11,7 +11,7 @@ from tensorplan.rewrites.costs import RewriteCosts
 class InterpreterCosts(RewriteCosts):
     early_joins = 3  # both planners place large tensors first, and would put many small stripes on top of them
     added_operator_bytes = 1500
-    work_per_copy = work_per_slice = 8.0
+    work_per_copy = 8.0
     work_per_operator = 50_000.0
 
     def __init__(self, problem: Problem, graph: Graph) -> None:

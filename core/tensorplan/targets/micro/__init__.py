@@ -10,15 +10,16 @@ arena_size                      the least arena that starts
 arrangements, deployment        the layouts that could ship for a plan, and the choice among them
 host_runtime                    the real runtime on this host, which confirms a verdict and runs an export
 start                           the proof: a start in that runtime, in the arena that was judged
+numbering                       the order of tensors in which every copy of the runtime reads a plan alike
 planned_file                    the plan, and the kernels that it is for, as the model's metadata
-rewrite_costs                   what `fit` needs to know
-model_, header_, source_export  the files that are written, with `c_text`
+rewrite_costs, instructions     what `fit` needs to know
+model_, header_, source_export  the files that are written, with `c_text` and `self_test`
 """
 
 from types import MappingProxyType
 
 from tensorplan.targets.base import Target
-from tensorplan.targets.micro.options import ALL, HEADER, MODEL
+from tensorplan.targets.micro.options import ALL, HEADER, MODEL, RELEASE
 
 
 class MicroTarget(Target):
@@ -26,7 +27,7 @@ class MicroTarget(Target):
     title = "TFLite Micro"
     place = "A microcontroller"
     runtime = "Stock TFLite Micro"
-    own_options = ALL
+    own_options, runtime_options = ALL, (RELEASE,)
     exports = MappingProxyType(
         {MODEL: "Model with the Plan", HEADER: "C Header", ".cc": "C++ for Firmware", ".cpp": "C++ for Arduino"}
     )

@@ -38,17 +38,18 @@ class _Tail:
             self.nbytes = round_up(self.nbytes + size, alignment)
 
 
-def arena_size(schedule: Schedule, offsets: Offsets, *, is_split: bool = False) -> ArenaSize:
+def arena_size(schedule: Schedule, offsets: Offsets, *, is_split: bool = False, fillers: int = 0) -> ArenaSize:
     """Return the arena for an offline plan. `is_split` gives the tail a second arena."""
     placement = runtime_placement(schedule, offsets)
     head = max((offset + usage.nbytes for usage, offset in placement.items()), default=0)
-    tail = _Tail()
-    _create(schedule, tail, is_split)
+    abi, tail = schedule.build.abi, _Tail()
+    _create(schedule, tail, is_split, fillers)
     # While it starts, the runtime uses the head for other things. These are its sizes, each with the tail at the time.
     moments = _prepare(schedule, tail)
-    moments.append(_plan(schedule, tail, offsets, sum(not usage.is_scratch for usage in placement)))
+    moments.append(_plan(schedule, tail, offsets, sum(not usage.is_scratch for usage in placement), fillers))
     _describe_inputs_and_outputs(schedule, tail)
-    moments.append((head, tail.nbytes))
+    revisited = (memory.revisited for memory in schedule.memory.values())
+    moments.append((head + max((_described(tensors, abi) for tensors in revisited), default=0), tail.nbytes))
     total = max(in_head if is_split else in_head + in_tail for in_head, in_tail in moments)
     is_exact = schedule.build.was_observed and schedule.graph.is_tflite
     return ArenaSize(round_up(total, ALIGNMENT), head, tail.nbytes, "exact" if is_exact else "estimated")
@@ -58,7 +59,7 @@ def variable_count(schedule: Schedule) -> int:
     return len({name for subgraph in schedule.graph.subgraphs for name in handles(subgraph).values()})
 
 
-def _create(schedule: Schedule, tail: _Tail, is_split: bool) -> None:
+def _create(schedule: Schedule, tail: _Tail, is_split: bool, fillers: int) -> None:
     abi, subgraphs = schedule.build.abi, [schedule.graph.subgraphs[number] for number in schedule.subgraphs]
     tail.take(abi.split_allocators if is_split else abi.allocators, abi.pointer)
     if count := variable_count(schedule):
@@ -68,6 +69,7 @@ def _create(schedule: Schedule, tail: _Tail, is_split: bool) -> None:
         (abi.eval_tensor * len(subgraph.tensors) + abi.node * len(subgraph.operators) for subgraph in subgraphs),
         abi.pointer,
     )
+    tail.take([abi.eval_tensor * fillers], abi.pointer)
     for nbytes, alignment in (memory.options for memory in schedule.memory.values()):
         tail.take([nbytes], alignment)
     tail.take((nbytes for memory in schedule.memory.values() for nbytes in memory.state), ALIGNMENT)
@@ -86,9 +88,7 @@ def _prepare(schedule: Schedule, tail: _Tail) -> list[tuple[int, int]]:
             name = names[at.subgraph].get(call.operator.reads[0])
             tail.take(map(arena_bytes, call.operands("i1") if name and name not in assigned else ()), ALIGNMENT)
             assigned.add(name)
-        head = abi.scratch_request * (requests + _SPARE_REQUESTS)
-        for tensor in memory.inspected:
-            head = round_up(head, abi.pointer) + sum(_description(tensor, abi))
+        head = abi.scratch_request * (requests + _SPARE_REQUESTS) + _described(memory.inspected, abi)
         moments += (head, before), (head - _spent_bytes(call, memory), tail.nbytes)
         requests += len(memory.scratch)
     return moments
@@ -97,14 +97,15 @@ def _prepare(schedule: Schedule, tail: _Tail) -> list[tuple[int, int]]:
 def _spent_bytes(call: Call, memory: KernelMemory) -> int:
     """Return how far a kernel's buffers may reach into the head's descriptions, which the runtime does not prevent.
 
-    All but the convolutions take them last, when the last operand's axis and zero points will not be read again.
+    All but the convolutions and the concatenation take them last, when the last operand's axis and zero points will not
+    be read again.
     """
-    if "CONV" in call.operator.kind or not memory.inspected:
+    if "CONV" in call.operator.kind or call.operator.kind == "CONCATENATION" or not memory.inspected:
         return 0
     return sum(call.abi.pointer + zero_points for zero_points in _description(memory.inspected[-1], call.abi)[2:])
 
 
-def _plan(schedule: Schedule, tail: _Tail, offsets: Offsets, placed_tensors: int) -> tuple[int, int]:
+def _plan(schedule: Schedule, tail: _Tail, offsets: Offsets, placed_tensors: int, fillers: int) -> tuple[int, int]:
     """Give the scratch its handles and the variables their bytes. The planner's tables are then in the head."""
     abi, subgraphs = schedule.build.abi, [schedule.graph.subgraphs[number] for number in schedule.subgraphs]
     scratch = sum(len(memory.scratch) for memory in schedule.memory.values())
@@ -115,7 +116,7 @@ def _plan(schedule: Schedule, tail: _Tail, offsets: Offsets, placed_tensors: int
     tables = (
         abi.scratch_request * (scratch + _SPARE_REQUESTS)
         + abi.pointer * len(subgraphs)
-        + abi.allocation_info * (scratch + sum(len(subgraph.tensors) for subgraph in subgraphs))
+        + abi.allocation_info * (scratch + fillers + sum(len(subgraph.tensors) for subgraph in subgraphs))
     )
     buffers = _PLANNER_BYTES_PER_BUFFER * (placed_tensors + scratch)
     return round_up(tables, ALIGNMENT) + buffers, round_up(tail.nbytes, ALIGNMENT)
@@ -128,6 +129,13 @@ def _describe_inputs_and_outputs(schedule: Schedule, tail: _Tail) -> None:
         for sizes in (_description(main.tensors[index], abi) for index in indices):
             tail.take(sizes[:2], abi.pointer)
             tail.take(sizes[2:], WORD)
+
+
+def _described(tensors: Iterable[Tensor], abi: Abi) -> int:
+    nbytes = 0
+    for tensor in tensors:
+        nbytes = round_up(nbytes, abi.pointer) + sum(_description(tensor, abi))
+    return nbytes
 
 
 def _description(tensor: Tensor, abi: Abi) -> tuple[int, ...]:

@@ -33,12 +33,19 @@ class MicroBackend(Backend):
 
     def export(self, shipment: Shipment, path: Path, monitor: Monitor) -> tuple[Mapping[Path, bytes], tuple[str, ...]]:
         if path.suffix.lower() == MODEL:
-            content, _, notices = planned_model(shipment, MODEL, monitor)
+            content, _, notices, _ = planned_model(shipment, MODEL, monitor)
         elif path.suffix.lower() == HEADER:
             content, notices = planned_header(shipment, path.stem, monitor)
         else:
             return planned_source(shipment, path, monitor)
         return {path: content}, notices
+
+    def shipped_model(self, shipment: Shipment) -> bytes:
+        content, problem = super().shipped_model(shipment), shipment.problem
+        if problem.obstacles or not lowering_of(problem).schedule.is_deployable:
+            return content
+        with MicroDeployer(problem, Monitor()) as deployer:
+            return lowering_of(problem).model(content, deployer.for_export(shipment, MODEL).layouts[0].choice.offsets)
 
     def can_start(self, shipment: Shipment) -> bool:
         return shipment.problem._lowering is not None

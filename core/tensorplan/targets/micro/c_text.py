@@ -13,6 +13,6 @@ def arena_macros(macro: str, deployment: Deployment, build: Build) -> Iterator[s
     yield from (f" *   {part.name}: {part.nbytes} ({part.certainty})" for part in parts)
     yield " * Other kernels and another word size change these figures. */"
     yield f"#define {macro}_ARENA_BYTES {deployment.planned_bytes + sum(part.nbytes or 0 for part in parts)}UL"
-    for tail in (part for part in deployment.beside if part.name == "persistent tail" and part.limit is not None):
+    for tail in (part for part in deployment.beside if part.kind == "state" and part.limit is not None):
         yield "/* The second arena, which MicroAllocator::Create takes first. */"
         yield f"#define {macro}_PERSISTENT_ARENA_BYTES {tail.nbytes}UL"

@@ -10,6 +10,13 @@ from tensorplan_resources import MICRO_TABLES
 
 MCUS = ("cortex-m0", "cortex-m4", "cortex-m55", "esp32", "esp32-s3")
 KERNELS = OPTIMISED, REFERENCE = "optimised", "reference"
+CURRENT, ARDUINO, MENDED_CMSIS_NN, EARLY_ESP_NN = "current", "arduino", "cmsis-nn-2026-07", "esp-nn-1.1"
+RELEASES = {
+    CURRENT: "Today's TFLite Micro",
+    ARDUINO: "The Arduino library",
+    MENDED_CMSIS_NN: "CMSIS-NN from July 2026",
+    EARLY_ESP_NN: "ESP-NN 1.1",
+}
 
 # These run the same kernels as one of the above.
 _ALIKE = {
@@ -30,6 +37,8 @@ class Board:
     flash: int
     ram_source: str
     flash_source: str
+    release: str = CURRENT  # the copy of TFLite Micro that it is usually programmed with
+    npu: str | None = None  # for which Vela compiles
 
 
 @cache

@@ -87,7 +87,7 @@ class MicroDeployer(Deployer):
 
     def deploy_as_is(self, plans: Mapping[str, Plan]) -> Deployment:
         lowering, head = self._lowering, self._lowering.head
-        size = lowering.size(head.carried or head.stock_offsets)
+        size = lowering.size(head.carried or head.stock_offsets, as_is=True)
         obstacles = tuple(map(Finding, lowering.faults)) + ((_APPENDED_DATA,) if lowering.has_appended_data else ())
         if obstacles:
             return replace(Deployment.of(plans, lowering.beside(size, size.head)), obstacles=obstacles)

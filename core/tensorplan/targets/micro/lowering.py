@@ -1,24 +1,27 @@
 """From a graph to the head's records, and what the user should know about them."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
-from tensorplan._support.errors import InputError
+from tensorplan._support.errors import ExportError, InputError
 from tensorplan._support.integers import round_up
 from tensorplan.formats.tflite import offline_plan
 from tensorplan.formats.tflite.offline_plan import Offsets
 from tensorplan.graph import Graph
 from tensorplan.problem.bounds import peak_breadth
 from tensorplan.problem.deployment import OtherMemory, counted_part
-from tensorplan.problem.notices import Notice, Topic
+from tensorplan.problem.notices import Finding, Notice, Topic
 from tensorplan.problem.problem import Problem
 from tensorplan.problem.records import Records
 from tensorplan.targets import model_notices
-from tensorplan.targets.micro import cores, notices, planned_file
+from tensorplan.targets.micro import cores, notices, planned_file, vela
 from tensorplan.targets.micro.arena_size import ArenaSize, arena_size
-from tensorplan.targets.micro.kernels import build_for
+from tensorplan.targets.micro.kernels import Build, build_for
 from tensorplan.targets.micro.kernels.call import ALIGNMENT
-from tensorplan.targets.micro.options import BOARD, KERNELS, MCU, OVERLAP, TAIL_BUDGET, resolved
+from tensorplan.targets.micro.numbering import Numbering, is_portable
+from tensorplan.targets.micro.options import BOARD, KERNELS, MCU, OVERLAP, RELEASE, TAIL_BUDGET, resolved
 from tensorplan.targets.micro.planned_file import PlannedFor
 from tensorplan.targets.micro.pool import HeadPool
 from tensorplan.targets.micro.schedule import Schedule
@@ -32,7 +35,7 @@ class MicroLowering:
 
     schedule: Schedule
     head: HeadPool
-    faults: tuple[Notice, ...]  # why the file's offline plan cannot be decoded
+    faults: tuple[Notice, ...]  # why the file's offline plan cannot be used
     options: TargetOptions
 
     @property
@@ -50,16 +53,37 @@ class MicroLowering:
         has_several = len({usage.first for usage in scratch}) < len(scratch)
         return has_several or any(usage.name not in (records.names or ()) for usage in scratch[:1])
 
-    def size(self, offsets: Offsets) -> ArenaSize:
-        return arena_size(self.schedule, offsets, is_split=self.options[TAIL_BUDGET] is not None)
+    @cached_property
+    def _numbering(self) -> Numbering:
+        return Numbering(self.schedule.stored)
+
+    def size(self, offsets: Offsets, *, as_is: bool = False) -> ArenaSize:
+        """Return the arena of the model that `model` writes with this plan, or `as_is` of the file that has it."""
+        is_renumbered = not as_is and self.schedule.is_deployable and self._numbering.applies_to(offsets)
+        fillers = self._numbering.fillers if is_renumbered else 0
+        return arena_size(self.schedule, offsets, is_split=self.options[TAIL_BUDGET] is not None, fillers=fillers)
 
     def model(self, original: bytes, offsets: Offsets | None) -> bytes:
         """Return the model at the planned shapes, with this offline plan or else with what it has."""
         build, stored = self.schedule.build, self.schedule.stored
-        if offsets is None and not stored.is_resized:
-            return original
-        note = None if offsets is None else PlannedFor(build.mcu, build.kernels)
+        if offsets is None:
+            return planned_file.with_plan(original, None, None, stored) if stored.is_resized else original
+        note = PlannedFor(build.mcu, build.kernels, build.release, after_vela=stored.is_for_npu)
+        if self._numbering.applies_to(offsets) and (renumbered := self._renumbered(original)):
+            return planned_file.with_plan(renumbered, self._numbering.offsets(offsets), note)
         return planned_file.with_plan(original, offsets, note, stored if stored.is_resized else None)
+
+    def _renumbered(self, original: bytes) -> bytes | None:
+        """Return None if the file has an index that cannot be followed, and this runtime does not need it changed."""
+        from tensorplan.formats.tflite.graph_writer import require_renumberable, with_graph
+
+        try:
+            require_renumberable(original, self.schedule.stored)
+        except ExportError:
+            if self.schedule.build.library.has_subgraph_bases:
+                return None
+            raise
+        return with_graph(original, self._numbering.graph)
 
     def beside(self, size: ArenaSize, planned: int) -> tuple[OtherMemory, ...]:
         """Return all the memory beside a plan of `planned` bytes."""
@@ -84,10 +108,12 @@ class MicroLowering:
                 size.certainty,
                 limit=second_arena,
                 memory="the second arena",
+                kind="state",
             )
         elif overhead is None:
-            error = 0 if self.schedule.graph.is_tflite else size.tail
-            yield counted_part("persistent tail", size.tail, size.certainty, error=(error, error))
+            share = self.schedule.build.library.tail_error if self.schedule.graph.is_tflite else 1
+            error = math.ceil(share * size.tail)
+            yield counted_part("persistent tail", size.tail, size.certainty, error=(error, error), kind="state")
 
 
 def lowering_of(problem: Problem) -> MicroLowering:
@@ -95,18 +121,32 @@ def lowering_of(problem: Problem) -> MicroLowering:
     return problem._lowering
 
 
+def build_of(options: TargetOptions) -> Build:
+    return build_for(options[MCU], options[KERNELS], options[RELEASE])
+
+
 def lower(graph: Graph, options: TargetOptions) -> MicroLowering:
     """`options` has been through `resolved`."""
-    carried, faults = None, []
-    try:
-        carried = offline_plan.decode(graph) if graph.entry == 0 else None
-    except InputError as error:
-        faults.append(Notice(f"{error} Write a new plan into it.", topic=Topic.FAULT))
-    schedule = Schedule(graph, build_for(options[MCU], options[KERNELS]), carried)
+    build = build_of(options)
+    carried, faults = _carried_plan(graph, build)
+    schedule = Schedule(graph, build, carried)
     # A stated overhead stands for the scratch too. Vela's plan is for the tensors, and the runtime adds the rest.
     with_scratch = options[OVERHEAD] is None and not graph.is_for_npu
     head = HeadPool(schedule, carried, options[OVERLAP] and graph.is_tflite, with_scratch)
-    return MicroLowering(schedule, head, tuple(faults), options)
+    return MicroLowering(schedule, head, faults, options)
+
+
+def _carried_plan(graph: Graph, build: Build) -> tuple[Offsets | None, tuple[Notice, ...]]:
+    """Return the file's plan if it can be decoded, and why this runtime cannot use it."""
+    if vela.has_stale_plan(graph):
+        return None, (vela.STALE_PLAN,)
+    try:
+        carried = offline_plan.decode(graph) if graph.entry == 0 else None
+    except InputError as error:
+        return None, (Notice(f"{error} Write a new plan into it.", topic=Topic.FAULT),)
+    if carried and not build.library.has_subgraph_bases and not is_portable(graph, carried):
+        return carried, (Notice(notices.NOT_PORTABLE, topic=Topic.FAULT),)
+    return carried, ()
 
 
 def to_problem(graph: Graph, options: TargetOptions) -> Problem:
@@ -116,6 +156,7 @@ def to_problem(graph: Graph, options: TargetOptions) -> Problem:
     stock, peak = lowering.size(head.stock_offsets), peak_breadth(head.pool.records)
     board = cores.find_board(name) if (name := options[BOARD]) else None
     choices = {"mcu": build.mcu, "kernels": build.kernels, "board": options[BOARD]}
+    choices["release"] = None if build.release == cores.CURRENT else build.release
     return Problem(
         (head.pool,),
         task_names=tuple(schedule.task_names),
@@ -131,7 +172,7 @@ def to_problem(graph: Graph, options: TargetOptions) -> Problem:
             *notices.about_the_core(build, board),
         ),
         faults=lowering.faults,
-        obstacles=tuple(obstacles(schedule)),
+        obstacles=(*(Finding(fault) for fault in lowering.faults if fault is vela.STALE_PLAN), *obstacles(schedule)),
         certainty=model_notices.certainty_of(graph),
         choices={name: value for name, value in choices.items() if value},
         basis=build.title,
@@ -150,8 +191,12 @@ def _with_recorded_kernels(graph: Graph, options: TargetOptions) -> tuple[Target
     if note is None or note.mcu is None:
         return options, []
     if options[MCU] is None and options[KERNELS] is None:
-        return options.with_values({MCU: note.mcu, KERNELS: note.kernels}), []
-    recorded = build_for(*note)
-    if recorded == build_for(options[MCU], options[KERNELS]):
+        return options.with_values(
+            {MCU: note.mcu, KERNELS: note.kernels, RELEASE: options[RELEASE] or note.release}
+        ), []
+    recorded = build_for(note.mcu, note.kernels, note.release)
+    if (options[MCU], options[KERNELS] or cores.OPTIMISED, options[RELEASE]) == (note.mcu, note.kernels, None):
+        return options.with_values({RELEASE: note.release}), []
+    if recorded == build_of(options):
         return options, []
     return options, [Notice(f"The file was planned for {recorded.title}.")]

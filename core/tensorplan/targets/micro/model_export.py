@@ -7,7 +7,7 @@ from tensorplan._support.errors import ExportError, InvalidPlanError
 from tensorplan._support.files import reading
 from tensorplan._support.progress import Monitor, Progress
 from tensorplan.check import Fault, check
-from tensorplan.formats.tflite.offline_plan import MAX_HEAD, Offsets
+from tensorplan.formats.tflite.offline_plan import MAX_HEAD, Offsets, decode
 from tensorplan.formats.tflite.reader import read_tflite
 from tensorplan.graph.model import as_bytes
 from tensorplan.problem.problem import Problem
@@ -16,11 +16,13 @@ from tensorplan.runtimes.runtime import Micro
 from tensorplan.runtimes.values import DisagreementError
 from tensorplan.targets.base import Shipment
 from tensorplan.targets.micro.arrangements import Arrangement, LayoutChoice
+from tensorplan.targets.micro.cores import find_board
 from tensorplan.targets.micro.deployment import ArenaLayout, MicroDeployer, MicroDeployment
 from tensorplan.targets.micro.host_runtime import compare_layouts, in_words, measured_arena
 from tensorplan.targets.micro.kernels import HOST_BUILD
 from tensorplan.targets.micro.lowering import MicroLowering, lower, lowering_of
-from tensorplan.targets.micro.options import OVERLAP, TAIL_BUDGET
+from tensorplan.targets.micro.numbering import is_portable
+from tensorplan.targets.micro.options import BOARD, OVERLAP, TAIL_BUDGET
 from tensorplan.targets.micro.pool import HeadPool
 from tensorplan.targets.micro.schedule import Schedule
 
@@ -29,6 +31,7 @@ class PlannedModel(NamedTuple):
     content: bytes
     deployment: MicroDeployment
     notices: tuple[str, ...]  # what the user should know about it
+    unplanned: bytes  # the model at the same shapes, as it was
 
 
 def planned_model(shipment: Shipment, suffix: str, monitor: Monitor) -> PlannedModel:
@@ -47,11 +50,20 @@ def planned_model(shipment: Shipment, suffix: str, monitor: Monitor) -> PlannedM
         model = stored.model(original, chosen.offsets)
         monitor.report(Progress("Running the model in TFLite Micro, with the plan and without"))
         notices = [*_replacement(deployment), *_trial(deployer.runtime, original, model, stored, chosen, monitor)]
-    if chosen.arrangement is not Arrangement.STOCK and len(stored.schedule.graph.subgraphs) > 1:
-        notices.append(
-            "Older releases of TFLite Micro misread a plan for several subgraphs. Compare the outputs on the device."
+    return PlannedModel(model, deployment, (*notices, *_about_other_runtimes(model, stored)), original)
+
+
+def _about_other_runtimes(model: bytes, stored: MicroLowering) -> Iterator[str]:
+    graph, board = stored.schedule.stored, stored.options[BOARD]
+    if graph.is_for_npu:
+        return
+    if board and (npu := find_board(board).npu):
+        yield (
+            f"This file is for the processor. To use the {npu}, give Vela the original. "
+            "It would take this plan for its own, and the result would compute wrong values."
         )
-    return PlannedModel(model, deployment, tuple(notices))
+    if len(graph.subgraphs) > 1 and not is_portable(written := read_tflite(model), decode(written) or ()):
+        yield "Its tensors could not be renumbered, so the Arduino library and Edge Impulse's SDK misread its plan."
 
 
 def _stored_model(problem: Problem) -> tuple[bytes, MicroLowering]:

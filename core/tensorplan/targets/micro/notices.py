@@ -10,12 +10,18 @@ from tensorplan.problem.bounds import peak_breadth
 from tensorplan.problem.notices import NextStep, Notice, Topic, no_effect
 from tensorplan.targets import model_notices
 from tensorplan.targets.flex import is_flex
-from tensorplan.targets.micro.cores import Board
+from tensorplan.targets.micro.cores import CURRENT, Board
 from tensorplan.targets.micro.kernels import Build
+from tensorplan.targets.micro.numbering import is_portable
 from tensorplan.targets.micro.options import OVERLAP
 from tensorplan.targets.micro.pool import HeadPool
 from tensorplan.targets.micro.schedule import Schedule
 from tensorplan.targets.options import OVERHEAD, TargetOptions
+
+NOT_PORTABLE = (
+    "The Arduino library and Edge Impulse's SDK misread this file's plan for several subgraphs, and compute wrong "
+    "values. Write the plan again, which numbers the tensors for them too."
+)
 
 
 def about_the_plan(schedule: Schedule, head: HeadPool, options: TargetOptions) -> Iterator[Notice]:
@@ -24,6 +30,9 @@ def about_the_plan(schedule: Schedule, head: HeadPool, options: TargetOptions) -
         fault = faults[0]
         where = "" if fault.task is None else f", first at task {fault.task} ({schedule.task_names[fault.task]})"
         yield Notice(f"The file's plan is unsafe on {schedule.build.title}{where}.", topic=Topic.DANGER)
+    is_misread = head.carried and not schedule.graph.is_for_npu and not is_portable(schedule.stored, head.carried)
+    if is_misread and schedule.build.library.has_subgraph_bases:  # otherwise it is a fault
+        yield Notice(NOT_PORTABLE, topic=Topic.DANGER)
     if head.pins:
         yield Notice(f"The file's plan fixes the offsets of {counted(len(head.pins), 'tensor')}, and they are kept.")
     if head.inherits_overlap:
@@ -70,6 +79,11 @@ def about_the_core(build: Build, board: Board | None) -> Iterator[Notice]:
             "Give what is left for the arena as a budget",
             NextStep("budget"),
             ".",
+        )
+    if board and build.release != CURRENT:
+        yield Notice(
+            f"This board is taken to run {build.library.title}. "
+            "For today's TFLite Micro, set the runtime option release=current."
         )
     if not build.was_observed:
         yield model_notices.incomplete(

@@ -68,10 +68,20 @@ FLASH: Option[int | None] = Option(
     is_rare=True,
 )
 ALL = BOARD, MCU, KERNELS, OVERLAP, OVERHEAD, TAIL_BUDGET, FLASH
+RELEASE: Option[str | None] = Option(
+    "release",
+    "name",
+    None,
+    "Release",
+    "The copy of TFLite Micro and of its kernels. An Arduino board with an Arm core has the Arduino library.",
+    choices=lambda: cores.RELEASES,
+    blank="The usual one",
+    is_rare=True,
+)
 
 
 def resolved(options: TargetOptions) -> TargetOptions:
-    """Return the options with the board's core and flash, and with every name in its usual spelling."""
+    """Return the options with the board's core, flash and release, and with every name in its usual spelling."""
     mcu = cores.usual_name(options[MCU], cores.MCUS, "core")
     kernels = cores.usual_name(options[KERNELS], cores.KERNELS, "kind of kernels")
     if name := options[BOARD]:
@@ -80,7 +90,8 @@ def resolved(options: TargetOptions) -> TargetOptions:
         if mcu not in (None, core):
             raise InputError(f"the {board.name} has a {board.mcu}, not a {options[MCU]}. Name the board or the core.")
         flash = board.flash if options[FLASH] is None else options[FLASH]
-        mcu, options = core, options.with_values({BOARD: board.id, FLASH: flash})
+        release = options[RELEASE] or (None if kernels == cores.REFERENCE else board.release)
+        mcu, options = core, options.with_values({BOARD: board.id, FLASH: flash, RELEASE: release})
     if kernels == cores.OPTIMISED and mcu is None:
         raise InputError("optimised kernels are for a microcontroller. Name its core or its board.")
     return options.with_values({MCU: mcu, KERNELS: kernels})

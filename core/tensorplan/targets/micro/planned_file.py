@@ -6,15 +6,18 @@ from typing import Any, NamedTuple
 from tensorplan._support.errors import InputError
 from tensorplan.formats.tflite.offline_plan import ENTRY_NAME, Offsets, encode
 from tensorplan.graph import Graph
-from tensorplan.targets.micro.cores import KERNELS, MCUS
+from tensorplan.targets.micro.cores import CURRENT, KERNELS, MCUS, RELEASES
 
 _NOTE_NAME, _NOTE_FORMAT = "tensorplan", "tensorplan-model"
-_NOTE_SCHEMA = 2  # a model of version 1 has no note, and was planned for the reference kernels
+# A model of version 1 has no note, and was planned for the reference kernels. Version 2 has only `mcu` and `kernels`.
+_NOTE_SCHEMA = 3
 
 
 class PlannedFor(NamedTuple):
     mcu: str | None  # None is a host
     kernels: str
+    release: str = CURRENT
+    after_vela: bool | None = None  # None if the note does not say
 
 
 def with_plan(
@@ -40,8 +43,9 @@ def read_note(graph: Graph) -> PlannedFor | None:
         return None
     try:
         note = json.loads(entries[-1])
-        is_newer, found = note["schema"] > _NOTE_SCHEMA, PlannedFor(note.get("mcu"), note.get("kernels"))
-    except (ValueError, TypeError, KeyError, RecursionError):
+        found = PlannedFor(note.get("mcu"), note.get("kernels"), note.get("release", CURRENT), note.get("after_vela"))
+        is_newer = note["schema"] > _NOTE_SCHEMA or found.release not in RELEASES
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         raise InputError("The file's note of the kernels that it was planned for is damaged.") from None
     if is_newer or found.mcu not in (None, *MCUS) or found.kernels not in KERNELS:
         raise InputError("The file was planned for kernels that only a later release of tensorplan knows.")

@@ -146,6 +146,12 @@ class HeadPool:
         return replace(plan, records=aligned(plan.records, alignment), strategy=_STOCK)
 
 
+def has_overlap(offsets: Offsets, schedule: Schedule) -> bool:
+    """Say whether a plan relies on the order in which the kernels read and write."""
+    plan = HeadPool(schedule, offsets, overlap=True).pool.given
+    return isinstance(plan, OffsetPlan) and _shares_bytes(plan)
+
+
 def _are_alike(one: Records, other: Records) -> bool:
     return one.names == other.names and np.array_equal([one.first, one.last], [other.first, other.last])
 

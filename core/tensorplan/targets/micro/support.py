@@ -24,7 +24,7 @@ def obstacles(schedule: Schedule) -> Iterator[Finding]:
     for (number, place), call in schedule.calls.items() if graph.is_tflite else ():
         stored = schedule.stored.subgraphs[number].tensors
         outputs = [stored[index] for index in call.operator.writes]
-        if cause := _cause(call, library.kernel(call.operator), outputs) or library.refusal(call):
+        if cause := _cause(call, library.kernel(call.operator), outputs) or library.known_fault(call):
             where = f"operator {place}" + (f" of subgraph {number}" if number else "")
             places.setdefault((call.operator.kind, cause), []).append(where)
     for (kind, cause), (first, *others) in sorted(places.items(), key=lambda entry: entry[0][1] != _NO_KERNEL):

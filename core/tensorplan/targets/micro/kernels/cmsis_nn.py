@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from tensorplan._support.integers import round_up
 from tensorplan.graph import Role
+from tensorplan.graph.operators.windows import WindowAxis, window_axes
 from tensorplan.targets.micro.kernels import reference
 from tensorplan.targets.micro.kernels.call import WORD, Call, Persistent, Request, Scratch
 from tensorplan.targets.micro.kernels.library import Rule
@@ -26,15 +27,24 @@ class Extension(Enum):
     DSP = "DSP"
     HELIUM = "Helium"
 
+    @property
+    def build_test(self) -> str:
+        """How the preprocessor tells that it compiles for such a core."""
+        return {
+            Extension.NONE: "!defined(__ARM_FEATURE_DSP)",
+            Extension.DSP: "defined(__ARM_FEATURE_DSP) && !defined(__ARM_FEATURE_MVE)",
+            Extension.HELIUM: "defined(__ARM_FEATURE_MVE)",
+        }[self]
 
-class _Variant(Enum):
+
+class Variant(Enum):
     POINTWISE = auto()
     STRIDED_POINTWISE = auto()
     ONE_ROW = auto()
     GENERAL = auto()
 
 
-class _Needs(NamedTuple):
+class Needs(NamedTuple):
     """Of one int8 layer."""
 
     scratch: int
@@ -44,15 +54,27 @@ class _Needs(NamedTuple):
     margin: int = 0
 
 
+class Fault(NamedTuple):
+    cause: str  # it follows the operator's name
+    cure: str
+
+
 class CmsisNn(Reference):
-    tables = ("reference.toml", "cmsis_nn.toml")
+    tables: tuple[str, ...] = ("reference.toml", "cmsis_nn.toml")
+    family = "CMSIS-NN"
+    crops_any_top = False  # of a transposed convolution
 
     def __init__(self, extension: Extension) -> None:
         self._is_helium, self._extension = extension is Extension.HELIUM, extension
-        self.title = f"CMSIS-NN ({extension.value})"
+        self.title = f"{self.family} ({extension.value})"
+        self.timing = f"cmsis-nn-{extension.name.lower()}"
         self.overlap_caveat = (
             f"Overlap holds only for {self.title}, as GCC builds it. Other kernels compute wrong values with this plan."
         )
+
+    @property
+    def build_test(self) -> str:
+        return f"defined(CMSIS_NN) && {self._extension.build_test}"
 
     def rule(self, kind: str) -> Rule | None:
         own: dict[str, Rule] = {
@@ -67,11 +89,67 @@ class CmsisNn(Reference):
         }
         return own.get(kind) or super().rule(kind)
 
-    def refusal(self, call: Call) -> str | None:
-        operands = [*call.operands("i0"), *call.operands("i1")]
-        is_grouped = call.operator.kind == "CONV_2D" and len({tensor.shape[3:] for tensor in operands}) > 1
-        if is_grouped and operands[0].dtype == "int16":
-            return "has groups and int16 tensors, for which CMSIS-NN computes wrong values. Use the reference kernels."
+    def variant(self, call: Call) -> str:
+        kind = call.operator.kind if call.output.dtype == "int8" else None
+        if kind == "CONV_2D":
+            variant = self._variant(Geometry.of(call), call.input(1).shape[3])
+            return "pointwise" if variant in (Variant.POINTWISE, Variant.STRIDED_POINTWISE) else ""
+        if kind == "DEPTHWISE_CONV_2D":
+            window = Geometry.of(call)
+            if self._is_convolved(window):
+                return "convolved"
+            if is_buffered(window):
+                return "3x3" if self._has_own_3x3(window) else "buffered"
+            return "fourfold" if window.depth // window.channels % 4 == 0 else ""
+        return "mirrored" if kind == "TRANSPOSE_CONV" and _is_reversed(call) else ""
+
+    def fault(self, call: Call) -> str | None:
+        found = self._fault(call)
+        return found and f"{found.cause}, for which {self.title} computes wrong values. {found.cure}"
+
+    def _fault(self, call: Call) -> Fault | None:
+        kind, dtype = call.operator.kind, call.output.dtype
+        if kind == "CONV_2D" and dtype == "int16" and is_grouped(call):
+            return Fault("has groups and int16 tensors", "Use the reference kernels.")
+        if dtype != "int8":
+            return None
+        if kind == "TRANSPOSE_CONV" and not _is_reversed(call):
+            return self._transposed_fault(call)
+        if kind == "DEPTHWISE_CONV_2D" and call.input(1).dtype == "int4":
+            window = Geometry.of(call)
+            is_wrong = window.depth > 1 and (self._is_helium if is_buffered(window) else window.channels % 2)
+            return Fault("has int4 weights and such channels", "Use int8 weights.") if is_wrong else None
+        return self._one_row_fault(call) if self._is_helium and kind in ("CONV_2D", "DEPTHWISE_CONV_2D") else None
+
+    def _transposed_fault(self, call: Call) -> Fault | None:
+        """arm_transpose_conv_s8 sums into a ring of rows, and writes a stride of them for each row of the input."""
+        if (axes := window_axes(call.operator, call.tensors)) is None:
+            return None
+        rows, columns = axes
+        cropping = "Use VALID padding, and crop the whole result, as `fit` does."
+        if rows.padding % rows.stride and not self.crops_any_top:
+            return Fault("has a top padding that is no multiple of its stride", cropping)
+        _, height, width, _ = call.input(2).shape
+        is_beyond = any(
+            axis.padding + axis.size > axis.reached_from(size) for axis, size in ((rows, height), (columns, width))
+        )
+        if is_beyond or not rows.padding <= height * rows.stride <= rows.padding + rows.size:
+            return Fault("has an output that starts or ends out of step with its input", cropping)
+        if columns.stride > max(columns.taps, rows.stride):  # the ring is sized with the vertical stride
+            return Fault("has a stride wider than its window", "Widen the window with zeros, as `fit` does.")
+        return None
+
+    def _one_row_fault(self, call: Call) -> Fault | None:
+        window = Geometry.of(call)
+        if call.operator.kind == "CONV_2D":
+            if self._variant(window, call.input(1).shape[3]) is not Variant.ONE_ROW:
+                return None
+            cure = "Use a PAD, and a VALID window that leaves no column over, as `fit` does."
+            is_right = _OneRow.of(window.columns).is_right
+            return None if is_right else Fault("has one row, and strides that do not end with it", cure)
+        # The scratch of this one is sized with a stride that was never set.
+        if self._is_convolved(window) and _is_one_row(window) and window.taps > 1:
+            return Fault("has one row and one channel", "Use a CONV_2D, as `fit` does.")
         return None
 
     def distance(self, call: Call, slot: int) -> int | None:
@@ -103,29 +181,45 @@ class CmsisNn(Reference):
             return None
         return window.lead(needs.block, afresh=needs.afresh, is_copied=needs.is_copied) + needs.margin
 
-    def _dense(self, window: Geometry, filter_channels: int) -> _Needs:
+    def _dense(self, window: Geometry, filter_channels: int) -> Needs:
         """arm_convolve_wrapper_s8."""
-        variant, columns = _variant(window, filter_channels), window.columns.output
-        if variant is _Variant.POINTWISE:  # without Helium, the outer loop is over the output's channels
-            return _Needs(0, 4 if self._is_helium else None)
-        if variant is _Variant.STRIDED_POINTWISE:
-            return _Needs(0, 4 if self._is_helium else columns, afresh=columns)
-        if variant is _Variant.ONE_ROW and self._is_helium and (edges := _edge_bytes(window)) is not None:
-            return _Needs(edges, 1, margin=3 * window.depth)
+        variant, columns = self._variant(window, filter_channels), window.columns.output
+        if variant is Variant.POINTWISE:  # without Helium, the outer loop is over the output's channels
+            return Needs(0, 4 if self._is_helium else None)
+        if variant is Variant.STRIDED_POINTWISE:
+            return Needs(0, 4 if self._is_helium else columns, afresh=columns)
+        if variant is Variant.ONE_ROW and self._is_helium and (row := _OneRow.of(window.columns)).has_middle:
+            return Needs(row.copied_columns * window.channels, 1, margin=3 * window.depth)
         block = None if filter_channels != window.channels else 4 if self._is_helium else 2  # a pass for each group
-        return _Needs(self._im2col(window.taps * window.channels), block, window.pixels, is_copied=True)
+        return Needs(self._im2col(window.taps * window.channels), block, window.pixels, is_copied=True)
 
-    def _per_channel(self, window: Geometry) -> _Needs:
+    def _per_channel(self, window: Geometry) -> Needs:
         """arm_depthwise_conv_wrapper_s8."""
-        if self._is_helium and window.channels == 1 and window.depth > 1:  # it transposes the filter and convolves
+        if self._is_convolved(window):
             needs = self._dense(window, 1)
             return needs._replace(scratch=needs.scratch + window.taps * window.depth)
-        is_3x3 = all(axis.taps == 3 and axis.padding <= 1 for axis in (window.rows, window.columns))
-        if not _is_buffered(window) or (is_3x3 and not self._is_helium):
-            return _Needs(0, 1)
+        if not is_buffered(window) or self._has_own_3x3(window):
+            return Needs(0, 1)
         if self._is_helium:
-            return _Needs(self._buffer(window), 4 if window.channels <= _CHANNELS_PER_PASS else None, is_copied=True)
-        return _Needs(self._buffer(window) if self._extension is Extension.DSP else 0, 1, is_copied=True)
+            return Needs(self._buffer(window), 4 if window.channels <= _CHANNELS_PER_PASS else None, is_copied=True)
+        return Needs(self._buffer(window) if self._extension is Extension.DSP else 0, 1, is_copied=True)
+
+    def _has_own_3x3(self, window: Geometry) -> bool:
+        return not self._is_helium and all(
+            axis.taps == 3 and axis.padding <= 1 for axis in (window.rows, window.columns)
+        )
+
+    def _is_convolved(self, window: Geometry) -> bool:
+        """Say whether a depthwise layer's filter is transposed, to run as a plain convolution."""
+        return self._is_helium and window.channels == 1 and window.depth > 1
+
+    def _variant(self, window: Geometry, filter_channels: int) -> Variant:
+        if filter_channels != window.channels:
+            return Variant.GENERAL
+        if window.taps == 1 and not window.is_dilated:
+            return Variant.STRIDED_POINTWISE if window.is_strided else Variant.POINTWISE
+        is_aligned = window.columns.stride * window.channels % 4 == 0
+        return Variant.ONE_ROW if _is_one_row(window) and is_aligned else Variant.GENERAL
 
     def _im2col(self, patch: int) -> int:
         return 4 * round_up(patch, 16 if self._is_helium else 4)
@@ -139,7 +233,7 @@ class CmsisNn(Reference):
         window, bias = Geometry.of(call), call.optional(2)
         yield from reference.multipliers(window.depth)
         if call.output.dtype == "int8":
-            yield from _if_any(self._dense(window, call.input(1).shape[3]).scratch, "im2col")
+            yield from if_any(self._dense(window, call.input(1).shape[3]).scratch, "im2col")
         elif bias is None or bias.dtype == "int64":
             patch = window.taps * window.channels
             yield Scratch(8 * round_up(patch, 8) if self._is_helium else 4 * patch, "im2col")
@@ -150,9 +244,9 @@ class CmsisNn(Reference):
         window = Geometry.of(call)
         yield from reference.multipliers(window.depth)
         if call.input(1).dtype == "int4":
-            yield from _if_any(self._buffer(window) if _is_buffered(window) else 0, "im2col")
+            yield from if_any(self._buffer(window) if is_buffered(window) else 0, "im2col")
         elif call.output.dtype == "int8":
-            yield from _if_any(self._per_channel(window).scratch, "im2col")
+            yield from if_any(self._per_channel(window).scratch, "im2col")
 
     def _fully_connected(self, call: Call) -> Iterator[Request]:
         weights, units = call.input(1), call.output.shape[-1]
@@ -160,7 +254,7 @@ class CmsisNn(Reference):
         if (call.output.dtype, weights.dtype) != ("int8", "int8"):
             return
         if len(call.output.shape) > 2 and weights.shape[-1] % 4 == 0:  # it runs as a pointwise convolution
-            yield from _if_any(0 if multipliers else 2 * WORD * units, "multipliers")
+            yield from if_any(0 if multipliers else 2 * WORD * units, "multipliers")
         elif self._is_helium:
             is_constant = all(tensor.role is Role.CONSTANT for tensor in (weights, call.optional(2)) if tensor)
             yield Persistent(WORD * units) if is_constant else Scratch(WORD * units, "sums of weights")
@@ -176,7 +270,7 @@ class CmsisNn(Reference):
         weights, options = call.input(1), call.operator.options
         depth, height, width, channels = weights.shape
         yield from reference.multipliers(depth)
-        if max(options["stride_h"], options["stride_w"]) <= 2 and channels >= _LEAST_CHANNELS_TO_REVERSE:
+        if _is_reversed(call):
             yield Scratch(self._im2col(height * width * channels), "im2col")
             yield Scratch(weights.elements, "mirrored weights")
         else:  # upstream uses the vertical stride for both sides
@@ -195,6 +289,12 @@ class CmsisNn(Reference):
             yield Persistent(WORD * call.input(1).shape[0])
 
 
+class MendedCmsisNn(CmsisNn):
+    """From commit 4a8f5b5d on. No size differs."""
+
+    family, crops_any_top = "CMSIS-NN of July 2026", True
+
+
 def _lstm(call: Call) -> Iterator[Request]:
     is_quantised = call.output.dtype in QUANTISED
     if is_quantised:  # a folded bias for each of the eight matrices
@@ -202,30 +302,59 @@ def _lstm(call: Call) -> Iterator[Request]:
     yield from reference.lstm(call, gates=3 if is_quantised else 4)
 
 
-def _if_any(nbytes: int, purpose: str) -> list[Scratch]:
+def if_any(nbytes: int, purpose: str) -> list[Scratch]:
     return [Scratch(nbytes, purpose)] if nbytes else []
 
 
-def _variant(window: Geometry, filter_channels: int) -> _Variant:
-    rows, columns = window.rows, window.columns
-    if filter_channels != window.channels:
-        return _Variant.GENERAL
-    if window.taps == 1 and not window.is_dilated:
-        return _Variant.STRIDED_POINTWISE if window.is_strided else _Variant.POINTWISE
-    is_one_row = rows.size == rows.taps == columns.dilation == 1 and columns.stride * window.channels % 4 == 0
-    return _Variant.ONE_ROW if is_one_row else _Variant.GENERAL
+def is_grouped(call: Call) -> bool:
+    return call.input(0).shape[3] != call.input(1).shape[3]
 
 
-def _edge_bytes(window: Geometry) -> int | None:
-    """Return the scratch in which Helium's one-row kernel pads the two ends, or None if they leave no middle."""
-    size, taps, stride, *_ = window.columns
-    output, padding = window.columns.output, window.columns.padding
-    odd = int(math.fmod((output - 1) * stride + taps - size, 2))
-    left, right = (max(math.ceil(side / stride), 1) if side else 0 for side in (padding, padding + odd))
-    if left + right > output:
-        return None
-    return window.channels * max(taps + padding, taps - 1 + (right if odd else padding))
+def _is_one_row(window: Geometry) -> bool:
+    return window.rows.size == window.rows.taps == window.columns.dilation == 1
 
 
-def _is_buffered(window: Geometry) -> bool:
+def _is_reversed(call: Call) -> bool:
+    """Say whether a transposed convolution runs as a plain one, with mirrored weights."""
+    strides = call.operator.options["stride_h"], call.operator.options["stride_w"]
+    return max(strides) <= 2 and call.input(1).shape[3] >= _LEAST_CHANNELS_TO_REVERSE
+
+
+class _OneRow(NamedTuple):
+    """Helium's kernel for one row pads copies of the two ends in its scratch. Upstream: arm_convolve_1_x_n_s8."""
+
+    axis: WindowAxis
+    overhang: int  # of all windows together; negative if columns are left over
+    left: int  # the outputs that come from the left copy
+    right: int
+
+    @classmethod
+    def of(cls, axis: WindowAxis) -> "_OneRow":
+        overhang = (axis.output - 1) * axis.stride + axis.taps - axis.size
+        sides = axis.padding, axis.padding + int(math.fmod(overhang, 2))
+        return cls(axis, overhang, *(max(math.ceil(side / axis.stride), 1) if side else 0 for side in sides))
+
+    @property
+    def has_middle(self) -> bool:
+        """Without one, the general kernel runs."""
+        return self.left + self.right <= self.axis.output
+
+    @property
+    def copied_columns(self) -> int:
+        taps, padding = self.axis.taps, self.axis.padding
+        return max(taps + padding, taps - 1 + (self.right if self.overhang % 2 else padding))
+
+    @property
+    def is_right(self) -> bool:
+        """It copies one column less than a window to the right, and pads too little if the sides differ."""
+        if self.overhang < 0:
+            return False
+        if not self.has_middle or not self.right:
+            return True
+        axis = self.axis
+        remaining = axis.size - (axis.stride * (axis.output - self.right) - axis.padding)
+        return remaining == axis.taps - 1 and not (self.overhang % 2 and self.right < axis.padding_after)
+
+
+def is_buffered(window: Geometry) -> bool:
     return window.channels == window.depth and window.batch == 1 and not window.is_dilated

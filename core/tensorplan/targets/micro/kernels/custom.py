@@ -19,7 +19,9 @@ def _fourier(call: Call) -> Iterator[Request]:
     length, complex_bytes = call.setting("fft_length"), 2 * _sample_bytes(call)
     is_wrapped = call.operator.kind == "SignalIrfft" and call.input(0).dtype == "float32"
     yield State(
-        (5 if is_wrapped else 3) * call.abi.pointer + _FFT_FACTORS + complex_bytes * (length // 2 + length // 2 * 3 // 2)
+        (5 if is_wrapped else 3) * call.abi.pointer
+        + _FFT_FACTORS
+        + complex_bytes * (length // 2 + length // 2 * 3 // 2)
     )
     if call.operator.kind == "SignalRfft":
         yield Scratch(length * _sample_bytes(call), "padded input")

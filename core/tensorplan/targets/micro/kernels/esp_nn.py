@@ -9,6 +9,7 @@ from tensorplan._support.integers import round_up
 from tensorplan.graph.operators.windows import WindowAxis
 from tensorplan.targets.micro.kernels import reference
 from tensorplan.targets.micro.kernels.call import WORD, Call, Request, Scratch
+from tensorplan.targets.micro.kernels.cmsis_nn import CmsisNn, Extension
 from tensorplan.targets.micro.kernels.library import Rule
 from tensorplan.targets.micro.kernels.reference import Reference
 from tensorplan.targets.micro.kernels.window import Geometry
@@ -24,17 +25,48 @@ class EspNn(Reference):
         "Other operators get that of the reference kernels."
     )
 
+    family = "ESP-NN"
+
     def __init__(self, *, is_s3: bool) -> None:
         self._is_s3 = is_s3
-        self.title = "ESP-NN (ESP32-S3)" if is_s3 else "ESP-NN (plain C)"
+        self.title = f"{self.family} ({'ESP32-S3' if is_s3 else 'plain C'})"
+        self.timing = "cmsis-nn-helium" if is_s3 else "cmsis-nn-none"  # the nearest that could be counted
+
+    def variant(self, call: Call) -> str:
+        return CmsisNn(Extension.HELIUM if self._is_s3 else Extension.NONE).variant(call)
+
+    @property
+    def build_test(self) -> str:
+        return "defined(ESP_PLATFORM)"
 
     def rule(self, kind: str) -> Rule | None:
         if kind in ("CONV_2D", "DEPTHWISE_CONV_2D") and self._is_s3:
-            return _s3_convolution
+            return self._s3_convolution
         return _softmax if kind == "SOFTMAX" else super().rule(kind)
 
     def distance(self, call: Call, slot: int) -> int | None:
         return None if self.replaces(call.operator) else super().distance(call, slot)
+
+    def _s3_convolution(self, call: Call) -> Iterator[Request]:
+        yield from reference.convolution(call)
+        if call.output.dtype == "int8":
+            yield Scratch(self._scratch(Geometry.of(call), call.operator.kind == "CONV_2D"), "filter and input")
+
+    def _scratch(self, window: Geometry, is_dense: bool) -> int:
+        return _dense(window) if is_dense else _depthwise(window)
+
+
+class EarlyEspNn(EspNn):
+    """Release 1.1.2. It came with older copies of TFLite Micro, whose structures were not observed."""
+
+    family, tail_error = "ESP-NN 1.1", 0.05
+
+    @property
+    def upstream(self) -> str:
+        return "esp-nn 1.1.2"
+
+    def _scratch(self, window: Geometry, is_dense: bool) -> int:
+        return _early_dense(window) if is_dense else _early_depthwise(window)
 
 
 def _softmax(call: Call) -> Iterator[Request]:
@@ -43,23 +75,21 @@ def _softmax(call: Call) -> Iterator[Request]:
         yield Scratch(WORD * call.input(0).shape[1], "exponentials")
 
 
-def _s3_convolution(call: Call) -> Iterator[Request]:
-    yield from reference.convolution(call)
-    if call.output.dtype == "int8":
-        window = Geometry.of(call)
-        yield Scratch(_dense(window) if call.operator.kind == "CONV_2D" else _depthwise(window), "filter and input")
-
-
 def _overhang(axis: WindowAxis) -> int:
     """Return how far past the input the kernels may read."""
     return axis.output * axis.stride + axis.taps - 1 - axis.size
 
 
+def _pointwise(window: Geometry) -> int:
+    """The filter, eight transposed pixels in 16 bits, and the input if its channels need padding."""
+    pixels, padded = window.rows.size * window.columns.size, round_up(window.channels, 8)
+    return padded * (window.depth + (16 if pixels >= 8 else 0) + (pixels if padded != window.channels else 0))
+
+
 def _dense(window: Geometry) -> int:
     _, rows, columns, channels, depth, _ = window
     if window.taps == 1 and not window.is_strided:
-        pixels, padded = rows.size * columns.size, round_up(channels, 8)
-        return padded * (depth + 16 * (pixels >= 8) + pixels * (padded != channels)) + 64
+        return _pointwise(window) + 64
     if columns.taps * channels < 16 <= window.taps * channels:
         return WORD * depth + (depth + 1) * round_up(window.taps * channels, 16) + 96
     filters = depth * (window.taps * round_up(channels, 16) + rows.taps * round_up(columns.taps * channels, 16))
@@ -89,8 +119,36 @@ def _depthwise_3x3(window: Geometry) -> int:
     if channels % 16:
         height, width = (axis.size + 2 * axis.padding + max(_overhang(axis), 0) for axis in (rows, columns))
         return round_up(channels, 16) * (window.taps + height * width + window.pixels) + 64
-    is_padded = rows.padding or columns.padding
-    down, across = (2 * axis.padding if is_padded else _overhang(axis) for axis in (rows, columns))
+    down, across = _margins(window)
     row = (columns.size + across) * channels if down or across else 0
     whole = (rows.size + down) * row
     return window.taps * channels + (whole if whole <= _MOST_PADDED_BYTES else rows.taps * row) + 16
+
+
+def _early_dense(window: Geometry) -> int:
+    _, rows, columns, channels, depth, _ = window
+    if window.taps == 1 and not window.is_strided:
+        return _pointwise(window) + 32
+    padded = (rows.size + 2 * rows.padding) * (columns.size + 2 * columns.padding) * channels
+    return (
+        (padded if rows.padding or columns.padding else 0) + depth * (window.taps * round_up(channels, 16) + WORD) + 32
+    )
+
+
+def _early_depthwise(window: Geometry) -> int:
+    _, rows, columns, channels, depth, _ = window
+    weights, is_3x3 = window.taps * depth, depth == channels and (rows.taps, columns.taps) == (3, 3)
+    if is_3x3 and channels % 16 == 0:
+        down, across = _margins(window)
+        return weights + ((rows.size + down) * (columns.size + across) * channels if down or across else 0) + 16
+    if (is_3x3 and channels % 8 == 0) or depth // channels % 4 == 0:
+        return 2 * (weights + rows.size * columns.size * channels) + 16
+    return 32
+
+
+def _margins(window: Geometry) -> tuple[int, int]:
+    """Return the rows and the columns that a 3×3 depthwise kernel adds to its copy of the input."""
+    rows, columns = window.rows, window.columns
+    if rows.padding or columns.padding:
+        return 2 * rows.padding, 2 * columns.padding
+    return _overhang(rows), _overhang(columns)

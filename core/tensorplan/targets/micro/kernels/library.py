@@ -23,6 +23,7 @@ class Kernel(NamedTuple):
     alignment: _Size = 4
     state: _Size = 0
     inspects: str = ""
+    revisits: str = ""
     constants: str = ""
     types: Mapping[str, str] = MappingProxyType({})
     resolver: str = ""
@@ -36,6 +37,7 @@ class KernelMemory(NamedTuple):
     persistent: tuple[int, ...] = ()
     scratch: tuple[Scratch, ...] = ()
     inspected: tuple[Tensor, ...] = ()
+    revisited: tuple[Tensor, ...] = ()
 
 
 class KernelLibrary:
@@ -44,6 +46,9 @@ class KernelLibrary:
     title: str
     tables: tuple[str, ...]  # each changes rows of those before it
     overlap_caveat: str  # for whom the distances hold
+    timing = "reference"  # its section of instructions.toml
+    has_subgraph_bases = True  # or else it looks up tensor i of every subgraph at entry i of an offline plan
+    tail_error = 0.0  # the share by which the tail's size could be off
 
     def rule(self, kind: str) -> Rule | None:
         raise NotImplementedError
@@ -52,9 +57,23 @@ class KernelLibrary:
         """Return how many bytes below the input in `slot` the output must start, or None if they must stay apart."""
         raise NotImplementedError
 
-    def refusal(self, call: Call) -> str | None:
-        """Say why this library, unlike the reference, cannot run the operator. The text follows its name."""
+    def variant(self, call: Call) -> str:
+        """Name the code that it runs for these operands, if it has several kinds that differ in speed."""
+        return ""
+
+    def fault(self, call: Call) -> str | None:
+        """Say why this library would compute wrong values, and what cures that. The text follows an operator's name."""
         return None
+
+    def known_fault(self, call: Call) -> str | None:
+        with suppress(*MALFORMED):
+            return self.fault(call)
+        return None
+
+    @property
+    def build_test(self) -> str:
+        """A condition for the C preprocessor, which holds where firmware is compiled with this library."""
+        raise NotImplementedError
 
     @property
     def upstream(self) -> str:
@@ -70,8 +89,9 @@ class KernelLibrary:
         return sorted({kernel.resolver for kernel in kernels if kernel})
 
     def replaces(self, operator: Operator) -> bool:
-        """Say whether the operator is in this library's own table, and so does not run the reference kernel."""
-        return not operator.is_custom and operator.kind in self._documents[-1]["builtin"]
+        """Say whether the operator does not run the reference kernel. Unless the table lists those, all its rows do."""
+        table = self._documents[-1]
+        return not operator.is_custom and operator.kind in (table.get("replaces", "").split() or table["builtin"])
 
     def memory(self, call: Call) -> KernelMemory:
         if (kernel := self.kernel(call.operator)) is None:
@@ -86,6 +106,7 @@ class KernelLibrary:
             tuple(request.nbytes for request in requests if isinstance(request, Persistent)),
             tuple(request for request in requests if isinstance(request, Scratch)),
             tuple(tensor for name in kernel.inspects.split() if _applies(name, call) for tensor in call.operands(name)),
+            tuple(tensor for name in kernel.revisits.split() for tensor in call.operands(name)),
         )
 
     @cached_property
@@ -100,7 +121,8 @@ class KernelLibrary:
                 for kind, row in document.get(section, {}).items():
                     first = Kernel(resolver="Add" + kind.title().replace("_", ""))
                     kernels[is_custom, kind] = kernels.get((is_custom, kind), first)._replace(**row)
-        return kernels
+        lacking = self._documents[-1].get("lacks", "").split()
+        return {key: kernel for key, kernel in kernels.items() if key[1] not in lacking}
 
 
 def _sized(size: _Size, abi: Abi) -> int:

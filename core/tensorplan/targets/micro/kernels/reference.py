@@ -23,6 +23,11 @@ class Reference(KernelLibrary):
         "work in another order and then compute wrong values."
     )
 
+    @property
+    def build_test(self) -> str:
+        """The copies for Arduino and for Espressif's chips bring optimised kernels unasked."""
+        return " && ".join(f"!defined({name})" for name in ("CMSIS_NN", "XTENSA", "ARDUINO", "ESP_PLATFORM"))
+
     def rule(self, kind: str) -> Rule | None:
         return _RULES.get(kind) or custom.RULES.get(kind)
 
@@ -41,14 +46,14 @@ def multipliers(channels: int) -> Iterator[Request]:
     yield from [Persistent(WORD * channels)] * 2
 
 
-def _unpacked_weights(call: Call) -> Iterator[Request]:
+def unpacked_weights(call: Call) -> Iterator[Request]:
     if call.input(1).dtype == "int4":
         yield Scratch(call.input(1).elements, "unpacked weights")
 
 
 def convolution(call: Call) -> Iterator[Request]:
     yield from multipliers(call.input(1).shape[3 if call.operator.kind == "DEPTHWISE_CONV_2D" else 0])
-    yield from _unpacked_weights(call)
+    yield from unpacked_weights(call)
 
 
 def dense_multipliers(call: Call) -> Iterator[Request]:
@@ -58,7 +63,7 @@ def dense_multipliers(call: Call) -> Iterator[Request]:
 
 
 def _fully_connected(call: Call) -> Iterator[Request]:
-    yield from _unpacked_weights(call)
+    yield from unpacked_weights(call)
     yield from dense_multipliers(call)
 
 
