@@ -51,7 +51,8 @@ class MainWindow(QMainWindow):
         self.menus = Menus(self.menuBar(), commands.commands(self))
         actions = self.menus.actions
         self.controls = Controls(session, {"shapes": actions["Input Shapes"], "sweep": actions["Sweep a Dimension"]})
-        offers = Offers(session, self.preferences, {"fit": self.show_fit, "export": self.files.export_model})
+        fitting = {"fit": self.show_fit, "quantised-io": partial(self.show_fit, quantised_io=True)}
+        offers = Offers(session, self.preferences, {**fitting, "export": self.files.export_model})
         self.answer = Answer(session, offers, partial(self.workspace.reveal, "Notes"))
         self.welcome = Welcome(self.files.ask_and_open, self.files.open, self.files.recent())
         self._lay_out()
@@ -74,10 +75,10 @@ class MainWindow(QMainWindow):
         if self.session.current and not self.findChild(SweepDialog):
             SweepDialog(self, self.session, self.files, self.session.current).show()
 
-    def show_fit(self) -> None:
+    def show_fit(self, *, quantised_io: bool = False) -> None:
         if self.session.current and not self.findChild(FitDialog):
             self.session.activities.stop(Activity.ADVISING)
-            FitDialog(self, self.session, self.files, self.session.current).show()
+            FitDialog(self, self.session, self.files, self.session.current, quantised_io).show()
 
     def show_diff(self) -> None:
         if self.session.current and (other := self.files.ask_for_file("Open another version")):

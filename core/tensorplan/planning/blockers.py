@@ -64,7 +64,7 @@ def _tightest_operator(problem: Problem) -> Iterator[Blocker]:
         for pool in problem.pools
         for record in np.flatnonzero((pool.records.first <= task) & (task <= pool.records.last)).tolist()
     ]
-    name = problem.task_names[task] if task < len(problem.task_names) else "a task"
+    name = problem.task_names[task]
     place = f"Operator {operators[0]} ({name})" if operators else f"Task {task} ({name})"
     reason = f"{place} needs {format_bytes(nbytes)} for what is alive there."
     yield Blocker(reason, nbytes, operators, tuple(name for _, name in sorted(alive)[:3]))

@@ -129,22 +129,24 @@ class Estimator:
         if not is_shared:
             kept |= {piece for index, piece in step.fed.items() if index not in used_up or stage.is_needed_later(index)}
         handed = [*step.carried_in.values(), *(step.fed.values() if is_shared else ())]
-        alive = peak = sum(map(self._bytes, handed))
+        scratch = [self._cost_of(stage, move, 1).scratch if move.action is Action.COMPUTE else 0 for move in step.moves]
+        # The runtime keeps all the scratch of a shared subgraph from its first call to its last.
+        alive = peak = sum(map(self._bytes, handed)) + (sum(scratch) if is_shared else 0)
         for at, move in enumerate(step.moves):
             written = self._bytes(move.output)
             dying = [self._bytes(piece) for piece in move.inputs if last[piece] == at and piece not in kept]
-            peak = max(peak, alive + written + self._beside(stage, move, dying, written))
+            peak = max(
+                peak, alive + written + (0 if is_shared else scratch[at]) - self._overlapping(move, dying, written)
+            )
             alive += written - sum(dying)
         return peak
 
-    def _beside(self, stage: Stage, move: Move, dying: list[int], written: int) -> int:
-        """Return a move's scratch, less the bytes that its output shares with its inputs."""
+    def _overlapping(self, move: Move, dying: list[int], written: int) -> int:
+        """Return the bytes that a move's output shares with its inputs."""
         if move.action is Action.COMPUTE and move.layer:
-            return self._cost_of(stage, move, 1).scratch - self._shared(
-                move.layer.place, max(dying, default=0), written
-            )
+            return self._shared(move.layer.place, max(dying, default=0), written)
         is_in_place = self.costs.pads_in_place if move.action is Action.PAD else self.costs.joins_in_place
-        return -min(sum(dying), written) if is_in_place else 0
+        return min(sum(dying), written) if is_in_place else 0
 
     def _cost_of(self, stage: Stage, move: Move, times: int) -> _Cost:
         place = move.layer.place if move.layer and move.action is Action.COMPUTE else None

@@ -63,7 +63,7 @@ class Pattern(NamedTuple):
         return (drawn + shift) * factor
 
     def scaling(self, dtype: str) -> tuple[int, float]:
-        """Return what is added to a byte, and what that is then multiplied by. Indices and flags get zeros and ones."""
+        """Return what is added to a byte, and what that is multiplied by. Indices get zeros and ones."""
         if dtype == "float32":
             return (1, 1 / 256) if self.is_positive else (-128, 1 / 128)
         return {"uint8": (0, 1), "int8": (-128, 1), "int16": (-128, 256)}.get(dtype, (0, 1 / 128))

@@ -38,8 +38,8 @@ def rows_for(call: Call, library: KernelLibrary) -> Sequence[tuple[str, str]]:
         and len({tensor.shape for tensor in call.operands("i*")}) > 1
     ):
         name += " broadcast"
-    own = [(library.timing, f"{name} {library.variant(call)}".strip())] if library.replaces(call.operator) else []
-    return [*own, (_REFERENCE, name), (_REFERENCE, name.replace(call.output.dtype, "int8"))]
+    own = f"{name} {library.variant(call)}".strip() if library.replaces(call.operator) else name
+    return [(library.timing, own), (_REFERENCE, name), (_REFERENCE, name.replace(call.output.dtype, "int8"))]
 
 
 def counts(call: Call) -> Sequence[float]:

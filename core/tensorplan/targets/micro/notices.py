@@ -58,6 +58,9 @@ def about_the_model(schedule: Schedule, options: TargetOptions) -> Iterator[Noti
     graph = schedule.graph
     if graph.is_tflite:
         yield from _custom_operators(schedule, options)
+    library = schedule.build.library
+    if forgetful := next(filter(library.forgets_state, schedule.calls.values()), None):
+        yield Notice(f"In {library.title}, {forgetful.operator.kind} keeps no state from one inference to the next.")
     called = {step.subgraph for step in schedule.steps}
     if idle := [at.subgraph for at, memory in schedule.memory.items() if memory.scratch and at.subgraph not in called]:
         yield Notice(

@@ -15,7 +15,6 @@ from tensorplan._support.errors import ExportError
 from tensorplan._support.progress import Monitor, Progress
 from tensorplan.formats.tflite.format import for_any_runtime
 from tensorplan.graph import Graph
-from tensorplan.graph.operators import has_side_effects
 from tensorplan.graph.operators.interface import conversions
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.runtimes.feeds import MULTIPLIER, Pattern
@@ -26,7 +25,6 @@ from tensorplan.targets.micro.host_runtime import host_kernels
 _PATTERNS = (Pattern(1, 1), Pattern(3, 37), Pattern(5, 331), Pattern(7, 5, is_positive=True), Pattern(9, 1009))
 _MOST_WORK = 5e8  # in multiply-accumulates, for the patterns beyond the first two
 _SUMS = 32
-_INFERENCES_WITH_STATE = 3
 _C_TYPES = {"float32": "float", "bool": "bool"} | {
     name: f"{name}_t" for name in ("int8", "uint8", "int16", "int32", "uint32", "int64")
 }
@@ -68,10 +66,6 @@ class _Expected(NamedTuple):
 class SelfTest:
     def __init__(self, unplanned: bytes, graph: Graph, monitor: Monitor) -> None:
         self._graph, self._main, self._monitor = graph, graph.main, monitor
-        has_state = any(
-            has_side_effects(self._main, operator) and not operator.calls for operator in self._main.operators
-        )
-        self._inferences = _INFERENCES_WITH_STATE if has_state else 1
         monitor.report(Progress("Recording the outputs for the self-test"))
         trials = self._recorded(unplanned)
         # A saturated output hides errors, so the input that gives the most different values is kept.
@@ -92,21 +86,20 @@ class SelfTest:
 
     def lines(self, signature: str) -> Iterator[str]:
         pattern, ends = self._pattern, [self._main.tensors[index] for index in self._main.inputs]
-        yield from (_HELPERS, f"{signature} {{", "  if (interpreter.Reset() != kTfLiteOk) return false;")
-        yield f"  for (int inference = 0; inference < {self._inferences}; ++inference) {{"
+        yield from (_HELPERS, f"{signature} {{")
         for position, tensor in enumerate(ends):
             if tensor.dtype in _C_TYPES:
                 shift, factor = pattern.scaling(tensor.dtype)
                 arguments = f"interpreter.input({position}), {pattern.seed}, {pattern.run}, {shift}, {_float(factor)}"
-                yield f"    fill<{_C_TYPES[tensor.dtype]}>({arguments});"
-        yield from ("    if (interpreter.Invoke() != kTfLiteOk) return false;", "  }", "  bool is_right = true;")
+                yield f"  fill<{_C_TYPES[tensor.dtype]}>({arguments});"
+        yield "  if (interpreter.Invoke() != kTfLiteOk) return false;"
         for position, elements, sums, tolerance in self._expected:
             c_type = _C_TYPES[self._main.tensors[self._main.outputs[position]].dtype]
             yield f"  static const float sums_{position}[] = {{"
             yield from (f"      {', '.join(map(_float, sums[at : at + 8]))}," for at in range(0, len(sums), 8))
             arguments = f"interpreter.output({position}), {elements}, sums_{position}, {_float(tolerance, 2)}"
-            yield from ("  };", f"  is_right = is_right && agrees<{c_type}>({arguments});")
-        yield from ("  return interpreter.Reset() == kTfLiteOk && is_right;", "}")
+            yield from ("  };", f"  if (!agrees<{c_type}>({arguments})) return false;")
+        yield from ("  return true;", "}")
 
     def _recorded(self, unplanned: bytes) -> dict[Pattern, Outputs]:
         """LiteRT comes first, since every installation has it, and so writes the same file."""
@@ -124,13 +117,11 @@ class SelfTest:
         return found if found or not Micro.is_installed() else self._trials(run, host_kernels(Micro(), [graph]))
 
     def _trials(self, run: Run, kernels: KernelSet) -> dict[Pattern, Outputs]:
-        work = self._inferences * RewriteCosts(self._main).work_of_graph(self._graph)
+        work = RewriteCosts(self._main).work_of_graph(self._graph)
         trials = {}
         with kernels.runtime as runtime:
             for pattern in _PATTERNS[: 2 + int(_MOST_WORK / work)]:
-                result = runtime.run(
-                    replace(run, feeds=(pattern,) * self._inferences, options=kernels.options), self._monitor
-                )
+                result = runtime.run(replace(run, feeds=(pattern,), options=kernels.options), self._monitor)
                 if isinstance(result, Failure):
                     break
                 if all(np.isfinite(output).all() for output in result.outputs[-1]):
@@ -150,7 +141,7 @@ class SelfTest:
                 step = float(quantisation.scales[0])
             else:
                 step = {"float32": 1e-3 * float(np.abs(values).mean()), "int16": 16}.get(tensor.dtype, 1)
-            in_a_sum = math.ceil(values.size / _SUMS)
+            in_a_sum = max(_sums(values != values.min()).max(), 1)  # those at the bottom are mostly clamped
             spread = np.ptp([_sums(outputs[position]) for outputs in trials.values()], axis=0).max()
             tolerance = step * (1 + 2 * math.sqrt(in_a_sum)) + spread / 16 / in_a_sum
             rounding_of_sums = 1e-5 * _sums(np.abs(values.astype(float))).max()

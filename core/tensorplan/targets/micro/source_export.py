@@ -56,7 +56,7 @@ def _header(prefix: str, model: PlannedModel, schedule: Schedule) -> Iterator[st
     yield from (f"extern const unsigned char {prefix}_data[{macro}_MODEL_BYTES];", "")
     yield f"using {prefix}_resolver = tflite::MicroMutableOpResolver<{max(operators, 1)}>;"
     yield from (f"TfLiteStatus {prefix}_add_operators({prefix}_resolver &resolver);", "")
-    yield "/* After AllocateTensors: whether a made-up input gives the recorded outputs. It resets the model's state. */"
+    yield "/* Whether a made-up input gives the recorded outputs. It must be the interpreter's first inference. */"
     yield from (f"{_self_test_signature(prefix)};", "", "#endif")
 
 

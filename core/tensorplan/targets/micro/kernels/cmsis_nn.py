@@ -103,6 +103,10 @@ class CmsisNn(Reference):
             return "fourfold" if window.depth // window.channels % 4 == 0 else ""
         return "mirrored" if kind == "TRANSPOSE_CONV" and _is_reversed(call) else ""
 
+    def forgets_state(self, call: Call) -> bool:
+        is_lstm = call.operator.kind == "UNIDIRECTIONAL_SEQUENCE_LSTM" and self.replaces(call.operator)
+        return is_lstm and any(tensor.dtype in QUANTISED for tensor in call.operands("o0"))
+
     def fault(self, call: Call) -> str | None:
         found = self._fault(call)
         return found and f"{found.cause}, for which {self.title} computes wrong values. {found.cure}"

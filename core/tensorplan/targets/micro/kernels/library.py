@@ -61,6 +61,10 @@ class KernelLibrary:
         """Name the code that it runs for these operands, if it has several kinds that differ in speed."""
         return ""
 
+    def forgets_state(self, call: Call) -> bool:
+        """Say whether an operator starts each inference afresh, where the reference kernel goes on."""
+        return False
+
     def fault(self, call: Call) -> str | None:
         """Say why this library would compute wrong values, and what cures that. The text follows an operator's name."""
         return None
