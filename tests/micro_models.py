@@ -106,6 +106,14 @@ def small_cnn(path, dtype="int8"):
     return net.save(path, [x], [net.layer("RELU", [net.reshape(pooled, [1, 648])])])
 
 
+def with_float_ends(path):
+    """An int8 model that takes and gives floats."""
+    net = Net("int8")
+    x = net.value([1, 48, 48, 3], "image", "float32")
+    small = net.windowed("CONV_2D", net.layer("QUANTIZE", [x], scale=1 / 128, zero=-3), stride=(4, 4), depth=4)
+    return net.save(path, [x], [net.layer("DEQUANTIZE", [small], name="scores", dtype="float32")])
+
+
 def decoder(path):
     """Its first kernel asks for scratch, for which the tightest plan leaves no gap."""
     net = Net("int8")

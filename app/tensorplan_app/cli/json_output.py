@@ -65,8 +65,8 @@ def of_fit(fit: tp.Fit) -> dict[str, object]:
         "added_operators": fit.added_operators,
         "curve": list(map(_of_rewrite, fit.curve)),
         "blockers": [
-            {"reason": reason, "bytes": nbytes, "operators": operators, "tensors": tensors}
-            for reason, nbytes, operators, tensors in fit.blockers
+            {"kind": kind, "reason": reason, "bytes": nbytes, "operators": operators, "tensors": tensors}
+            for kind, reason, nbytes, operators, tensors in fit.blockers
         ],
         "file_bytes_before": fit.file_bytes_before,
         "file_bytes": fit.file_bytes,

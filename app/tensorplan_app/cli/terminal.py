@@ -175,10 +175,10 @@ def show_fit(fit: tp.Fit) -> None:
     say("")
     show_table(tables.parts(after, with_as_is=False), {len(after.parts): "bold"})
     _show_remarks(after.problem)
-    said = " ".join(after.problems)
-    if not after.fits and (reasons := [blocker.reason for blocker in fit.blockers if blocker.reason not in said]):
-        say("", "What holds the need there:", style="bold")
-        say(*reasons)
+    if floors := rewrites.floors(fit):
+        say("", *floors)
+    if after.verdict == "does-not-fit" and any(blocker.kind == "operator" for blocker in fit.blockers):
+        show_peak(after)
     if len(fit.curve) > 2:
         say("", "Other rewrites, which --budget and --max-extra-work choose among:", style="bold")
         show_table(rewrites.curve(fit.curve), {fit.curve.index(fit.chosen): "bold"})

@@ -80,9 +80,7 @@ class FitDialog(QDialog):
             yield ["The operators stay as they are." if fit.curve[1:] else rewrites.why_unchanged(fit)]
         yield from ([sentence] for sentence in rewrites.resolver_advice(rewrite.added_operators))
         yield from ([Styled(problem, "bad")] for problem in rewrite.comparison.problems[:1])
-        if rewrite is fit.chosen and not rewrite.comparison.fits:
-            said = " ".join(rewrite.comparison.problems[:1])
-            yield from ([blocker.reason] for blocker in fit.blockers if blocker.reason not in said)
+        yield from ([sentence] for sentence in (rewrites.floors(fit) if rewrite is fit.chosen else ()))
         yield from ([Styled(notice, "caution")] for notice in fit.notices)
 
     def _run_or_stop(self) -> None:

@@ -1,6 +1,6 @@
 """The main window: the parts' places, and what is remembered of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
@@ -51,7 +51,10 @@ class MainWindow(QMainWindow):
         self.menus = Menus(self.menuBar(), commands.commands(self))
         actions = self.menus.actions
         self.controls = Controls(session, {"shapes": actions["Input Shapes"], "sweep": actions["Sweep a Dimension"]})
-        fitting = {"fit": self.show_fit, "quantised-io": partial(self.show_fit, quantised_io=True)}
+        fitting: dict[str, Callable[[], object]] = {
+            "fit": self.show_fit,
+            "quantised-io": partial(self.show_fit, quantised_io=True),
+        }
         offers = Offers(session, self.preferences, {**fitting, "export": self.files.export_model})
         self.answer = Answer(session, offers, partial(self.workspace.reveal, "Notes"))
         self.welcome = Welcome(self.files.ask_and_open, self.files.open, self.files.recent())

@@ -48,6 +48,12 @@ def what_was_written(fit: tp.Fit) -> str:
     return f"Wrote {fit.output}.{checked}"
 
 
+def floors(fit: tp.Fit) -> list[str]:
+    """Say what no rewrite can lower, unless the model fits or the verdict has said so."""
+    said, blockers = " ".join(fit.after.problems), () if fit.after.fits else fit.blockers
+    return [blocker.reason for blocker in blockers if blocker.kind != "operator" and blocker.reason not in said]
+
+
 def file_growth(fit: tp.Fit) -> list[str]:
     before, after = fit.file_bytes_before, fit.file_bytes
     if is_a_copy(fit) or abs(after / before - 1) < 0.005:

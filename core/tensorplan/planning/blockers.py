@@ -1,7 +1,7 @@
 """What holds a model's need where it is."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ _MOST_OF_THE_PLAN, _MOST_OF_THE_NEED = 0.75, 0.5
 
 
 class Blocker(NamedTuple):
+    kind: Literal["interface", "state", "operator"]
     reason: str  # a sentence or two
     nbytes: int
     operators: tuple[int, ...] = ()  # by their places in the model's first subgraph
@@ -43,7 +44,7 @@ def interface_floors(problem: Problem) -> Iterator[Blocker]:
             reason = f"{subject} {format_bytes(nbytes)}, and no plan or rewrite goes below that."
             if any(end.id in held for end in outline.converted):
                 reason += f" The model computes in integers, so a quantised {noun} would take less."
-            yield Blocker(reason, nbytes, tensors=names)
+            yield Blocker("interface", reason, nbytes, tensors=names)
 
 
 def state_floors(deployment: Deployment) -> Iterator[Blocker]:
@@ -51,7 +52,7 @@ def state_floors(deployment: Deployment) -> Iterator[Blocker]:
         if part.kind == "state" and part.held and part.nbytes:
             size = f"{format_bytes(part.nbytes)}, {part.nbytes / deployment.needed:.0%} of the need"
             reason = f"The {part.name} takes {size}, and no plan shrinks it. A second arena could hold it."
-            yield Blocker(reason, part.nbytes)
+            yield Blocker("state", reason, part.nbytes)
 
 
 def _tightest_operator(problem: Problem) -> Iterator[Blocker]:
@@ -67,4 +68,4 @@ def _tightest_operator(problem: Problem) -> Iterator[Blocker]:
     name = problem.task_names[task]
     place = f"Operator {operators[0]} ({name})" if operators else f"Task {task} ({name})"
     reason = f"{place} needs {format_bytes(nbytes)} for what is alive there."
-    yield Blocker(reason, nbytes, operators, tuple(name for _, name in sorted(alive)[:3]))
+    yield Blocker("operator", reason, nbytes, operators, tuple(name for _, name in sorted(alive)[:3]))

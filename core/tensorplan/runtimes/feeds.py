@@ -45,7 +45,7 @@ class Feed(NamedTuple):
 
 
 class Pattern(NamedTuple):
-    """Inputs that a few lines of C can make too: bytes from a multiplicative congruential generator, each held for a run."""
+    """Inputs that a few lines of C can make too: bytes from a congruential generator, each held for a run."""
 
     seed: int
     run: int

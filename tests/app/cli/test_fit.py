@@ -1,6 +1,11 @@
-import pytest
+import re
+from pathlib import Path
 
-from micro_models import Net
+import numpy as np
+import pytest
+from ai_edge_litert.interpreter import Interpreter
+
+from micro_models import Net, with_float_ends
 from vision_models import bottleneck
 
 
@@ -25,7 +30,9 @@ def test_does_not_fit_offers_the_rewrite_that_fit_then_makes(run, model):
 
 
 def test_if_nothing_fits_the_best_is_written_and_the_peak_is_named(run, model):
-    result = run("fit", model, "-o", "out.tflite", "--budget", "1KiB", "--max-extra-work", "50%", "--time-limit", "0.3")
+    result = run(
+        "fit", model, "-o", "out.tflite", "--budget", "10KiB", "--max-extra-work", "50%", "--time-limit", "0.3"
+    )
     assert result.status == 1
     for words in ("out.tflite does not fit", "No rewrite was found that fits", "The peak is at", "Wrote out.tflite"):
         assert words in result.out
@@ -34,7 +41,7 @@ def test_if_nothing_fits_the_best_is_written_and_the_peak_is_named(run, model):
 
 def test_firmware_gets_the_added_operators(run, model):
     result = run("fit", model, "-o", "small.cc", "--time-limit", "0.3")
-    assert "must also call AddConcatenation(), AddIf(), AddPad(), AddSlice()." in result.out
+    assert "must also call AddConcatenation(), AddIf(), AddPad(), AddSlice(), AddStridedSlice()." in result.out
     assert "resolver.AddIf()" in (model.parent / "small.cc").read_text()
 
 
@@ -74,3 +81,46 @@ def test_a_remedy_that_fails_does_not_cost_the_verdict(run, model, monkeypatch):
     result = run("compare", model, "--budget", "1KiB", "--json")
     assert (result.status, result.json["verdict"]) == (1, "does-not-fit")
     assert "Rewriting the model could not be tried: KeyError" in result.err
+
+
+def test_a_float_input_is_named_as_the_floor_and_can_be_dropped(run, model):
+    with_float_ends(model)
+    options = ("--mcu", "cortex-m4", "--budget", "20KiB", "--json")
+    floor = run("fit", model, "-o", "out.tflite", *options).json
+    assert (floor["verdict"], "The input takes 27.0 KiB" in floor["problems"][0]) == ("does-not-fit", True)
+    assert [(blocker["bytes"], blocker["tensors"]) for blocker in floor["blockers"]] == [(27_648, ["image"])]
+    assert (floor["file_bytes_before"], floor["file_bytes"]) == (
+        model.stat().st_size,
+        Path("out.tflite").stat().st_size,
+    )
+
+    (remedy,) = (remedy for remedy in run("compare", model, *options).json["remedies"] if remedy["fits"])
+    lifted = run("fit", model, "-o", "out.tflite", "--quantised-io", *options).json
+    assert (remedy["name"], remedy["needed"], lifted["verdict"]) == ("quantised-io", lifted["needed"], "fits")
+    assert "'image' as int8, with scale 0.0078125 and zero point -3" in lifted["steps"][0]["description"]
+
+    floats, integers = Interpreter(str(model)), Interpreter("out.tflite")
+    stored = np.random.default_rng(0).integers(-128, 128, (1, 48, 48, 3), np.int8)
+    results = []
+    for interpreter, values in ((floats, (stored.astype("f") + 3) / 128), (integers, stored)):
+        interpreter.allocate_tensors()
+        (source,), (result,) = interpreter.get_input_details(), interpreter.get_output_details()
+        interpreter.set_tensor(source["index"], values)
+        interpreter.invoke()
+        results.append(interpreter.get_tensor(result["index"]))
+        assert (source["name"], result["name"]) == ("image", "scores")
+    assert np.array_equal(results[0], results[1] / 32)
+
+
+def test_integers_are_not_asked_of_a_model_that_converts_nothing(run, model):
+    result = run("fit", model, "-o", "out.tflite", "--quantised-io", "--budget", "1MiB")
+    assert (result.status, "no float input or output" in result.err) == (0, True)
+
+
+def test_a_tail_that_is_most_of_the_need_is_named(run, model):
+    net = Net("int8")
+    x = y = net.value([1, 1, 1, 64])
+    for _ in range(8):
+        y = net.windowed("CONV_2D", y, (1, 1), depth=64)
+    result = run("fit", net.save(model, [x], [y]), "-o", "out.tflite", "--mcu", "cortex-m4")
+    assert re.search(r"The persistent tail takes 5\.\d+ KiB, \d\d% of the need", result.out)

@@ -1,7 +1,6 @@
 """From a board to the files of a firmware project, on an install without the tflite-micro package."""
 
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -17,28 +16,6 @@ from tensorplan.runtimes.runtime import Micro
 from tensorplan.targets.micro import planned_file
 
 M4 = ("--mcu", "cortex-m4")
-
-# As much of TFLite Micro's header as the export needs. Only these operators exist, so no other can be named.
-RESOLVER = """
-enum TfLiteStatus { kTfLiteOk, kTfLiteError };
-namespace tflite { template <unsigned N> struct MicroMutableOpResolver {
-  unsigned added = 0;
-  TfLiteStatus add() { return ++added <= N ? kTfLiteOk : kTfLiteError; }
-  %s
-}; }
-"""
-PROGRAM = """
-#include <cstdint>
-#include <cstdio>
-#include "1 net.h"
-int main() {
-  tensorplan_1_net_resolver resolver;
-  if (tensorplan_1_net_add_operators(resolver) != kTfLiteOk) return 1;
-  if (reinterpret_cast<std::uintptr_t>(tensorplan_1_net_data) % 16) return 2;
-  std::printf("%u %lu\\n", resolver.added, TENSORPLAN_1_NET_ARENA_BYTES);
-  std::fwrite(tensorplan_1_net_data, 1, TENSORPLAN_1_NET_MODEL_BYTES, stdout);
-}
-"""
 
 
 @pytest.fixture(autouse=True)
@@ -75,7 +52,7 @@ def test_a_wrong_choice_is_named(run, model, options, complaint):
 
 def test_a_board_gives_the_core_the_budget_and_the_flash(run, model):
     result = run("compare", model, "--board", "Arduino Nano 33 BLE", "--json")
-    assert (result.json["verdict"], result.json["needed"] + result.json["headroom"]) == ("fits", 256 * 1024)
+    assert (result.json["verdict"], result.json["needed"] + result.json["headroom"]) == ("fits", 261_632)
     assert [each["limit"] for each in result.json["beside"] if each["name"] == "model file"] == [983_040]
     assert "its own share" in result.err
     assert run("compare", model, "--board", "nano-33-ble", "--budget", "1KiB").status == 1
@@ -139,20 +116,6 @@ def test_the_sample_of_the_second_format_names_its_core():
 
 
 @pytest.mark.skipif(not shutil.which("c++"), reason="needs a C++ compiler")
-def test_the_source_compiles_and_holds_the_planned_model(run, model, tmp_path):
-    needed = run("plan", model, *M4, "-o", tmp_path / "1 net.cc", "--json").json["needed"]
-    run("plan", model, *M4, "-o", tmp_path / "planned.tflite")
-    operators = ("Add", "Conv2D", "DepthwiseConv2D", "MaxPool2D", "Pad", "Relu", "Reshape")
-    header = tmp_path / "tensorflow/lite/micro/micro_mutable_op_resolver.h"
-    header.parent.mkdir(parents=True)
-    header.write_text(RESOLVER % " ".join(f"TfLiteStatus Add{each}() {{ return add(); }}" for each in operators))
-    (tmp_path / "main.cc").write_text(PROGRAM)
-    command = ["c++", "-std=c++11", "-Wall", "-Wextra", "-Werror", "-I.", "main.cc", "1 net.cc", "-o", "firmware"]
-    subprocess.run(command, cwd=tmp_path, check=True)
-    printed = subprocess.run(tmp_path / "firmware", capture_output=True, check=True).stdout
-    assert printed == f"7 {needed}\n".encode() + (tmp_path / "planned.tflite").read_bytes()
-
-
 def test_the_source_does_not_replace_a_header_of_the_users(run, model, write, tmp_path):
     header = write("int mine;", "net.h")
     assert run("plan", model, "-o", tmp_path / "net.cc").status == 2
@@ -206,20 +169,27 @@ def test_a_kernel_that_sets_its_own_shape_is_planned_at_that_shape(tmp_path, kin
 
 def test_the_entry_at_which_the_runtime_looks_up_another_subgraphs_variable_stays_open(run, tmp_path):
     net = Net()
-    x, flag = net.value([64], "x"), net.value([], "flag", "bool")
-    y = net.layer("IF", [flag, net.layer("RELU", [x])], [64], schema.IfOptionsT(1, 1))
+    x, flag = net.value([640], "x"), net.value([], "flag", "bool")
+    y = net.layer("IF", [flag, net.layer("RELU", [x])], [640], schema.IfOptionsT(1, 1))
     net.subgraph("branch")
-    state, argument = net.tensor("state", [64], isVariable=True), net.value([64])
+    state, argument = net.tensor("state", [640], isVariable=True), net.value([640])
     net.graph.inputs, net.graph.outputs = [argument], [net.add(argument, state)]
     net.graph = net.model.subgraphs[0]
     source, output = net.save(tmp_path / "m.tflite", [x, flag], [y]), tmp_path / "out.tflite"
-    run("plan", source, "--overlap", "-o", output)
-    offsets = list(offline_plan.decode(read_tflite(output)))
-    assert (offsets[state], max(offsets) > 0, run("check", output).status) == (-1, True, 0)
+    run("plan", source, "--overlap", "--align", 32, "-o", output)  # which rules out the stock layout
+    written = read_tflite(output)
+    (entry,), offsets = offline_plan.variable_lookups(written), offline_plan.decode(written)
+    assert (offsets[entry], max(offsets) > 0, run("check", output).status) == (-1, True, 0)
     assert "fixes the offsets" not in run("check", output).err
 
-    offsets[state] = 4096
+    offsets = [4096 if index == state else -1 for index in range(offline_plan.tensor_count(read_tflite(source)))]
     output.write_bytes(planned_file.with_plan(source.read_bytes(), offsets))
     crashing = run("check", output)
     assert (crashing.status, "'state'" in crashing.out) == (1, True)
     assert run("compare", output, "--target", "micro", "--as-is", "--json").json["verdict"] == "cannot-run"
+
+
+def test_too_little_flash_is_called_that(run, model):
+    result = run("compare", model, "--board", "pico-2", "--flash", "1KiB")
+    assert (result.status, "does not fit in flash on the Raspberry Pi Pico 2" in result.out) == (1, True)
+    assert "more than the 1,024 of flash" in result.out

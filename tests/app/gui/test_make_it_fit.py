@@ -3,6 +3,7 @@ from PySide6.QtWidgets import QFileDialog
 
 import tensorplan as tp
 from gui_user import LEFT
+from micro_models import with_float_ends
 from tensorplan_app.gui.fit_dialog import FitDialog
 from vision_models import bottleneck
 
@@ -43,3 +44,14 @@ def test_the_search_can_be_stopped(user, tmp_path):
     user.click(dialog.run_button)
     assert (dialog.headline.text(), dialog.save_button.isEnabled()) == ("Stopped.", False)
     assert not user.session.activities.progress
+
+
+def test_integer_inputs_are_a_choice_where_the_input_is_the_floor(start, tmp_path):
+    user = start(mcu="cortex-m4", budget=20 << 10)
+    user.open(with_float_ends(tmp_path / "model.tflite"))
+    user.command("Make It Fit")
+    dialog = user.window.findChild(FitDialog)
+    assert "The input takes 27.0 KiB" in user.read(dialog.changes)
+    dialog.quantised_io.click()
+    user.wait()
+    assert (dialog.fit.verdict, "zero point -3" in user.read(dialog.changes)) == ("fits", True)

@@ -214,7 +214,8 @@ def test_mobilenet_v2_fits_a_cortex_m4_with_512_kib():
     result = tp.fit(SHARED / "cases/fit/mobilenet_v2_int8.tflite", mcu="cortex-m4", budget=512 << 10, time_limit=1)
     assert (result.verdict, result.needed_as_is) == ("fits", 1_660_128)
     assert result.after.total < 347 << 10
-    assert result.added_operators == ("AddConcatenation", "AddIf", "AddPad", "AddSlice")
+    assert result.added_operators == ("AddConcatenation", "AddIf", "AddPad", "AddSlice", "AddStridedSlice")
+    assert result.chosen.extra_work < 5
 
 
 @pytest.mark.shared

@@ -48,6 +48,7 @@ def candidates(plan: Plan, lowering: MicroLowering, limits: SearchLimits, monito
         yield LayoutChoice(Arrangement.PLAN, head.carried, plan)
         return
     is_best = isinstance(plan, OffsetPlan) and plan.optimal and not lowering.schedule.floating
+    is_best = is_best and not lowering.fillers(head.offsets(plan))
     options = SearchOptions(*limits, monitor)
     rearranged = None if is_best else _rearranged(plan, lowering, options)
     yield LayoutChoice(Arrangement.PLAN, head.offsets(plan), plan, is_repeatable=not options.clock.has_cut)

@@ -57,10 +57,13 @@ class MicroLowering:
     def _numbering(self) -> Numbering:
         return Numbering(self.schedule.stored)
 
+    def fillers(self, offsets: Offsets) -> int:
+        """Return how many constants are added, so that every copy of the runtime reads this plan alike."""
+        return self._numbering.fillers if self.schedule.is_deployable and self._numbering.applies_to(offsets) else 0
+
     def size(self, offsets: Offsets, *, as_is: bool = False) -> ArenaSize:
         """Return the arena of the model that `model` writes with this plan, or `as_is` of the file that has it."""
-        is_renumbered = not as_is and self.schedule.is_deployable and self._numbering.applies_to(offsets)
-        fillers = self._numbering.fillers if is_renumbered else 0
+        fillers = 0 if as_is else self.fillers(offsets)
         return arena_size(self.schedule, offsets, is_split=self.options[TAIL_BUDGET] is not None, fillers=fillers)
 
     def model(self, original: bytes, offsets: Offsets | None) -> bytes:

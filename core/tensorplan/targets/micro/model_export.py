@@ -104,6 +104,8 @@ def _replacement(deployment: MicroDeployment) -> Iterator[str]:
     if chosen is ours:
         return
     cause = f"with the plan, the head would be {ours.size.head:,} bytes and not {chosen.size.head:,}"
+    if ours.size.head <= chosen.size.head and ours.size.total > chosen.size.total:
+        cause = f"with the plan, the whole arena would be {ours.size.total:,} bytes and not {chosen.size.total:,}"
     yield f"The model was written with {chosen.choice.arrangement}: {cause}."
 
 
