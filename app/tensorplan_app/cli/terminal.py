@@ -177,6 +177,8 @@ def show_fit(fit: tp.Fit) -> None:
     _show_remarks(after.problem)
     if floors := rewrites.floors(fit):
         say("", *floors)
+    if after.verdict == "does-not-fit" and after.problem.outline and after.problem.outline.converted:
+        say("", "With --quantised-io the model takes and gives integers, in place of its floats.")
     if after.verdict == "does-not-fit" and any(blocker.kind == "operator" for blocker in fit.blockers):
         show_peak(after)
     if len(fit.curve) > 2:

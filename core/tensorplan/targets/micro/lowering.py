@@ -18,6 +18,7 @@ from tensorplan.problem.records import Records
 from tensorplan.targets import model_notices
 from tensorplan.targets.micro import cores, notices, planned_file, vela
 from tensorplan.targets.micro.arena_size import ArenaSize, arena_size
+from tensorplan.targets.micro.head import runtime_placement
 from tensorplan.targets.micro.kernels import Build, build_for
 from tensorplan.targets.micro.kernels.call import ALIGNMENT
 from tensorplan.targets.micro.numbering import Numbering, is_portable
@@ -73,8 +74,15 @@ class MicroLowering:
             return planned_file.with_plan(original, None, None, stored) if stored.is_resized else original
         note = PlannedFor(build.mcu, build.kernels, build.release, after_vela=stored.is_for_npu)
         if self._numbering.applies_to(offsets) and (renumbered := self._renumbered(original)):
-            return planned_file.with_plan(renumbered, self._numbering.offsets(offsets), note)
+            return planned_file.with_plan(renumbered, self._numbering.offsets(self._settled(offsets)), note)
         return planned_file.with_plan(original, offsets, note, stored if stored.is_resized else None)
+
+    def _settled(self, offsets: Offsets) -> Offsets:
+        """Fix the tensors whose entries had to stay open, where the runtime would put them. New numbers free those."""
+        floating = self.schedule.floating.difference(self.schedule.scratch)
+        placement = runtime_placement(self.schedule, offsets) if floating else {}
+        places = {usage.number: placement[usage] for usage in floating if usage in placement}
+        return [places.get(number, offset) for number, offset in enumerate(offsets)]
 
     def _renumbered(self, original: bytes) -> bytes | None:
         """Return None if the file has an index that cannot be followed, and this runtime does not need it changed."""

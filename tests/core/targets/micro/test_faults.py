@@ -89,12 +89,12 @@ def test_no_pad_is_folded_into_a_wrong_layer(tmp_path):
 
 def test_stripes_of_one_row_leave_no_column_over(tmp_path):
     net = Net("int8")
-    x = net.value([1, 12, 256, 4])
+    x = net.value([1, 48, 64, 4])
     wide = net.windowed("CONV_2D", x, (1, 1), depth=64)
     path = net.save(tmp_path / "m.tflite", [x], [net.windowed("CONV_2D", wide, (1, 3), (1, 2), padding=VALID, depth=4)])
-    result = tp.fit(path, **M55, **QUICK)
-    assert "12 stripes" in result.steps[0].description
-    assert not result.after.problem.obstacles
+    result = tp.fit(path, **M55, overhead=0, **QUICK)
+    shapes = [tensor.shape for subgraph in result.after.problem._model.graph.subgraphs for tensor in subgraph.tensors]
+    assert ((1, 1, 63, 64) in shapes, result.after.problem.obstacles) == (True, ())
 
 
 def test_what_the_arduino_library_lacks_or_computes_wrongly(tmp_path):

@@ -39,10 +39,16 @@ def distance(call: Call, slot: int) -> int | None:
         return _joined(call, slot)
     if slot != 0:
         return None
-    if kind == "SLICE":  # every element moves towards the start
+    if kind == "SLICE" or (kind == "STRIDED_SLICE" and _runs_forwards(call)):  # every element moves towards the start
         return 0
     elements = Geometry.of(call).lead() if kind in _WINDOWED else _padded(call) if kind in PADS else None
     return None if elements is None else elements * _ELEMENT_BYTES[output.dtype]
+
+
+def _runs_forwards(call: Call) -> bool:
+    """It copies runs with memcpy, which must work from front to back."""
+    strides = call.input(3).values()
+    return strides is not None and bool((strides > 0).all())
 
 
 def _elementwise(source: Tensor, output: Tensor) -> int | None:
