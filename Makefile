@@ -31,7 +31,7 @@ bundle: $(VENV)/.has-bundle  ## the self-contained Linux bundle, in dist/
 	$(BIN)/python packaging/bundle.py
 	packaging/smoke.sh dist/tensorplan/tensorplan
 
-# uv ignores the upper limit on Python of the newest backports-strenum. pip does not, so it is left to choose.
+# uv ignores the upper limit on Python of the newest backports-strenum. pip does not, so it is left unpinned for pip.
 pins: $(VENV)/.has-dev  ## move every tested version to the newest release
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --upgrade \
 		--no-emit-package backports-strenum --no-header --no-annotate --quiet --output-file $(PINS)
@@ -40,7 +40,10 @@ $(BIN)/pip:
 	@$(PYTHON) -c '$(REQUIRE_PYTHON_3_11)' || { echo "Python 3.11 or newer is needed: make PYTHON=python3.12"; exit 1; }
 	@$(PYTHON) -m venv $(VENV) || { echo "Python's venv module is needed: sudo apt install python3-venv"; exit 1; }
 
-$(VENV)/.has-%: pyproject.toml $(PINS) | $(BIN)/pip
-	@echo "Installing into $(VENV). This takes a minute or two, once."
-	$(BIN)/pip install --quiet --constraint $(PINS) --editable '.$(if $(filter-out base,$*),[$*])'
+$(BIN)/uv: | $(BIN)/pip
+	$(BIN)/pip install --quiet --constraint $(PINS) uv
+
+$(VENV)/.has-%: pyproject.toml $(PINS) | $(BIN)/uv
+	@echo "Installing into $(VENV). This takes up to a minute, once."
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint $(PINS) --editable '.$(if $(filter-out base,$*),[$*])'
 	@touch $@
