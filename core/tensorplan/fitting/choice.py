@@ -3,16 +3,21 @@
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from tensorplan._support.progress import Progress
+from tensorplan.fitting.folding import fold_constants
 from tensorplan.fitting.trials import Rewrite, Trials
 from tensorplan.problem.notices import Notice, no_effect
 from tensorplan.rewrites.candidate import Candidate
+from tensorplan.rewrites.composites import open_composites
+from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.rewrites.cures import cured
 from tensorplan.rewrites.interface import with_quantised_interface
+from tensorplan.rewrites.layouts import cancel_layouts
 from tensorplan.rewrites.order import reorder
 from tensorplan.rewrites.pads import fold_pads
+from tensorplan.rewrites.recomputing import recompute_for_norms
 from tensorplan.rewrites.search import Combination, SplitSearch
 from tensorplan.rewrites.unused import drop_unused
 
@@ -21,6 +26,13 @@ _SMALLEST = 6  # of the combinations with the least estimated memory, since esti
 _ALONG_THE_CURVE = 4
 _MOST_FINALS = 3
 _MOST_OPERATORS_TO_SPLIT = 5_000
+
+
+class _Variant(NamedTuple):
+    """A model that is ready to be split."""
+
+    candidate: Candidate
+    costs: RewriteCosts
 
 
 class Chooser:
@@ -36,7 +48,6 @@ class Chooser:
         self.is_repeatable = self.original.comparison.is_repeatable
         self._baseline = self.original  # which every other choice must beat
         self._options = [self.original]
-        self._tidy_work = 1.0  # that of the model which is split, over the original's
         self._tried: dict[tuple[int, float], Rewrite] = {}
 
     @property
@@ -64,7 +75,10 @@ class Chooser:
             self._try(tidy)
         can_split = self._trials.format.adds_operators and len(tidy.graph.main.operators) <= _MOST_OPERATORS_TO_SPLIT
         if can_split and not self._is_done(full_curve):
-            self._split(tidy, full_curve)
+            costs = trials.costs(tidy.graph)
+            self._split(_Variant(tidy, costs), full_curve)
+            if not self._is_done(full_curve) and (again := recompute_for_norms(tidy, costs)) is not tidy:
+                self._split(_Variant(again, trials.costs(again.graph)), full_curve)
 
     def choose(self) -> Rewrite:
         """Return the best rewrite, once its very file has been planned."""
@@ -110,13 +124,18 @@ class Chooser:
         """Return the model after the passes that cost no time."""
         self._monitor.report(Progress("Looking for a better order of the operators"))
         if self._trials.format.adds_operators:
-            candidate = fold_pads(drop_unused(candidate), self._trials.original_costs)
+            candidate = fold_constants(open_composites(drop_unused(candidate)), self._trials.model, self._monitor)
+            candidate = fold_pads(cancel_layouts(candidate), self._trials.original_costs)
         return reorder(candidate, self._trials.costs(candidate.graph), self._monitor)
 
-    def _split(self, tidy: Candidate, full_curve: bool) -> None:
-        search = SplitSearch(self._trials.costs(tidy.graph), self._monitor)
-        self._tidy_work = 1 + self._trials.extra_work(tidy) / 100
-        allowed = list(filter(self._is_allowed, search.combinations()))
+    def _split(self, tidy: _Variant, full_curve: bool) -> None:
+        search = SplitSearch(tidy.costs, self._monitor)
+        share_of_work = 1 + self._trials.extra_work(tidy.candidate) / 100
+
+        def is_allowed(combination: Combination) -> bool:
+            return share_of_work * (100 + combination.extra_work) - 100 <= self._max_extra_work
+
+        allowed = list(filter(is_allowed, search.combinations()))
         frontier = list(_improving(allowed, lambda option: option.change))
         if self.original.comparison.budget is not None and not self._is_done(full_curve=False):
             bisect_left(frontier, True, key=lambda option: _meets_budget(self._planned(option, tidy)))
@@ -130,21 +149,18 @@ class Chooser:
             return
         first = self._planned(smallest[0], tidy).comparison
         without_waste = first.needed - first.deployment.planned_bytes + first.lower_bound
-        for combination in filter(self._is_allowed, search.with_finer_stripes(smallest[0])):
+        for combination in filter(is_allowed, search.with_finer_stripes(smallest[0])):
             if without_waste + combination.change - smallest[0].change < min(
                 rewrite.needed for rewrite in self._options
             ):
                 self._planned(combination, tidy)
 
-    def _is_allowed(self, combination: Combination) -> bool:
-        return self._tidy_work * (100 + combination.extra_work) - 100 <= self._max_extra_work
-
-    def _planned(self, combination: Combination, tidy: Candidate) -> Rewrite:
+    def _planned(self, combination: Combination, tidy: _Variant) -> Rewrite:
         key = combination.change, combination.extra_work
         if key not in self._tried:
             self._monitor.report(Progress(f"Planning rewrite {len(self._tried) + 1}"))
             self._tried[key] = self._try(
-                cured(combination.applied(tidy), self._trials.original_costs, is_announced=False)
+                cured(combination.applied(*tidy), self._trials.original_costs, is_announced=False)
             )
         return self._tried[key]
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tensorplan.formats.tflite.format import for_any_runtime
 from tensorplan.graph import Graph, Operator, Subgraph
-from tensorplan.graph.operators import meaning_of
+from tensorplan.graph.operators import is_hybrid, meaning_of, mixes_its_input
 from tensorplan.graph.operators.windows import COLUMNS
 from tensorplan.rewrites.builder import THE_REST, SubgraphBuilder
 
@@ -55,3 +55,20 @@ def _free_slice(operator: Operator, builder: SubgraphBuilder) -> Operator:
     output = builder.tensors[operator.writes[0]]
     builder.tensors[operator.writes[0]] = replace(output, open_axes=(*output.open_axes, COLUMNS))
     return replace(operator, inputs=(*operator.inputs[:2], free))
+
+
+def mixing_inputs(graph: Graph) -> int:
+    """Count the hybrid layers whose results depend on how their input is cut."""
+    return sum(mixes_its_input(operator, graph.main.tensors) for operator in graph.main.operators)
+
+
+def with_float_weights(graph: Graph) -> Graph:
+    builder = SubgraphBuilder(graph.main.tensors)
+    for operator in graph.main.operators:
+        weights = builder.tensors[operator.reads[1]] if is_hybrid(operator, builder.tensors) else None
+        if weights and weights.quantisation and (values := weights.values()) is not None:
+            shape = [-1 if axis == weights.quantisation.axis else 1 for axis in range(values.ndim)]
+            floats = builder.constant(values * weights.quantisation.scales.reshape(shape), "float32")
+            operator = replace(operator, inputs=(operator.inputs[0], floats, *operator.inputs[2:]))
+        builder.operators.append(operator)
+    return graph.with_main(builder.subgraph(graph.main.name, graph.main.inputs, graph.main.outputs))

@@ -23,6 +23,10 @@ from tensorplan.runtimes.values import Agreement, DisagreementError, Pair, Value
 _LEAST_WIDTH = 32
 _MOST_ELEMENTS = 2e8  # of all tensors together; more take too long at their full width
 _MOST_WORK_FOR_REFERENCE = 2e8  # in multiply-accumulates, which take them about a second in all
+_IN_FLOATS = (
+    "The values were compared with float weights, as a GPU computes them. On a processor this model rounds a little "
+    "differently from the original."
+)
 
 
 class Checked(NamedTuple):
@@ -66,13 +70,15 @@ class _Comparer:
     """Runs the files as they are, and variants that also show each stage's results, which outputs can hide."""
 
     def __init__(self, original: Model, written: Model, candidate: Candidate, monitor: Monitor) -> None:
-        self._models, self._monitor = (original, written), monitor
+        self._models, self._monitor, self._keeps_columns = (original, written), monitor, candidate.keeps_columns
+        # The processor would round each stripe of a hybrid layer in its own way, so those are compared in floats.
+        self._in_floats = probes.mixing_inputs(written.graph) > probes.mixing_inputs(original.graph)
         self._main = main = original.graph.main
         # A stripe has its whole tensor as its origin too, but not that one's name.
         self._results = {
             tensor.origin.place: index
             for index, tensor in enumerate(candidate.graph.main.tensors)
-            if tensor.origin in candidate.results and tensor.origin
+            if tensor.origin in candidate.results and tensor.origin and tensor.origin.subgraph == original.graph.entry
             if tensor.name == main.tensors[tensor.origin.place].name
         }
         self._inferences = 1 + any(has_side_effects(main, operator) for operator in main.operators)
@@ -83,7 +89,11 @@ class _Comparer:
         inputs = Run.of(b"", self._models[0].graph).inputs
         is_large = sum(self._main.tensors[index].elements for index in self._main.writers) > _MOST_ELEMENTS
         step = math.lcm(_LEAST_WIDTH, _total_stride(self._main))
-        if is_large and (narrowed := [_narrowed(port, step) for port in inputs if _narrowed(port, step) != port]):
+        if (
+            is_large
+            and self._keeps_columns
+            and (narrowed := [_narrowed(port, step) for port in inputs if _narrowed(port, step) != port])
+        ):
             finding = self.on(all_kernels, width_step=step)
             if finding.is_checked:
                 remark = f"To save time, the images had all their rows but only {narrowed[0].shape[COLUMNS]} columns."
@@ -98,12 +108,15 @@ class _Comparer:
             probes.without_unknown_operators(probes.showing(model.graph, list(shown)), keeps_custom=keeps_custom)
             for model, shown in zip(self._models, (hidden, hidden.values()), strict=True)
         ]
+        graphs = list(map(probes.with_float_weights, graphs)) if self._in_floats else graphs
         outputs = graphs[0].main.outputs
         if not outputs:
             return _Finding(False, ("all of its outputs come from custom or random operators",))
         shown = [_run_of(model, graph, width_step) for model, graph in zip(self._models, graphs, strict=True)]
         original, written = (Run.of(model.content, model.graph, with_outputs=True) for model in self._models)
-        is_comparable = not width_step and not any(meaning_of(operator).is_random for operator in self._main.operators)
+        is_comparable = not (width_step or self._in_floats) and not any(
+            meaning_of(operator).is_random for operator in self._main.operators
+        )
         pairs = (
             Pair(shown[0], shown[1], self._inferences),
             Pair(original, written, self._inferences if is_comparable else 0),
@@ -113,7 +126,8 @@ class _Comparer:
         if cause := _blindness(agreement, shown[0].outputs, essential):
             return _Finding(False, (cause,))
         is_partial = len(outputs) < len(self._main.outputs) + len(hidden)
-        return _Finding(True, tuple(_remarks(agreement, shown[0].outputs, is_partial)))
+        remarks = (*_remarks(agreement, shown[0].outputs, is_partial), *([_IN_FLOATS] if self._in_floats else []))
+        return _Finding(True, remarks)
 
 
 def _run_of(model: Model, graph: Graph, width_step: int) -> Run:

@@ -82,6 +82,14 @@ class Tensor:
     def elements(self) -> int:
         return math.prod(self.shape)
 
+    def means_the_same_as(self, other: "Tensor") -> bool:
+        """Say whether a stored number stands for the same value in both."""
+        ours, theirs = self.quantisation, other.quantisation
+        if ours is None or theirs is None:
+            return ours is theirs and self.dtype == other.dtype
+        is_scaled_alike = np.array_equal(ours.scales, theirs.scales)
+        return self.dtype == other.dtype and is_scaled_alike and np.array_equal(ours.zero_points, theirs.zero_points)
+
     def values(self) -> NDArray[Any] | None:
         """Return a constant's dense elements, not dequantised. None if they are in another file, packed, or text."""
         if self.storage is None or self.storage.data is None or self.dtype not in np.sctypeDict:

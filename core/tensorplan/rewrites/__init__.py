@@ -2,9 +2,11 @@
 
 candidate, costs, builder    a rewritten graph with its steps; what a target pays for; adding tensors and operators
 interface, cures             changes that the user or the kernels call for
-unused, pads, order          passes that cost no time
-rows, recognition            which rows an operator reads; which operators work row by row
+unused, composites, layouts  passes that cost no time
+pads, order                  likewise
+recomputing                  copies of layers, with which a norm over an image can be split
+layers, recognition          which part an operator reads along an axis; following an axis through the graph
 pipeline, moves, stripes     which rows each step makes; what it copies and computes; the operators that do so
-channels                     running a few layers on one group of channels at a time
+naming                       a split in the model's own terms
 footprint, stages, search    cheap estimates; the ways to split each run of operators; the best combinations
 """

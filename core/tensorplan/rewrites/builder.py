@@ -42,14 +42,24 @@ class SubgraphBuilder:
         """Add a tensor like `whole`, but with these sizes along some axes."""
         shape = tuple(sizes.get(axis, size) for axis, size in enumerate(whole.shape))
         name, nbytes = f"{whole.name[-_LONGEST_NAME:]}/{label}", dense_bytes(shape, whole.dtype)
+        if whole.role is Role.CONSTANT:  # it will be handed to a subgraph
+            whole = replace(whole, role=Role.RUNTIME, storage=None, origin=None)
         return self.add(replace(whole, name=name, shape=shape, nbytes=nbytes))
+
+    def cut(self, constant: Tensor, axis: int, start: int, stop: int) -> int:
+        """Add a part of a constant, with its share of the scales."""
+        whole, quantisation = constant.values(), constant.quantisation
+        assert whole is not None
+        if quantisation is not None and len(quantisation.scales) > 1 and (quantisation.axis == axis or whole.ndim == 1):
+            zero_points = np.broadcast_to(quantisation.zero_points, quantisation.scales.shape)[start:stop]
+            quantisation = Quantisation(quantisation.scales[start:stop], zero_points, axis)
+        return self.constant(whole.take(range(start, stop), axis), constant.dtype, quantisation)
 
     def constant(self, values: ArrayLike, dtype: str = "int32", quantisation: Quantisation | None = None) -> int:
         """Add a constant, unless an equal one was added. Every tensor costs TFLite Micro a few bytes."""
         array = np.asarray(values, np.dtype(dtype).newbyteorder("<"))
-        key = array.tobytes(), array.shape, dtype, quantisation
-        if key not in self._constants:
-            storage = new_storage(array.tobytes())
+        storage = new_storage(array.tobytes())
+        if (key := (storage, array.shape, dtype, quantisation)) not in self._constants:
             tensor = Tensor(f"constant_{len(self.tensors)}", array.shape, dtype, array.nbytes, Role.CONSTANT, storage)
             self._constants[key] = self.add(replace(tensor, quantisation=quantisation))
         return self._constants[key]
@@ -62,7 +72,10 @@ class SubgraphBuilder:
         whole, piece = self.tensors[source].shape, self.tensors[output]
         begin = [starts.get(axis, 0) for axis in range(len(whole))]
         if not self._slices_by_runs(piece):  # sizes are written out, since XNNPACK before LiteRT 2.4 takes no others
-            size = [THE_REST if 0 in piece.open_axes else piece.shape[0], *piece.shape[1:]]
+            size = [
+                THE_REST if 0 in piece.open_axes and piece.shape[0] == whole[0] else piece.shape[0],
+                *piece.shape[1:],
+            ]
             self.run("SLICE", [source, self.constant(begin), self.constant(size)], output)
             return
         # With the whole axes masked, the end of one stripe is the same constant as the start of the next.

@@ -12,7 +12,20 @@ from tensorplan.rewrites.builder import SubgraphBuilder
 class RewriteStep:
     """One change that `fit` makes."""
 
-    kind: Literal["interface", "cure", "unused", "pads", "order", "stripes", "channels", "overlap"]
+    kind: Literal[
+        "interface",
+        "cure",
+        "unused",
+        "composites",
+        "constants",
+        "layouts",
+        "pads",
+        "order",
+        "recompute",
+        "stripes",
+        "channels",
+        "overlap",
+    ]
     description: str  # a sentence
     operators: tuple[int, ...] = ()  # those that it changes, by their places in the original
 
@@ -22,6 +35,7 @@ class Candidate:
     graph: Graph
     steps: tuple[RewriteStep, ...] = ()
     results: tuple[TensorId, ...] = ()  # the original's tensors that are now computed in another way
+    keeps_columns: bool = True  # nothing was cut for the width of an image
 
     def with_main(self, main: Subgraph, *steps: RewriteStep, results: tuple[TensorId, ...] = ()) -> "Candidate":
         graph = self.graph.with_main(main)
@@ -34,21 +48,26 @@ def with_operators(subgraph: Subgraph, places: range, builder: SubgraphBuilder) 
     return replace(subgraph, tensors=tuple(builder.tensors), operators=operators)
 
 
-def with_fixed_sizes(subgraph: Subgraph) -> Subgraph:
-    """Slices are cut for one size of the inputs. Only the batch stays open."""
+def with_fixed_sizes(subgraph: Subgraph, *, keeps_batch: bool = True) -> Subgraph:
+    """Slices are cut for one size of the inputs."""
     tensors = (
-        replace(tensor, open_axes=(0,) if 0 in tensor.open_axes else ()) if tensor.open_axes else tensor
+        replace(tensor, open_axes=(0,) if keeps_batch and 0 in tensor.open_axes else ()) if tensor.open_axes else tensor
         for tensor in subgraph.tensors
     )
     return replace(subgraph, tensors=tuple(tensors))
 
 
 def operators_named(places: tuple[int, ...]) -> str:
+    if not places:
+        return "the added operators"
     return f"operators {places[0]} to {places[-1]}" if places[1:] else f"operator {places[0]}"
 
 
 def original_places(subgraph: Subgraph, places: range | list[int]) -> tuple[int, ...]:
-    return tuple(sorted(origin.place for place in places if (origin := subgraph.operators[place].origin)))
+    """What came from another subgraph has no place in the original's main one."""
+    origins = [origin for place in places if (origin := subgraph.operators[place].origin)]
+    own = min((operator.origin.subgraph for operator in subgraph.operators if operator.origin), default=0)
+    return tuple(sorted({origin.place for origin in origins if origin.subgraph == own}))
 
 
 def original_tensors(subgraph: Subgraph, indices: list[int] | tuple[int, ...]) -> tuple[TensorId, ...]:

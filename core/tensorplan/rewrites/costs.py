@@ -17,13 +17,17 @@ class RewriteCosts:
     pads_in_place = False
     most_joined = 1 << 30  # inputs of one CONCATENATION
     early_joins = 1  # the groups in which finished stripes are joined while the stage still runs
-    types = frozenset({"float32", "int8", "uint8", "int16"})  # that can be sliced, joined and padded
+    types = frozenset({"float32", "int8", "uint8", "int16", "int32", "int64", "bool"})  # that can be sliced and joined
+    ranks = range(1, 6)  # likewise
+    dequantises_weights = False  # it computes a layer with float tensors in floats, whatever its weights are
     pads_with_any_value = True
     added_operator_bytes = 0  # of each slice, concatenation or pad, beside its tensors
+    subgraph_bytes = 0  # of each one that is added
 
     # Work is counted in multiply-accumulates.
     work_per_copy = 2.0  # of one element, in a slice, a concatenation or a pad
     work_per_operator = 2_000.0
+    work_per_passed_byte = 0.0  # into a called subgraph
 
     def __init__(self, subgraph: Subgraph) -> None:
         self.subgraph = subgraph
@@ -42,6 +46,11 @@ class RewriteCosts:
             for index, tensor in enumerate(self.subgraph.tensors)
         ]
 
+    @property
+    def sharing_choices(self) -> tuple[bool, ...]:
+        """Whether to try a stage with shared steps, without them, or both."""
+        return (self.shares_steps,)
+
     def may_split(self, place: int) -> bool:
         return True
 
@@ -59,6 +68,10 @@ class RewriteCosts:
     def operator_bytes(self, place: int) -> int:
         """Return what each further copy of an operator takes beside its tensors."""
         return 0
+
+    def bytes_of_part(self, place: int, part: Operator, tensors: Sequence[Tensor]) -> int:
+        """Return that for an operator that does a part of the work at `place`."""
+        return self.operator_bytes(place)
 
     def added_bytes(self, operator: Operator) -> int:
         """Return that for an operator that a rewrite adds."""

@@ -1,18 +1,18 @@
 """Estimates of the memory and the work of a subgraph, and of its parts once they are split."""
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from tensorplan.graph import Operator
+from tensorplan.graph import Operator, Role
 from tensorplan.graph.operators.windows import COLUMNS, ROWS
-from tensorplan.rewrites.channels import sketched_group
 from tensorplan.rewrites.costs import RewriteCosts
+from tensorplan.rewrites.layers import Span
 from tensorplan.rewrites.moves import Action, Move, Piece, StripeStep
 from tensorplan.rewrites.pipeline import Pipeline, Stage
-from tensorplan.rewrites.rows import Span
-from tensorplan.rewrites.stripes import shares_steps, sketched
+from tensorplan.rewrites.stripes import sketched
 
 
 class Footprint(NamedTuple):
@@ -69,27 +69,33 @@ class Estimator:
         margin = self._margins[place]
         return 0 if margin is None else max(min(dying, written) - margin, 0)
 
-    def of_channels(self, places: range, groups: Sequence[range]) -> Footprint:
-        share = max(map(len, groups)) / groups[-1].stop
-        sizes = [self._sizes[self._subgraph.operators[place].writes[0]] for place in places]
-        pairs = zip(places, [0, *sizes], sizes, strict=False)
-        working = max(read + written - self._shared(place, read, written) for place, read, written in pairs)
-        running = self.crossing[places.start] + int(share * working + (1 - share) * sizes[-1])
-        parts = {place: sketched_group(self._subgraph, place, max(map(len, groups))) for place in places}
-        running += max(self.costs.scratch_of_part(place, *part) for place, part in parts.items())
-        added = (len(groups) - 1) * len(places) + 1
-        work = self._concatenating(self._subgraph.operators[places[-1]].writes[0], -1, len(groups))
-        for place in places:
-            in_groups = (sketched_group(self._subgraph, place, len(group)) for group in groups)
-            work += sum(self.costs.work(*part) for part in in_groups) - self._work[place]
-        peak = max(running, self.crossing[places.stop] + sizes[-1])
-        return Footprint(peak, 2 * added * self.costs.added_operator_bytes, work, added + len(places))
+    def floor_of(self, stage: Stage) -> int:
+        """Return what the stage needs however fine its stripes are."""
+        peak, alive = self._hoisting(stage)
+        freed = sum(self._sizes[index] for index in stage.inputs if not stage.is_needed_later(index))
+        outputs = sum(self._sizes[index] for index in stage.outputs)
+        return max(peak, alive + max(outputs - freed // 2, 0), self._joining(stage))
 
-    def of_stripes(self, pipeline: Pipeline) -> Footprint:
+    def _hoisting(self, stage: Stage) -> tuple[int, int]:
+        """Return the peak of the operators that run before the first step, and the bytes that are alive after them."""
+        operators, peak, alive = self._subgraph.operators, 0, self.crossing[stage.places.start]
+        last_reads = {index: place for place in stage.hoisted for index in operators[place].reads}
+        kept = {*stage.inputs, *stage.read_whole}
+        for place in stage.hoisted:
+            written = sum(self._sizes[index] for index in operators[place].writes)
+            ending = {index for index in operators[place].reads if last_reads[index] == place} - kept
+            dying = [self._sizes[index] for index in ending if self._last[index] < stage.places.stop]
+            peak = max(
+                peak, alive + written + self._scratch[place] - self._shared(place, max(dying, default=0), written)
+            )
+            alive += written - sum(dying)
+        return peak, alive
+
+    def of_stripes(self, pipeline: Pipeline, *, is_shared: bool) -> Footprint:
         """The steady steps are alike, so only the last is looked at. It has the most finished rows beside it."""
-        stage, is_shared = pipeline.stage, shares_steps(pipeline, self.costs)
+        stage, (peak, alive) = pipeline.stage, self._hoisting(pipeline.stage)
         marks = [*pipeline.filling, *pipeline.steady[-1:], *pipeline.draining]
-        peak, fixed, work, operators = self._joining(stage), 0, 0.0, 0
+        peak, fixed, work, operators = max(peak, self._joining(stage)), 0, 0.0, 0
         for mark, (before, after) in zip(marks, pipeline.fronts(marks), strict=True):
             is_steady = mark in pipeline.steady
             step = StripeStep(stage, before, after, is_shared=is_steady and is_shared)
@@ -99,28 +105,32 @@ class Estimator:
             used_up = stage.inputs if mark == marks[-1] else []
             peak = max(
                 peak,
-                self.crossing[stage.places.start]
-                + finished
-                + self._peak_of(stage, step, used_up, is_steady and is_shared),
+                alive + finished + self._peak_of(stage, step, used_up, is_steady and is_shared),
             )
             costs = [self._cost_of(stage, move, times // copies) for move in step.moves]
             fixed += copies * sum(cost.fixed for cost in costs)
             work += times * sum(cost.work for cost in costs)
             operators += copies * len(step.moves)
             if is_steady and is_shared:
+                fixed += self.costs.subgraph_bytes
                 feeding = [self._cost_of(stage, _slicing(stage, piece), 1) for piece in step.fed.values()]
                 fixed += times * self.costs.added_operator_bytes * (1 + len(step.carried_in) // 4)
                 fixed += times * sum(cost.fixed for cost in feeding)
-                work += times * (sum(cost.work for cost in feeding) + self._calling(step))
+                work += times * (sum(cost.work for cost in feeding) + self._calling(stage, step))
                 operators += times * (1 + len(step.fed))
         fixed -= sum(self._fixed[layer.place] for layer in stage.layers)
         work -= sum(self._work[layer.place] for layer in stage.layers)
-        work += sum(2 * self._concatenating(index, ROWS, 2) for index in stage.outputs)
+        joins = 2 if len(pipeline.marks) > min(self.costs.most_joined, 2 * self.costs.early_joins + 2) else 1
+        work += sum(joins * self._concatenating(index, stage.axes[index], 2) for index in stage.outputs)
         return Footprint(peak, fixed, work, operators)
 
     def _joining(self, stage: Stage) -> int:
-        largest = max(self._sizes[index] for index in stage.outputs)
-        return self.crossing[stage.places.stop] + (0 if self.costs.joins_in_place else largest)
+        copied = (self._sizes[index] for index in stage.outputs if not self._joins_in_place(stage, index))
+        return self.crossing[stage.places.stop] + max(copied, default=0)
+
+    def _joins_in_place(self, stage: Stage, index: int) -> bool:
+        """Only along the outermost axis is a range of rows a range of bytes."""
+        return self.costs.joins_in_place and math.prod(self._subgraph.tensors[index].shape[: stage.axes[index]]) == 1
 
     def _peak_of(self, stage: Stage, step: StripeStep, used_up: Sequence[int], is_shared: bool) -> int:
         """Return the most that a step holds beyond the stage's inputs and the rows finished earlier."""
@@ -131,21 +141,23 @@ class Estimator:
         handed = [*step.carried_in.values(), *(step.fed.values() if is_shared else ())]
         scratch = [self._cost_of(stage, move, 1).scratch if move.action is Action.COMPUTE else 0 for move in step.moves]
         # The runtime keeps all the scratch of a shared subgraph from its first call to its last.
-        alive = peak = sum(map(self._bytes, handed)) + (sum(scratch) if is_shared else 0)
+        alive = peak = sum(self._bytes(stage, piece) for piece in handed) + (sum(scratch) if is_shared else 0)
         for at, move in enumerate(step.moves):
-            written = self._bytes(move.output)
-            dying = [self._bytes(piece) for piece in move.inputs if last[piece] == at and piece not in kept]
+            written = self._bytes(stage, move.output)
+            dying = [self._bytes(stage, piece) for piece in move.inputs if last[piece] == at and piece not in kept]
             peak = max(
-                peak, alive + written + (0 if is_shared else scratch[at]) - self._overlapping(move, dying, written)
+                peak,
+                alive + written + (0 if is_shared else scratch[at]) - self._overlapping(stage, move, dying, written),
             )
             alive += written - sum(dying)
         return peak
 
-    def _overlapping(self, move: Move, dying: list[int], written: int) -> int:
+    def _overlapping(self, stage: Stage, move: Move, dying: list[int], written: int) -> int:
         """Return the bytes that a move's output shares with its inputs."""
         if move.action is Action.COMPUTE and move.layer:
             return self._shared(move.layer.place, max(dying, default=0), written)
-        is_in_place = self.costs.pads_in_place if move.action is Action.PAD else self.costs.joins_in_place
+        is_pad = move.action is Action.PAD
+        is_in_place = self.costs.pads_in_place if is_pad else self._joins_in_place(stage, move.output.tensor)
         return min(sum(dying), written) if is_in_place else 0
 
     def _cost_of(self, stage: Stage, move: Move, times: int) -> _Cost:
@@ -155,14 +167,22 @@ class Estimator:
             move.action,
             place,
             move.output.tensor,
+            stage.axes[move.output.tensor],
+            type(move.layer),
             move.output.padding,
             times if move.action is Action.SLICE else 1,
             *sizes,
         )
+        if place is None and self._subgraph.tensors[move.output.tensor].role is Role.CONSTANT:
+            return _Cost(0, 0, 0)
         if key not in self._costs_of_moves:
             operator, tensors = sketched(stage, move, self.costs, times)
             scratch = 0 if place is None else self.costs.scratch_of_part(place, operator, tensors)
-            fixed = self.costs.added_bytes(operator) if place is None else self._fixed[place]
+            fixed = (
+                self.costs.added_bytes(operator)
+                if place is None
+                else self.costs.bytes_of_part(place, operator, tensors)
+            )
             self._costs_of_moves[key] = _Cost(self.costs.work(operator, tensors), scratch, fixed)
         return self._costs_of_moves[key]
 
@@ -172,18 +192,23 @@ class Estimator:
             Operator("CONCATENATION", (index,) * pieces, (index,), {"axis": axis}), self._subgraph.tensors
         )
 
-    def _calling(self, step: StripeStep) -> float:
+    def _calling(self, stage: Stage, step: StripeStep) -> float:
         operands = tuple(piece.tensor for piece in (*step.fed.values(), *step.carried_in.values()))
-        return self.costs.work(
+        copied = sum(self._bytes(stage, piece) for piece in step.fed.values()) + sum(
+            self._sizes[index] for index in stage.read_whole
+        )
+        return copied * self.costs.work_per_passed_byte + self.costs.work(
             Operator("IF", (operands[0], *operands), operands[:1], calls=(0,)), self._subgraph.tensors
         )
 
-    def _share(self, piece: Piece) -> float:
-        shape = self._subgraph.tensors[piece.tensor].shape
-        return piece.span.rows * (shape[COLUMNS] + piece.padding) / (shape[ROWS] * shape[COLUMNS])
-
-    def _bytes(self, piece: Piece) -> int:
-        return round(self._sizes[piece.tensor] * self._share(piece))
+    def _bytes(self, stage: Stage, piece: Piece) -> int:
+        share = piece.span.rows / stage.heights[piece.tensor]
+        if piece.padding:
+            share *= (
+                1
+                + piece.padding / self._subgraph.tensors[piece.tensor].shape[ROWS + COLUMNS - stage.axes[piece.tensor]]
+            )
+        return round(self._sizes[piece.tensor] * share)
 
 
 def _slicing(stage: Stage, piece: Piece) -> Move:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
+from tensorplan.rewrites.layers import Layer, Span, WindowLayer
 from tensorplan.rewrites.pipeline import Front, Stage
-from tensorplan.rewrites.rows import Layer, Span, WindowLayer
 
 
 @dataclass(eq=False, slots=True)
@@ -15,7 +15,7 @@ class Piece:
 
     tensor: int
     span: Span
-    padding: int = 0  # further columns
+    padding: int = 0  # further places along an image's other axis
 
 
 class Action(Enum):

@@ -2,10 +2,8 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from tensorplan._support.units import counted
-from tensorplan.graph import Operator, Subgraph, Tensor
+from tensorplan.graph import Operator, Subgraph
 from tensorplan.graph.operators import axis_rule, meaning_of
 from tensorplan.graph.operators.axis_rules import pad_amounts
 from tensorplan.graph.operators.meaning import Sliding
@@ -42,7 +40,7 @@ def _folds(subgraph: Subgraph, pad: Operator, costs: RewriteCosts) -> bool:
     if amounts is None or len(amounts) != 4:
         return False
     source, padded = subgraph.tensors[pad.reads[0]], subgraph.tensors[pad.writes[0]]
-    if pad.writes[0] in subgraph.output_set or any(amounts[0] + amounts[3]) or not _mean_the_same(source, padded):
+    if pad.writes[0] in subgraph.output_set or any(amounts[0] + amounts[3]) or not source.means_the_same_as(padded):
         return False
     if {1, 2} & set(source.open_axes):  # SAME padding changes with the size, and the PAD's does not
         return False
@@ -67,10 +65,3 @@ def _pads_alike(subgraph: Subgraph, reader: Operator, pad: Operator, amounts: li
         (new.padding, new.output) == (before, old.output)
         for old, new, (before, _) in zip(windows, folded, amounts, strict=True)
     )
-
-
-def _mean_the_same(one: Tensor, other: Tensor) -> bool:
-    ours, theirs = one.quantisation, other.quantisation
-    if ours is None or theirs is None:
-        return ours is theirs
-    return np.array_equal(ours.scales, theirs.scales) and np.array_equal(ours.zero_points, theirs.zero_points)

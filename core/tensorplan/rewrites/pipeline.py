@@ -10,9 +10,9 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from tensorplan.graph import Subgraph
-from tensorplan.graph.operators.windows import ROWS
-from tensorplan.rewrites.rows import Layer, Span
+from tensorplan.graph import Role, Subgraph
+from tensorplan.graph.operators import meaning_of
+from tensorplan.rewrites.layers import Layer, Span
 
 Front = Mapping[int, int]  # for each tensor, the rows that are done
 
@@ -20,43 +20,92 @@ _MOST_UNLIKE_STEPS = 8
 
 
 class Stage:
-    """Operators in a row, all of which work row by row."""
+    """Layers along one axis. Other operators that lie between them need none of their results, and run first."""
 
     def __init__(self, subgraph: Subgraph, layers: Sequence[Layer]) -> None:
         self.subgraph, self.layers = subgraph, layers
         self.places = range(layers[0].place, layers[-1].place + 1)
-        self.readers: dict[int, list[Layer]] = {}
-        for layer in layers:
+
+    @cached_property
+    def readers(self) -> Mapping[int, Sequence[Layer]]:
+        readers: dict[int, list[Layer]] = {}
+        for layer in self.layers:
             for source in layer.sources:
-                self.readers.setdefault(source, []).append(layer)
-        made = [layer.output for layer in layers]
-        self.inputs = [index for index in self.readers if index not in made]
-        self.outputs = [index for index in made if self.is_needed_later(index)]
-        self.heights = {index: subgraph.tensors[index].shape[ROWS] for index in (*self.inputs, *made)}
+                readers.setdefault(source, []).append(layer)
+        return readers
+
+    @cached_property
+    def made(self) -> Mapping[int, Layer]:
+        return {layer.output: layer for layer in self.layers}
+
+    @cached_property
+    def inputs(self) -> list[int]:
+        return [index for index in self.readers if index not in self.made]
+
+    @cached_property
+    def outputs(self) -> list[int]:
+        return [index for index in self.made if self.is_needed_later(index) or index not in self.readers]
+
+    @cached_property
+    def read_whole(self) -> list[int]:
+        operands = (index for layer in self.layers for index in layer.operator.reads if index not in layer.sources)
+        return list(dict.fromkeys(operands))
+
+    @cached_property
+    def hoisted(self) -> list[int]:
+        """The places of the operators that run whole, before the first step."""
+        return sorted(set(self.places).difference(layer.place for layer in self.layers))
+
+    @cached_property
+    def axes(self) -> Mapping[int, int]:
+        of_sources = {index: axis for layer in self.layers for index, axis in layer.sources.items()}
+        return of_sources | {layer.output: layer.axis for layer in self.layers}
+
+    @cached_property
+    def heights(self) -> Mapping[int, int]:
+        of_inputs = {index: self.readers[index][0].source_height for index in self.inputs}
+        return of_inputs | {layer.output: layer.height for layer in self.layers}
+
+    @cached_property
+    def has_margins(self) -> bool:
+        return any(layer.has_margins for layer in self.layers)
+
+    @cached_property
+    def cuts_weights(self) -> bool:
+        """Steps with weights of their own cannot be one subgraph."""
+        tensors = self.subgraph.tensors
+        cut = (layer for layer in self.layers if layer.cuts_weights)
+        return any(tensors[layer.operator.reads[1]].role is Role.CONSTANT for layer in cut)
+
+    @property
+    def keeps_the_batch_open(self) -> bool:
+        """Whether the first axis is an image's batch throughout, and no step depends on its size."""
+        are_images = all(len(self.subgraph.tensors[index].shape) == 4 and axis for index, axis in self.axes.items())
+        return are_images and not any(meaning_of(layer.operator).moves_axes for layer in self.layers)
 
     def is_needed_later(self, index: int) -> bool:
         return index in self.subgraph.output_set or any(
             place >= self.places.stop for place in self.subgraph.readers[index]
         )
 
-    @property
-    def makes_what_it_reads_whole(self) -> bool:
-        """Whether a layer needs all of another's output at once, as a convolution does a computed filter."""
-        whole = {index for layer in self.layers for index in layer.operator.reads if index not in layer.sources}
-        return any(layer.output in whole for layer in self.layers)
-
     @cached_property
     def rates(self) -> dict[int, int]:
         """For each tensor, its rows for each row of the coarsest one."""
         sizes = {index: float(self.heights[index]) for index in self.inputs}
         for layer in self.layers:
-            sizes[layer.output] = sizes[layer.sources[0]] * layer.scale
-        return {index: round(size / min(sizes.values())) for index, size in sizes.items()}
+            sizes[layer.output] = sizes[next(iter(layer.sources))] * layer.scale
+        least = min(sizes.values())
+        return {index: round(size / least) for index, size in sizes.items()}
 
-    @property
+    @cached_property
     def height(self) -> int:
         """In rows of the coarsest tensor."""
         return max(-(-self.heights[index] // self.rates[index]) for index in self.outputs)
+
+    @property
+    def is_in_step(self) -> bool:
+        """Whether all tensors have the same height in those rows."""
+        return all(height == self.height * self.rates[index] for index, height in self.heights.items())
 
     def front(self, row: int) -> Front:
         """Return how many rows of each tensor are needed for this output row. Before row 0, early layers run ahead."""
@@ -120,6 +169,9 @@ def pipeline(stage: Stage, rows: int, ramp: int) -> Pipeline | None:
 
     Few steps repeat fewer operators, but have more rows. None means that the stage does not settle into equal steps.
     """
+    if not stage.has_margins and stage.is_in_step:
+        steady = range(rows, stage.height + 1, rows)
+        return Pipeline(stage, [], steady, [stage.height] if stage.height % rows else []) if steady else None
     # A first step of fewer rows makes up for those that it must compute ahead.
     start = max(stage.filled, rows - stage.lead)
     steady = range(start + rows, stage.draining, rows)

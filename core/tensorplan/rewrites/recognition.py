@@ -1,49 +1,124 @@
-"""Find the operators that can run in stripes. Any other is left as it is."""
+"""Find the axes along which each operator can be split, and follow one of them through the graph."""
 
-from tensorplan.graph import Role
+from collections.abc import Iterator
+from functools import cached_property
+
+from tensorplan.graph import Operator, Role
 from tensorplan.graph.dynamic import of_unknown_size
-from tensorplan.graph.operators import axis_rule, is_never_negative, meaning_of, weight_expanders
-from tensorplan.graph.operators.axis_rules import pad_amounts
-from tensorplan.graph.operators.meaning import AxisRule, Enlarged, Padded, Sliding
-from tensorplan.graph.operators.windows import ROWS, window_axes
+from tensorplan.graph.operators import axis_rule, has_side_effects, is_never_negative, meaning_of, mixes_its_input
+from tensorplan.graph.operators.axis_rules import pad_amounts, reduced_axes
+from tensorplan.graph.operators.meaning import AxisRule, Enlarged, Family, Padded, Sliding
+from tensorplan.graph.operators.windows import COLUMNS, ROWS, window_axes
 from tensorplan.rewrites.costs import RewriteCosts
-from tensorplan.rewrites.rows import Layer, PadLayer, UpsamplingLayer, WindowLayer
+from tensorplan.rewrites.layers import GatheringLayer, Layer, PadLayer, UpsamplingLayer, WindowLayer
+
+_Node = tuple[int, int]  # a tensor, and one of its axes
 
 
-def layers_of(costs: RewriteCosts) -> dict[int, Layer]:
-    """Return by its place each operator that can run in stripes on this target."""
-    recogniser = _Recogniser(costs)
-    layers = map(recogniser.layer_at, filter(costs.may_split, range(len(costs.subgraph.operators))))
-    return {layer.place: layer for layer in layers if layer}
-
-
-class _Recogniser:
+class Recogniser:
     def __init__(self, costs: RewriteCosts) -> None:
         self._costs, self._subgraph, self._tensors = costs, costs.subgraph, costs.subgraph.tensors
-        self._expanded = set(weight_expanders(self._subgraph).values())
+        self._expanded = {self._subgraph.operators[place].writes[0] for place in costs.expanders}
         self._unsized = set(of_unknown_size(self._subgraph))
 
-    def layer_at(self, place: int) -> Layer | None:
+    @cached_property
+    def layers(self) -> list[list[Layer]]:
+        """For each operator, the ways in which it can be split on this target."""
+        return [list(self._layers_at(place)) for place in range(len(self._subgraph.operators))]
+
+    def followed_from(self, last: Layer) -> Iterator[Layer | None]:
+        """Go back from this layer, and yield for each operator its layer, or None if it must run whole.
+
+        An operator runs whole if a later one needs its result whole. It then runs before the stripes do.
+        """
+        axes, whole, flow = dict[int, int](), set[int](), self._flow_of(last)
+        for place in range(last.place, -1, -1):
+            operator = self._subgraph.operators[place]
+            if has_side_effects(self._subgraph, operator):
+                return
+            fitting = (layer for layer in self.layers[place] if self._fits(layer, axes, whole, flow))
+            layer = last if place == last.place else next(fitting, None)
+            axes |= layer.sources if layer else {}
+            whole.update(index for index in operator.reads if not layer or index not in layer.sources)
+            yield layer
+
+    def _fits(self, layer: Layer, axes: dict[int, int], whole: set[int], flow: _Node) -> bool:
+        if layer.output in whole or any(axes.get(index, axis) != axis for index, axis in layer.sources.items()):
+            return False
+        if layer.output in axes:
+            return layer.axis == axes[layer.output] and not isinstance(layer, GatheringLayer)
+        return self._flow_of(layer) == flow
+
+    def _flow_of(self, layer: Layer) -> _Node:
+        return _root(self._flows, next(iter(layer.sources.items())))
+
+    @cached_property
+    def _flows(self) -> dict[_Node, _Node]:
+        """A forest that joins the axes which stand for the same thing, such as the tokens."""
+        parents: dict[_Node, _Node] = {}
+        for layer in (layer for layers in self.layers for layer in layers):
+            results = [] if isinstance(layer, GatheringLayer) else [(layer.output, layer.axis)]
+            first, *others = (_root(parents, node) for node in (*layer.sources.items(), *results))
+            parents |= {root: first for root in others if root != first}
+        return parents
+
+    def _layers_at(self, place: int) -> Iterator[Layer]:
         operator = self._subgraph.operators[place]
-        if not all(map(self._can_slice, operator.writes)) or not self._unsized.isdisjoint(operator.reads):
+        if len(operator.writes) != 1 or place in self._costs.expanders or not self._costs.may_split(place):
+            return
+        is_pure = self._unsized.isdisjoint(operator.reads) and not has_side_effects(self._subgraph, operator)
+        if not is_pure or not self._can_slice(output := operator.writes[0]):
+            return
+        for axis, height in enumerate(self._tensors[output].shape):
+            rule = axis_rule(operator, self._tensors, axis) if height > 1 else None
+            if rule and (sources := self._sources(operator, rule)) and not self._changes_values(operator, rule):
+                index, own_axis = next(iter(sources.items()))
+                plain = Layer(place, operator, sources, self._tensors[index].shape[own_axis], output, axis, height)
+                yield from filter(None, [self._mapped(plain, rule)])
+        yield from self._gathering(place, operator)
+
+    def _changes_values(self, operator: Operator, rule: AxisRule) -> bool:
+        return 0 in rule.axes and mixes_its_input(operator, self._tensors) and not self._costs.dequantises_weights
+
+    def _sources(self, operator: Operator, rule: AxisRule) -> dict[int, int] | None:
+        """Return None unless each can be cut, and is read in one way only."""
+        sources: dict[int, int] = {}
+        for slot, index in enumerate(operator.inputs):
+            if (
+                slot in rule.axes
+                and index is not None
+                and sources.setdefault(index, rule.axes[slot]) != rule.axes[slot]
+            ):
+                return None
+        if any(index in sources for slot, index in enumerate(operator.inputs) if slot not in rule.axes):
             return None
-        rule = axis_rule(operator, self._tensors, ROWS)
-        if rule is None or set(rule.axes.values()) != {ROWS}:
-            return None
-        sources = tuple(dict.fromkeys(index for slot in rule.axes if (index := operator.inputs[slot]) is not None))
-        whole = (index for slot, index in enumerate(operator.inputs) if slot not in rule.axes)
-        if not sources or not all(map(self._can_slice, sources)) or any(index in sources for index in whole):
-            return None
-        source_height, height = (self._tensors[index].shape[ROWS] for index in (sources[0], operator.writes[0]))
-        return self._mapped(Layer(place, operator, sources, source_height, operator.writes[0], height), rule)
+        # A kernel takes its weights and its bias only as constants. A product of two tensors has none.
+        is_weighted = meaning_of(operator).weights_slot in rule.axes and operator.kind != "BATCH_MATMUL"
+        weights = operator.reads[1:] if is_weighted else ()
+        can_cut = (self._can_cut(index) or (index not in weights and self._can_slice(index)) for index in sources)
+        sizes = {self._tensors[index].shape[axis:][:1] for index, axis in sources.items()}
+        return sources if all(can_cut) and len(sizes) == 1 and () not in sizes else None
+
+    def _can_cut(self, index: int) -> bool:
+        tensor = self._tensors[index]
+        return tensor.role is Role.CONSTANT and not tensor.sparsity and tensor.values() is not None
 
     def _can_slice(self, index: int) -> bool:
         tensor = self._tensors[index]
-        is_computed = tensor.role is Role.RUNTIME and index not in self._expanded
-        is_image = len(tensor.shape) == 4 and tensor.elements > 0 and tensor.shape[ROWS] > 1
+        is_computed = tensor.role is Role.RUNTIME and index not in self._expanded and index not in self._unsized
         has_one_scale = tensor.quantisation is None or len(tensor.quantisation.scales) == 1
-        is_movable = tensor.dtype in self._costs.types and has_one_scale
-        return is_computed and is_image and is_movable and index not in self._unsized
+        is_movable = tensor.dtype in self._costs.types and len(tensor.shape) in self._costs.ranks
+        return is_computed and is_movable and has_one_scale and tensor.elements > 0
+
+    def _gathering(self, place: int, operator: Operator) -> Iterator[Layer]:
+        source, output = operator.reads[0] if operator.reads else None, operator.writes[0]
+        if source is None or not meaning_of(operator).adds_up or self._tensors[output].dtype != "float32":
+            return
+        shape, reduced = self._tensors[source].shape, reduced_axes(operator, self._tensors) or set()
+        kept = tuple(1 if axis in reduced else size for axis, size in enumerate(shape))
+        for axis in sorted(reduced) if self._can_slice(source) else ():
+            if shape[axis] > 1 and axis < len(shape) - 1:
+                yield GatheringLayer(place, operator, {source: axis}, shape[axis], output, axis, shape[axis], kept)
 
     def _mapped(self, plain: Layer, rule: AxisRule) -> Layer | None:
         match rule.mapping:
@@ -58,13 +133,22 @@ class _Recogniser:
 
     def _window(self, plain: Layer, window: Sliding) -> Layer | None:
         """A pool has no weights by which padding would vanish, so it needs a value that is never the largest."""
-        axes = window_axes(plain.operator, self._tensors) or ()
-        sides = (axes[1].padding, axes[1].padding_after) if axes else (0, 0)
-        is_padded_pool = meaning_of(plain.operator).weights_slot is None and any(axis.total_padding for axis in axes)
-        needs_lowest = is_padded_pool and not is_never_negative(self._subgraph, plain.sources[0])
+        meaning = meaning_of(plain.operator)
+        axes = (window_axes(plain.operator, self._tensors) or ()) if meaning.family is Family.WINDOW else ()
+        other = axes[COLUMNS - plain.axis] if axes and plain.axis in (ROWS, COLUMNS) else None
+        is_padded_pool = meaning.weights_slot is None and any(axis.total_padding for axis in axes)
+        needs_lowest = is_padded_pool and not is_never_negative(self._subgraph, plain.operator.reads[0])
         if needs_lowest and not self._costs.pads_with_any_value:
             return None
+        sides = (other.padding, other.padding_after) if other else (0, 0)
         reach, stride, top = window
         return WindowLayer(
             **vars(plain), reach=reach, stride=stride, top=top, sides=sides, pads_with_lowest=needs_lowest
         )
+
+
+def _root(parents: dict[_Node, _Node], node: _Node) -> _Node:
+    while node in parents:
+        parents[node] = parents.get(parents[node], parents[node])  # halving the path keeps it short
+        node = parents[node]
+    return node

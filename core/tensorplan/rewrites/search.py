@@ -10,10 +10,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tensorplan._support.progress import Monitor
+from tensorplan.graph.operators.windows import COLUMNS
 from tensorplan.rewrites.candidate import Candidate, with_fixed_sizes
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.rewrites.footprint import Estimator, Footprint
+from tensorplan.rewrites.naming import Made, steps_of
 from tensorplan.rewrites.stages import Split, finer, splits
+from tensorplan.rewrites.stripes import in_stripes
 from tensorplan.rewrites.unused import without_unused
 
 _LIMIT_FACTOR = 0.985  # from one limit on the peak to the next
@@ -27,15 +30,23 @@ class Combination(NamedTuple):
     extra_work: float  # in percent
     splits: tuple[Split, ...]
 
-    def applied(self, candidate: Candidate) -> Candidate:
-        steps = candidate.steps
-        for split in reversed(self.splits):  # so that the earlier operators keep their places
-            candidate = split.apply(candidate)
-        main = without_unused(candidate.graph.main)
-        if any(step.kind == "stripes" for step in candidate.steps):
-            main = with_fixed_sizes(main)
-        steps += candidate.steps[len(steps) :][::-1]
-        return replace(candidate, graph=candidate.graph.with_main(main), steps=steps)
+    def applied(self, candidate: Candidate, costs: RewriteCosts) -> Candidate:
+        made = [Made(steps, split.is_shared) for split in self.splits if (steps := split.pipeline)]
+        own_subgraphs = len(candidate.graph.subgraphs)
+        for steps, is_shared in reversed(made):  # so that the earlier operators keep their places
+            candidate = in_stripes(candidate, steps, costs, is_shared=is_shared)
+        graph = candidate.graph.with_main(without_unused(candidate.graph.main))
+        if not all(split.stage.cuts_weights and split.stage.keeps_the_batch_open for split in self.splits):
+            keeps_batch = all(split.stage.keeps_the_batch_open for split in self.splits)
+            subgraphs = (
+                with_fixed_sizes(subgraph, keeps_batch=keeps_batch)
+                if number == graph.entry or number >= own_subgraphs
+                else subgraph
+                for number, subgraph in enumerate(graph.subgraphs)
+            )
+            graph = replace(graph, subgraphs=tuple(subgraphs))
+        keeps_columns = all(COLUMNS not in split.stage.axes.values() for split in self.splits)
+        return replace(candidate, graph=graph, steps=(*candidate.steps, *steps_of(made)), keeps_columns=keeps_columns)
 
 
 class SplitSearch:

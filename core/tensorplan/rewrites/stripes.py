@@ -6,51 +6,39 @@ from functools import partial
 
 import numpy as np
 
-from tensorplan._support.units import counted
-from tensorplan.graph import Graph, Operator, Subgraph, Tensor
+from tensorplan.graph import Graph, Operator, Role, Subgraph, Tensor
 from tensorplan.graph.operators.windows import COLUMNS, ROWS
 from tensorplan.rewrites.builder import SubgraphBuilder
 from tensorplan.rewrites.candidate import (
     Candidate,
-    RewriteStep,
-    operators_named,
-    original_places,
     original_tensors,
     with_operators,
 )
 from tensorplan.rewrites.costs import RewriteCosts
+from tensorplan.rewrites.layers import GatheringLayer, WindowLayer, overhang
 from tensorplan.rewrites.moves import Action, Move, Piece, StripeStep
 from tensorplan.rewrites.pipeline import Pipeline, Stage
-from tensorplan.rewrites.rows import WindowLayer, overhang
 from tensorplan.rewrites.unused import without_unused
 
 
-def shares_steps(pipeline: Pipeline, costs: RewriteCosts) -> bool:
-    return costs.shares_steps and len(pipeline.steady) > 1
-
-
-def in_stripes(candidate: Candidate, pipeline: Pipeline, costs: RewriteCosts) -> Candidate:
+def in_stripes(candidate: Candidate, pipeline: Pipeline, costs: RewriteCosts, *, is_shared: bool) -> Candidate:
     """Replace the stage by its stripes. Apply splits last to first, so that operator indices stay valid."""
     stage, graph = pipeline.stage, candidate.graph
     writer = _StageWriter(stage, graph, costs, len(pipeline.steady))
     marks = pipeline.marks
     in_a_group = -(-len(marks) // costs.early_joins)
     for count, (mark, (before, after)) in enumerate(zip(marks, pipeline.fronts(marks), strict=True), start=1):
-        is_shared = mark in pipeline.steady and shares_steps(pipeline, costs)
-        step = StripeStep(stage, before, after, is_shared=is_shared)
-        (writer.call if is_shared else writer.write_out)(step)
+        is_called = is_shared and mark in pipeline.steady
+        (writer.call if is_called else writer.write_out)(StripeStep(stage, before, after, is_shared=is_called))
         if 2 < in_a_group < len(marks) and (count % in_a_group == 0 or count == len(marks)):
             writer.join_latest()
     writer.join_all(costs.most_joined)
-    places = original_places(stage.subgraph, stage.places)
-    sharing = f", {len(pipeline.steady)} of which share one subgraph" if writer.body else ""
-    description = f"Run {operators_named(places)} in {counted(len(pipeline.marks), 'stripe')} of rows{sharing}."
     graph = replace(graph, subgraphs=(*graph.subgraphs, *filter(None, [writer.body])))
-    return replace(candidate, graph=graph).with_main(
+    main, results = (
         with_operators(graph.main, stage.places, writer.main),
-        RewriteStep("stripes", description, places),
-        results=original_tensors(stage.subgraph, stage.outputs),
+        original_tensors(stage.subgraph, stage.outputs),
     )
+    return replace(candidate, graph=graph).with_main(main, results=results)
 
 
 def sketched(stage: Stage, move: Move, costs: RewriteCosts, times: int) -> tuple[Operator, list[Tensor]]:
@@ -59,7 +47,9 @@ def sketched(stage: Stage, move: Move, costs: RewriteCosts, times: int) -> tuple
     operands = move.layer.operator.reads if move.layer and move.action is Action.COMPUTE else ()
     writer = _MoveWriter(stage, builder, {index: builder.add(stage.subgraph.tensors[index]) for index in operands})
     for piece in move.inputs:
-        writer.new(piece)
+        index, role = writer.new(piece), stage.subgraph.tensors[piece.tensor].role
+        if move.action is Action.COMPUTE:  # a part of a constant needs no data here
+            builder.tensors[index] = replace(builder.tensors[index], role=role)
     writer.write([move])
     return builder.operators[-1], builder.tensors
 
@@ -73,11 +63,9 @@ class _StageWriter:
         self._groups: dict[int, list[int]] = {index: [] for index in stage.outputs}
         self._latest: dict[int, list[int]] = {index: [] for index in stage.outputs}
         self._carried: dict[int, int] = {}
-        layers = {layer.place for layer in stage.layers}
-        # What else lies in the stage expands weights, and must do so before the first step.
-        self.main.operators += (stage.subgraph.operators[place] for place in stage.places if place not in layers)
-        whole = (index for layer in stage.layers for index in layer.operator.reads if index not in layer.sources)
-        self._read_whole = list(dict.fromkeys(whole))
+        self._rows: dict[int, list[int]] = {index: [] for index in stage.outputs}  # of each step
+        self.main.operators += (stage.subgraph.operators[place] for place in stage.hoisted)
+        self._read_whole = stage.read_whole
 
     def write_out(self, step: StripeStep) -> None:
         moves = _MoveWriter(self._stage, self.main, {index: index for index in self._read_whole})
@@ -92,8 +80,7 @@ class _StageWriter:
         moves = _MoveWriter(self._stage, self.main, {})
         operands = [self.main.constant([True], "bool")]
         for index, piece in step.fed.items():
-            operands.append(moves.new(piece))
-            self.main.slice(index, {ROWS: piece.span.start}, operands[-1])
+            operands.append(moves.sliced(index, piece, piece.span.start))
         operands += (*(self._carried[index] for index in step.carried_in), *self._passed_whole)
         outputs = tuple(map(moves.new, (*step.carried_out.values(), *step.results.values())))
         calls = (self._body_number, self._body_number)
@@ -103,12 +90,30 @@ class _StageWriter:
 
     def join_latest(self) -> None:
         for index, pieces in self._latest.items():
-            self._groups[index] += [self.main.group(pieces, self.main.tensors[index], ROWS)] if pieces[1:] else pieces
+            if pieces[1:] and not isinstance(self._stage.made[index], GatheringLayer):
+                pieces = [self.main.group(pieces, self.main.tensors[index], self._stage.axes[index])]
+            self._groups[index] += pieces
             self._latest[index] = []
 
     def join_all(self, most_joined: int) -> None:
         for index, groups in self._groups.items():
-            self.main.join([*groups, *self._latest[index]], index, ROWS, most_joined)
+            pieces, layer = [*groups, *self._latest[index]], self._stage.made[index]
+            if isinstance(layer, GatheringLayer):
+                self._gather(layer, pieces, most_joined)
+            else:
+                self.main.join(pieces, index, layer.axis, most_joined)
+
+    def _gather(self, layer: GatheringLayer, pieces: list[int], most_joined: int) -> None:
+        """Reduce the stripes' own results once more. For a mean, each counts by its rows."""
+        main, rows = self.main, np.array(self._rows[layer.output])
+        joined = main.part(main.tensors[pieces[0]], "all", {layer.axis: len(pieces)})
+        main.join(pieces, joined, layer.axis, most_joined)
+        if layer.operator.kind == "MEAN" and len(set(rows)) > 1:
+            shape = [len(rows) if axis == layer.axis else 1 for axis in range(len(layer.kept_shape))]
+            weights = np.broadcast_to((rows / rows.mean()).reshape(shape), main.tensors[joined].shape)
+            plain, joined = joined, main.part(main.tensors[joined], "weighted", {})
+            main.run("MUL", [plain, main.constant(weights, "float32")], joined)
+        main.operators.append(replace(layer.operator, inputs=(joined, *layer.operator.inputs[1:])))
 
     @property
     def _passed_whole(self) -> list[int]:
@@ -128,6 +133,7 @@ class _StageWriter:
         self._carried = {index: tensors[piece] for index, piece in step.carried_out.items()}
         for index, piece in step.results.items():
             self._latest[index].append(tensors[piece])
+            self._rows[index].append(piece.span.rows)
 
 
 class _MoveWriter:
@@ -139,28 +145,44 @@ class _MoveWriter:
 
     def new(self, piece: Piece) -> int:
         whole, (start, stop) = self._stage.subgraph.tensors[piece.tensor], piece.span
-        label = f"rows {start}:{stop}{' padded' if piece.padding else ''}"
-        sizes = {ROWS: stop - start, COLUMNS: whole.shape[COLUMNS] + piece.padding}
+        label, axis = f"{start}:{stop}{' padded' if piece.padding else ''}", self._stage.axes[piece.tensor]
+        sizes = {axis: stop - start}
+        if piece.padding:
+            sizes[ROWS + COLUMNS - axis] = whole.shape[ROWS + COLUMNS - axis] + piece.padding
+        if isinstance(layer := self._stage.made.get(piece.tensor), GatheringLayer):
+            whole, sizes = replace(whole, shape=layer.kept_shape), {}
         self.tensors[piece] = self._builder.part(whole, label, sizes)
+        return self.tensors[piece]
+
+    def sliced(self, source: int, piece: Piece, start: int) -> int:
+        """Make a piece from the rows of `source` from `start` on. A constant is cut here and now."""
+        builder, axis = self._builder, self._stage.axes[piece.tensor]
+        if builder.tensors[source].role is Role.CONSTANT:
+            self.tensors[piece] = builder.cut(builder.tensors[source], axis, start, start + piece.span.rows)
+        else:
+            builder.slice(source, {axis: start}, self.new(piece))
         return self.tensors[piece]
 
     def write(self, moves: Iterable[Move]) -> None:
         for move in moves:
-            inputs, output = [self.tensors[piece] for piece in move.inputs], self.new(move.output)
+            inputs, piece = [self.tensors[piece] for piece in move.inputs], move.output
             if move.action is Action.SLICE:
-                self._builder.slice(inputs[0], {ROWS: move.output.span.start - move.inputs[0].span.start}, output)
+                self.sliced(inputs[0], piece, piece.span.start - move.inputs[0].span.start)
             elif move.action is Action.JOIN:
-                self._builder.run("CONCATENATION", inputs, output, axis=ROWS)
+                self._builder.run("CONCATENATION", inputs, self.new(piece), axis=self._stage.axes[piece.tensor])
             elif move.action is Action.PAD:
-                self._pad(move, inputs[0], output)
+                self._pad(move, inputs[0], self.new(piece))
             else:
-                self._compute(move, inputs, output)
+                self._compute(move, inputs, self.new(piece))
 
     def _pad(self, move: Move, source: int, output: int) -> None:
         """A quantised PAD writes the zero point, which a convolution counts as zero."""
         layer, builder, tensor = move.layer, self._builder, self._builder.tensors[source]
         assert isinstance(layer, WindowLayer)
-        amounts = builder.constant([(0, 0), overhang(move.output.span, layer.source_height), layer.sides, (0, 0)])
+        own = overhang(move.output.span, layer.source_height)
+        amounts = builder.constant(
+            [(0, 0), *((own, layer.sides) if layer.axis == ROWS else (layer.sides, own)), (0, 0)]
+        )
         if not layer.pads_with_lowest:
             builder.run("PAD", [source, amounts], output)
             return

@@ -23,8 +23,10 @@ _OPTIONS = {
     "CONCATENATION": "ConcatenationOptions",
     "CONV_2D": "Conv2DOptions",
     "IF": "IfOptions",
+    "MUL": "MulOptions",
     "PAD": "PadOptions",
     "PADV2": "PadV2Options",
+    "RESHAPE": "ReshapeOptions",
     "SLICE": "SliceOptions",
     "STRIDED_SLICE": "StridedSliceOptions",
 }

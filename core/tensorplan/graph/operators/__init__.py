@@ -23,7 +23,7 @@ def meaning_of(operator: Operator) -> Meaning:
 def axis_rule(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisRule | None:
     """Return what a range along this axis of the operator's one output needs, or None if it cannot be split there."""
     rules = meaning_of(operator).axis_rules
-    if rules is None or len(operator.writes) != 1 or not operator.reads or is_hybrid(operator, tensors):
+    if rules is None or len(operator.writes) != 1 or not operator.reads:
         return None
     try:
         return rules(operator, tensors, axis)
@@ -32,12 +32,17 @@ def axis_rule(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisR
 
 
 def is_hybrid(operator: Operator, tensors: Sequence[Tensor]) -> bool:
-    """With floats and quantised weights, a kernel quantises its input by the range of all of it."""
+    """With floats and quantised weights, a kernel quantises its input by its range."""
     slot = meaning_of(operator).weights_slot
     if slot is None or slot >= len(operator.reads) or not operator.writes:
         return False
     weights, output = tensors[operator.reads[slot]], tensors[operator.writes[0]]
     return output.dtype.startswith("float") and not weights.dtype.startswith("float")
+
+
+def mixes_its_input(operator: Operator, tensors: Sequence[Tensor]) -> bool:
+    """Say whether a part of the input would be rounded in another way. A dense layer quantises each row by itself."""
+    return is_hybrid(operator, tensors) and operator.kind != "FULLY_CONNECTED"
 
 
 def is_never_negative(subgraph: Subgraph, index: int) -> bool:

@@ -1,6 +1,7 @@
 """For a range along one axis of an operator's output, the ranges of its operands that give the very same values."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 
 from tensorplan.graph import Operator, Role, Tensor
 from tensorplan.graph.operators.meaning import AxisRule, Enlarged, Padded, Sliding
@@ -29,13 +30,100 @@ def all_but_the_last(operator: Operator, tensors: Sequence[Tensor], axis: int) -
     return AxisRule({0: axis}) if axis < len(output) - 1 and source[:-1] == output[:-1] else None
 
 
+def reduced_axes(operator: Operator, tensors: Sequence[Tensor]) -> set[int] | None:
+    rank, named = len(tensors[operator.reads[0]].shape), tensors[operator.reads[-1]].values()
+    return None if named is None or named.dtype.kind != "i" or not rank else set((named.ravel() % rank).tolist())
+
+
 def reduction(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisRule | None:
     source, output = tensors[operator.reads[0]].shape, tensors[operator.writes[0]].shape
-    if (named := tensors[operator.reads[-1]].values()) is None or named.dtype.kind != "i" or not source:
+    if (reduced := reduced_axes(operator, tensors)) is None:
         return None
-    reduced = set((named.ravel() % len(source)).tolist())
     kept = [own for own in range(len(source)) if len(output) == len(source) or own not in reduced]
     return AxisRule({0: kept[axis]}) if len(kept) == len(output) and kept[axis] not in reduced else None
+
+
+def reshape(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisRule | None:
+    if any(tensors[index].role is not Role.CONSTANT for index in operator.reads[1:]):
+        return None
+    if operator.kind == "SQUEEZE" and not len(
+        operator.options.get("squeeze_dims", ())
+    ):  # it would drop a single row too
+        return None
+    return _regrouped(tensors[operator.reads[0]].shape, tensors[operator.writes[0]].shape, axis)
+
+
+def _regrouped(source: Sequence[int], output: Sequence[int], axis: int) -> AxisRule | None:
+    """Two axes match if as many elements lie outside them, and one's size is a multiple of the other's."""
+    for own, size in enumerate(source):
+        if size > 1 and math.prod(source[:own]) == math.prod(output[:axis]):
+            if size % output[axis] == 0:
+                merged = size // output[axis]
+                return AxisRule({0: own}, Sliding(merged, merged) if merged > 1 else None)
+            return None if output[axis] % size else AxisRule({0: own}, Enlarged(output[axis] // size))
+    return None
+
+
+def transpose(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisRule | None:
+    order = tensors[operator.reads[1]].values()
+    return None if order is None else AxisRule({0: int(order[axis]) % len(order)})
+
+
+def dense(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisRule | None:
+    """Some of its units need those weights and biases, and all of the input."""
+    source, output = tensors[operator.reads[0]].shape, tensors[operator.writes[0]].shape
+    if operator.options.get("weights_format", "DEFAULT") != "DEFAULT":
+        return None
+    if axis == len(output) - 1:
+        return AxisRule({1: 0, 2: 0})
+    return _regrouped(source[:-1], output[:-1], axis) if source[-1] == tensors[operator.reads[1]].shape[-1] else None
+
+
+def matrix_product(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisRule | None:
+    """Rows need those of the left side, columns those of the right, and any other axis is a batch of both."""
+    rank = len(tensors[operator.writes[0]].shape)
+    if axis < rank - 2:
+        return elementwise(operator, tensors, axis)
+    slot = axis - (rank - 2)
+    is_flipped = bool(operator.options.get(("adj_x", "adj_y")[slot]))
+    return AxisRule({slot: len(tensors[operator.reads[slot]].shape) - (2 if is_flipped == bool(slot) else 1)})
+
+
+def lookup(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisRule | None:
+    """Some rows of an embedding need those indices, and the whole table."""
+    return AxisRule({0: 0}) if axis == 0 and len(tensors[operator.reads[0]].shape) == 1 else None
+
+
+def untouched(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisRule | None:
+    """For a slice, a tile or a broadcast, along an axis that it leaves as it is."""
+    source, output = tensors[operator.reads[0]].shape, tensors[operator.writes[0]].shape
+    own, stated = axis - len(output) + len(source), [tensors[index].values() for index in operator.reads[1:]]
+    if own < 0 or source[own] != output[axis] or any(values is None or values.size != len(output) for values in stated):
+        return None
+    masks = (operator.options.get(name) for name in ("ellipsis_mask", "new_axis_mask", "shrink_axis_mask", "offset"))
+    if operator.kind == "STRIDED_SLICE" and (any(masks) or _stated(operator, tensors, 3)[axis] != 1):
+        return None
+    return AxisRule({0: own})
+
+
+def its_shape(operator: Operator, tensors: Sequence[Tensor], axis: int) -> Mapping[int, Sequence[int]]:
+    """The operand that gives the output's shape has all its axes, or only an image's rows and columns."""
+    shape, slot = tensors[operator.writes[0]].shape, 0 if operator.kind == "TRANSPOSE_CONV" else 1
+    if slot >= len(operator.reads):
+        return {}
+    return {slot: shape[ROWS:CHANNELS] if operator.kind.startswith("RESIZE") else shape}
+
+
+def its_bounds(operator: Operator, tensors: Sequence[Tensor], axis: int) -> Mapping[int, Sequence[int]]:
+    """A slice takes the whole part: from its start, and as many places as it has."""
+    begin, end = (_stated(operator, tensors, slot) for slot in (1, 2))
+    begin[axis], end[axis] = 0, tensors[operator.writes[0]].shape[axis]
+    return {1: begin, 2: end}
+
+
+def _stated(operator: Operator, tensors: Sequence[Tensor], slot: int) -> list[int]:
+    values = tensors[operator.reads[slot]].values()
+    return [] if values is None else list(values.ravel().tolist())
 
 
 def concatenation(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisRule | None:
@@ -117,20 +205,20 @@ def depth_to_space(operator: Operator, tensors: Sequence[Tensor], axis: int) -> 
     return AxisRule({0: axis}, Enlarged(factor)) if axis in (ROWS, COLUMNS) and not rest else None
 
 
-def nearest_resize(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisRule | None:
-    """Only a power of two maps a part's places without rounding, and so exactly as the whole tensor's."""
-    factor, rest = divmod(tensors[operator.writes[0]].shape[axis], tensors[operator.reads[0]].shape[axis])
-    is_exact = not rest and factor.bit_count() == 1 and factor <= _LARGEST_FACTOR
+def resize(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisRule | None:
+    """Only a power of two maps a part's places without rounding, and so exactly as the whole tensor's.
+
+    With aligned corners, that is the ratio of the distances from the first place to the last.
+    """
+    is_aligned, is_centred = (bool(operator.options.get(name)) for name in ("align_corners", "half_pixel_centers"))
     is_fixed = len(operator.reads) == 2 and tensors[operator.reads[1]].role is Role.CONSTANT
-    if axis not in (ROWS, COLUMNS) or not is_exact or not is_fixed or operator.options.get("align_corners"):
+    if axis not in (ROWS, COLUMNS) or not is_fixed or (is_aligned and is_centred):
         return None
-    return AxisRule({0: axis}, Enlarged(factor))
-
-
-def bilinear_resize(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisRule | None:
-    rule = nearest_resize(operator, tensors, axis)
-    if rule is None or not isinstance(rule.mapping, Enlarged):
-        return rule
-    return rule._replace(
-        mapping=rule.mapping._replace(before=int(bool(operator.options.get("half_pixel_centers"))), after=1)
+    source, output = (
+        tensors[index].shape[axis] - (1 if is_aligned else 0) for index in (operator.reads[0], *operator.writes)
     )
+    factor, rest = divmod(output, source)
+    if rest or factor.bit_count() != 1 or factor > _LARGEST_FACTOR:
+        return None
+    is_bilinear = operator.kind == "RESIZE_BILINEAR"
+    return AxisRule({0: axis}, Enlarged(factor, int(is_bilinear and is_centred), int(is_bilinear or is_aligned)))

@@ -48,12 +48,19 @@ class AxisRule(NamedTuple):
 # For an operator, its subgraph's tensors and an axis of its output. None means that it cannot be split there.
 AxisRules = Callable[[Operator, Sequence[Tensor], int], AxisRule | None]
 
+# For an operator on a part of its tensors, and the axis of that part: by slot, the values that must now be stated.
+Restated = Callable[[Operator, Sequence[Tensor], int], Mapping[int, Sequence[int]]]
+
 
 class Meaning(NamedTuple):
     family: Family = Family.OTHER
     axis_rules: AxisRules | None = None
     weights_slot: int | None = None
     shaping_slots: tuple[int, ...] = ()  # the operands whose values decide the output's shape
+    restated: Restated | None = None
+    is_view: bool = False  # it leaves the elements in their order
+    moves_axes: bool = False  # so the first one need not be the batch any more
+    adds_up: bool = False  # it is a sum or a mean, which can be gathered from parts
     expands_weights: bool = False  # given only constants, a runtime runs it once
     is_random: bool = False
     is_rectifier: bool = False  # its output is never negative

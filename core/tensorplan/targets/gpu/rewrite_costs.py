@@ -1,6 +1,8 @@
 """What a rewrite costs in the GPU delegate. It takes no IF, and each copy of an operator uploads its weights again."""
 
-from tensorplan.graph import Role, Subgraph, Tensor
+from collections.abc import Sequence
+
+from tensorplan.graph import Operator, Role, Subgraph, Tensor
 from tensorplan.problem.delegation import Delegation
 from tensorplan.problem.layout import ELEMENT_BYTES, FLOAT_OF_PRECISION, Layout, Shape, StorageType
 from tensorplan.rewrites.costs import RewriteCosts
@@ -12,6 +14,8 @@ _LINKED = kinds.UNARY | kinds.RELUS | kinds.BINARY | {"HARD_SWISH", "PRELU"}
 
 class GpuCosts(RewriteCosts):
     types = frozenset({"float32", "int8", "uint8"})
+    ranks = range(2, 5)
+    dequantises_weights = True
     early_joins = 3  # the delegate places large tensors first, and would put many small stripes on top of them
     pads_in_place = True  # a PAD is merged into the convolution that reads it
     pads_with_any_value = False  # the delegate takes PADV2, but pads with zeros
@@ -33,9 +37,12 @@ class GpuCosts(RewriteCosts):
         return Layout.of(shape, StorageType.BUFFER, self._element).nbytes if tensor.elements else 0
 
     def operator_bytes(self, place: int) -> int:
-        tensors, reads = self.subgraph.tensors, self.subgraph.operators[place].reads
-        weights = (tensors[index] for index in reads if tensors[index].role is Role.CONSTANT or index in self._expanded)
-        return sum(tensor.elements for tensor in weights) * ELEMENT_BYTES[self._element]
+        return self.bytes_of_part(place, self.subgraph.operators[place], self.subgraph.tensors)
+
+    def bytes_of_part(self, place: int, part: Operator, tensors: Sequence[Tensor]) -> int:
+        operands = zip(self.subgraph.operators[place].reads, part.reads, strict=True)
+        weights = (own for index, own in operands if tensors[own].role is Role.CONSTANT or index in self._expanded)
+        return sum(tensors[own].elements for own in weights) * ELEMENT_BYTES[self._element]
 
     def margin(self, place: int) -> int | None:
         """An elementwise operator becomes part of the task before it."""

@@ -17,9 +17,11 @@ _WHAT_IT_TAKES = "That takes Linux, and a .tflite model that a phone runs as thi
 class InterpreterBackend(Backend):
     kernels: str
     runtime: str
+    costs: type[InterpreterCosts] = InterpreterCosts
 
     def rewrite_costs(self, problem: Problem, graph: Graph) -> RewriteCosts:
-        return InterpreterCosts(problem, graph)
+        assert isinstance(problem._lowering, InterpreterLowering)
+        return self.costs(graph.main, problem._lowering.setup)
 
     def deployer(self, problem: Problem, monitor: Monitor, *, measures: bool = False) -> Deployer:
         lowering = problem._lowering

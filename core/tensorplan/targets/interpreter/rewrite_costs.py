@@ -1,11 +1,15 @@
 """What a rewrite costs in LiteRT on the CPU."""
 
-from collections import Counter
+from collections.abc import Sequence
 
-from tensorplan.graph import Graph
-from tensorplan.graph.ids import OperatorId
-from tensorplan.problem.problem import Problem
+from tensorplan.graph import Operator, Subgraph, Tensor
+from tensorplan.graph.operators import meaning_of
+from tensorplan.graph.operators.meaning import Family
 from tensorplan.rewrites.costs import RewriteCosts
+from tensorplan.targets.interpreter.target import Setup
+from tensorplan.targets.interpreter.temporaries import Place, temporaries
+
+_IN_PLACE = frozenset({"ADD", "DIV", "EXPAND_DIMS", "MUL", "RESHAPE", "SOFTMAX", "SQUEEZE", "SUB"})
 
 
 class InterpreterCosts(RewriteCosts):
@@ -13,18 +17,39 @@ class InterpreterCosts(RewriteCosts):
     added_operator_bytes = 1500
     work_per_copy = 8.0
     work_per_operator = 50_000.0
+    work_per_weight = 24.0  # each run of a product packs its second operand anew
 
-    def __init__(self, problem: Problem, graph: Graph) -> None:
-        super().__init__(graph.main)
-        self._scratch: Counter[OperatorId] = Counter()
-        self._entry = graph.entry
-        for pool in problem.pools:
-            for info, task in zip(pool.tensors, pool.records.first.tolist(), strict=False):
-                if info.use == "kernel temporary":
-                    self._scratch[problem._task_operators[task][0]] += info.logical_bytes
+    def __init__(self, subgraph: Subgraph, setup: Setup) -> None:
+        super().__init__(subgraph)
+        self._setup = setup
 
     def operator_bytes(self, place: int) -> int:
-        return 2 * self.added_operator_bytes
+        return self.bytes_of_part(place, self.subgraph.operators[place], self.subgraph.tensors)
+
+    def bytes_of_part(self, place: int, part: Operator, tensors: Sequence[Tensor]) -> int:
+        kept = (
+            own.nbytes for own in temporaries(part, tensors, self._setup) if own.place in (Place.PERSISTENT, Place.HEAP)
+        )
+        return self.added_operator_bytes + sum(kept)
 
     def scratch_bytes(self, place: int) -> int:
-        return self._scratch[OperatorId(self._entry, place)]
+        return self.scratch_of_part(place, self.subgraph.operators[place], self.subgraph.tensors)
+
+    def scratch_of_part(self, place: int, part: Operator, tensors: Sequence[Tensor]) -> int:
+        return sum(
+            own.nbytes
+            for own in temporaries(part, tensors, self._setup)
+            if own.place in (Place.ARENA, Place.SHORT_LIVED)
+        )
+
+    def margin(self, place: int) -> int | None:
+        return 0 if self.subgraph.operators[place].kind in _IN_PLACE else None
+
+    def work(self, operator: Operator, tensors: Sequence[Tensor]) -> float:
+        meaning = meaning_of(operator)
+        if meaning.is_view:
+            return self.work_per_operator
+        has_weights = meaning.family in (Family.CONTRACTION, Family.WINDOW) and len(operator.reads) > 1
+        return super().work(operator, tensors) + (
+            self.work_per_weight * tensors[operator.reads[1]].elements if has_weights else 0
+        )

@@ -22,7 +22,7 @@ _TIME_FOR_MEMORY = 1.5  # the percent of the time that are worth one percent of 
 
 class MicroCosts(RewriteCosts):
     most_joined = MOST_JOINED
-    types = frozenset({"float32", "int8", "int16"})
+    types = frozenset({"float32", "int8", "int16", "int32"})
 
     def __init__(self, lowering: MicroLowering) -> None:
         self._schedule = schedule = lowering.schedule
@@ -63,6 +63,10 @@ class MicroCosts(RewriteCosts):
             self._added[operator.kind] = self._in_tail(_state_of(memory))
         return self._added[operator.kind]
 
+    def bytes_of_part(self, place: int, part: Operator, tensors: Sequence[Tensor]) -> int:
+        memory = self._schedule.build.library.memory(self._call(part, tensors))
+        return self._in_tail(_state_of(memory))
+
     def scratch_of_part(self, place: int, part: Operator, tensors: Sequence[Tensor]) -> int:
         return sum(request.nbytes for request in self._schedule.build.library.memory(self._call(part, tensors)).scratch)
 
@@ -82,7 +86,12 @@ class MicroCosts(RewriteCosts):
         return None if distance is None else max(distance - max(written - read, 0), 0)
 
     def _call(self, operator: Operator, tensors: Sequence[Tensor]) -> Call:
-        return Call(operator, tensors, self._schedule.build.abi)
+        return Call(
+            operator,
+            tensors,
+            self._schedule.build.abi,
+            len(tensors[operator.writes[0]].shape) if operator.writes else 0,
+        )
 
     def _in_tail(self, state: int) -> int:
         """Return the bytes of an operator with this much state, and with two tensors of its own."""

@@ -3,6 +3,7 @@
 support      which operators the delegate takes
 workspace    the tensors inside the delegate, after its fusions
 packing      its copies of the weights, and its tables of pointers
+rewrite_costs   what `fit` needs to know
 
 Upstream is google/XNNPACK at commit 75db3c093b, and tflite/delegates/xnnpack in LiteRT at f67457790c9c. Tile sizes
 depend on the processor, so the figures are estimates until they are measured.

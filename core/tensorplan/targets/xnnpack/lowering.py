@@ -17,6 +17,7 @@ from tensorplan.targets.interpreter.target import Setup
 from tensorplan.targets.options import TargetOptions
 from tensorplan.targets.xnnpack import XnnpackTarget
 from tensorplan.targets.xnnpack.packing import indirection, packed_weights
+from tensorplan.targets.xnnpack.rewrite_costs import XnnpackCosts
 from tensorplan.targets.xnnpack.support import delegated_operators
 from tensorplan.targets.xnnpack.workspace import fused_pads, group_tensors, workspace_pool
 
@@ -26,6 +27,7 @@ _ERROR_SHARE = 0.25  # other processors have other tile sizes
 
 class XnnpackBackend(InterpreterBackend):
     kernels, runtime = Litert.XNNPACK, XnnpackTarget.runtime
+    costs = XnnpackCosts
 
     def lower(self, graph: Graph, options: TargetOptions) -> Problem:
         return _to_problem(graph, Setup.of(options))

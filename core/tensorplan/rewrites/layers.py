@@ -1,12 +1,14 @@
-"""Operators that work row by row on NHWC tensors: which rows they read, and how they run on a stripe."""
+"""An operator along one axis: which part of its sources a part of its output reads, and how it runs on that part.
 
-from collections.abc import Sequence
+Whatever the axis stands for, such as time, tokens, heads or channels, its places are called rows here.
+"""
+
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tensorplan.graph import Operator
 from tensorplan.graph.operators import meaning_of
-from tensorplan.graph.operators.windows import CHANNELS, ROWS
 from tensorplan.rewrites.builder import SubgraphBuilder
 
 
@@ -30,15 +32,27 @@ class Layer:
 
     place: int
     operator: Operator
-    sources: tuple[int, ...]  # the operands that are read row by row; the others are read whole
+    sources: Mapping[int, int]  # the operands that are read row by row, each with its axis; the others are read whole
     source_height: int
     output: int
+    axis: int
     height: int
 
     @property
     def scale(self) -> float:
         """The rows that it makes of each row."""
         return 1
+
+    @property
+    def cuts_weights(self) -> bool:
+        """Whether each part has its own share of the weights, as a group of a convolution's channels does."""
+        slot = meaning_of(self.operator).weights_slot
+        return slot is not None and self.operator.inputs[slot] in self.sources
+
+    @property
+    def has_margins(self) -> bool:
+        """Whether it reads rows that a neighbouring stripe reads too, or treats the outer stripes in another way."""
+        return False
 
     def snapped(self, stop: int) -> int:
         """Return the first row from `stop` on before which a stripe can end."""
@@ -53,7 +67,14 @@ class Layer:
 
     def on_stripe(self, operator: Operator, made: Span, builder: SubgraphBuilder) -> Operator:
         """Return the operator, which has the stripe's tensors already, with the options and constants for it."""
-        return operator
+        if (restated := meaning_of(operator).restated) is None:
+            return operator
+        inputs, options = list(operator.inputs), dict(operator.options)
+        for slot, values in restated(operator, builder.tensors, self.axis).items():
+            inputs[slot] = builder.constant(values, builder.tensors[operator.reads[slot]].dtype)
+        if "new_shape" in options:
+            options["new_shape"] = builder.tensors[operator.writes[0]].shape
+        return replace(operator, inputs=tuple(inputs), options=options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,19 +84,24 @@ class WindowLayer(Layer):
     reach: int
     stride: int
     top: int = 0
-    sides: tuple[int, int] = (0, 0)
+    sides: tuple[int, int] = (0, 0)  # the padding of the image's other axis
     pads_with_lowest: bool = False
 
     @property
     def scale(self) -> float:
         return 1 / self.stride
 
+    @property
+    def has_margins(self) -> bool:
+        return (self.reach, self.top, self.source_height) != (self.stride, 0, self.height * self.stride)
+
     def reads(self, made: Span) -> Span:
         return Span(made.start * self.stride - self.top, (made.stop - 1) * self.stride - self.top + self.reach)
 
     def on_stripe(self, operator: Operator, made: Span, builder: SubgraphBuilder) -> Operator:
-        is_padded = operator.options.get("padding") == "SAME"
-        return replace(operator, options={**operator.options, "padding": "VALID"}) if is_padded else operator
+        if operator.options.get("padding") == "SAME":
+            return replace(operator, options={**operator.options, "padding": "VALID"})
+        return super().on_stripe(operator, made, builder)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,20 +111,23 @@ class PadLayer(Layer):
     amounts: Sequence[Sequence[int]]
     is_mirrored: bool
 
+    @property
+    def has_margins(self) -> bool:
+        return True
+
     def snapped(self, stop: int) -> int:
         """The outer stripes need a real row to pad, and all those that a mirror repeats."""
-        top, bottom = self.amounts[ROWS]
-        repeats = self.is_mirrored
+        top, bottom = (2 * amount if self.is_mirrored else amount for amount in self.amounts[self.axis])
         if top and stop > 0:
-            stop = max(stop, top + top * repeats + 1)
-        return self.height if bottom and stop >= self.height - bottom - bottom * repeats else stop
+            stop = max(stop, top + 1)
+        return self.height if bottom and stop >= self.height - bottom else stop
 
     def reads(self, made: Span) -> Span:
-        return Span(made.start - self.amounts[ROWS][0], made.stop - self.amounts[ROWS][0])
+        return Span(made.start - self.amounts[self.axis][0], made.stop - self.amounts[self.axis][0])
 
     def on_stripe(self, operator: Operator, made: Span, builder: SubgraphBuilder) -> Operator:
         amounts = list(self.amounts)
-        amounts[ROWS] = overhang(self.reads(made), self.source_height)
+        amounts[self.axis] = overhang(self.reads(made), self.source_height)
         return replace(operator, inputs=(operator.inputs[0], builder.constant(amounts), *operator.inputs[2:]))
 
 
@@ -114,6 +143,10 @@ class UpsamplingLayer(Layer):
     def scale(self) -> float:
         return self.factor
 
+    @property
+    def has_margins(self) -> bool:
+        return (self.above, self.below, self.height) != (0, 0, self.source_height * self.factor)
+
     def snapped(self, stop: int) -> int:
         whole_rows = -(-stop // self.factor)
         return self.height if whole_rows >= self.source_height else whole_rows * self.factor
@@ -125,13 +158,18 @@ class UpsamplingLayer(Layer):
         start, stop = self.reads(made).within(self.source_height)
         return Span(start * self.factor, self.height - (self.source_height - stop) * self.factor)
 
+
+@dataclass(frozen=True, eq=False)
+class GatheringLayer(Layer):
+    """A mean or a sum over the axis. Each stripe gives its own, and those are combined in the end.
+
+    Its `axis` and `height` are those of its source. Adding in another order changes the rounding.
+    """
+
+    kept_shape: tuple[int, ...]  # of its result, with the reduced axes kept
+
     def on_stripe(self, operator: Operator, made: Span, builder: SubgraphBuilder) -> Operator:
-        shape = builder.tensors[operator.writes[0]].shape
-        inputs = list(operator.inputs)
-        for slot in meaning_of(operator).shaping_slots:
-            states_all_axes = builder.tensors[operator.reads[slot]].elements == len(shape)
-            inputs[slot] = builder.constant(shape if states_all_axes else shape[ROWS:CHANNELS])
-        return replace(operator, inputs=tuple(inputs))
+        return replace(operator, options={**operator.options, "keep_dims": True})
 
 
 def overhang(span: Span, height: int) -> tuple[int, int]:

@@ -1,0 +1,101 @@
+"""Say what a split does, in the model's own terms."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tensorplan._support.units import counted
+from tensorplan.graph import Subgraph
+from tensorplan.graph.operators import meaning_of
+from tensorplan.graph.operators.meaning import Family
+from tensorplan.graph.operators.windows import BATCH, COLUMNS, ROWS
+from tensorplan.rewrites.candidate import RewriteStep, operators_named, original_places
+from tensorplan.rewrites.layers import GatheringLayer, Layer
+from tensorplan.rewrites.pipeline import Pipeline, Stage
+
+_ROUNDING = " A mean or a sum is then gathered from the stripes, which rounds a little differently."
+
+
+class Made(NamedTuple):
+    pipeline: Pipeline
+    is_shared: bool
+
+
+def steps_of(splits: Sequence[Made]) -> Iterator[RewriteStep]:
+    """Attentions that are split in the same way are told as one step, and so are dense layers."""
+    groups: dict[object, list[Made]] = {}
+    for split in splits:
+        stage = split.pipeline.stage
+        is_recurring = _axis_name(stage) in ("heads", "query rows", "tokens")
+        groups.setdefault((_subject(stage), _axis_name(stage)) if is_recurring else stage, []).append(split)
+    for group in groups.values():
+        stage = group[0].pipeline.stage
+        places = original_places(
+            stage.subgraph, [layer.place for made in group for layer in made.pipeline.stage.layers]
+        )
+        gathers = any(isinstance(layer, GatheringLayer) for made in group for layer in made.pipeline.stage.layers)
+        description = _described(group, places) + (_ROUNDING if gathers else "")
+        yield RewriteStep("channels" if _axis_name(stage) == "channels" else "stripes", description, places)
+
+
+def _described(group: Sequence[Made], places: tuple[int, ...]) -> str:
+    (first, is_shared), axis = group[0], _axis_name(group[0].pipeline.stage)
+    counts = sorted({len(made.pipeline.marks) for made in group})
+    if subject := _subject(first.stage):
+        parts = counted(counts[0], "part") if len(counts) == 1 else f"{counts[0]} to {counts[-1]} parts"
+        return f"Run {subject}{_where(group, places)} by {axis}, in {parts}."
+    if axis == "channels":
+        return f"Run {operators_named(places)} in {counts[0]} groups of channels."
+    sharing = f", {len(first.steady)} of which share one subgraph" if is_shared else ""
+    return f"Run {operators_named(places)} in {counted(counts[0], 'stripe')} of {axis}{sharing}."
+
+
+def _where(group: Sequence[Made], places: tuple[int, ...]) -> str:
+    """A transformer's layers are counted by their attentions."""
+    attentions = _attentions(group[0].pipeline.stage.subgraph)
+    ends = (made.pipeline.stage.places.stop for made in group)
+    numbers = sorted({max(sum(place < end for place in attentions) - 1, 0) for end in ends})
+    if len(attentions) < 2:
+        return f" ({operators_named(places)})"
+    if len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1:
+        return f" of layers {numbers[0]} to {numbers[-1]}"
+    *others, last = map(str, numbers)
+    return f" of layers {', '.join(others)} and {last}" if others else f" of layer {last}"
+
+
+def _subject(stage: Stage) -> str | None:
+    if _axis_name(stage) not in ("heads", "query rows", "tokens"):
+        return None
+    if _axis_name(stage) == "tokens":
+        return "the dense layers" if any(map(_is_product, stage.layers)) else "the norms"
+    has_dense = any(_is_product(layer) and layer.operator.kind == "FULLY_CONNECTED" for layer in stage.layers)
+    return "the attention and its dense layers" if has_dense else "the attention"
+
+
+def _axis_name(stage: Stage) -> str:
+    tensors, attentions = stage.subgraph.tensors, _attentions(stage.subgraph)
+    for layer in stage.layers:
+        if layer.place in attentions:
+            return "query rows" if layer.axis == len(tensors[layer.output].shape) - 2 else "heads"
+    if any(layer.cuts_weights and layer.operator.kind != "BATCH_MATMUL" for layer in stage.layers):
+        return "channels"
+    windows = [layer for layer in stage.layers if meaning_of(layer.operator).family is Family.WINDOW]
+    if not windows and any(map(_is_product, stage.layers)):
+        return "tokens"
+    layer = (windows or stage.layers)[0]
+    shape = tensors[layer.output].shape
+    if len(shape) != 4:
+        return "tokens" if attentions else "rows"
+    names = {BATCH: "the batch", ROWS: "rows", COLUMNS: "time" if shape[ROWS] == 1 else "columns"}
+    return names.get(layer.axis, "channels")
+
+
+def _is_product(layer: Layer) -> bool:
+    return meaning_of(layer.operator).family is Family.CONTRACTION
+
+
+def _attentions(subgraph: Subgraph) -> list[int]:
+    """Return the places of the softmaxes that lie between products of matrices."""
+    kinds = [(place, operator.kind) for place, operator in enumerate(subgraph.operators)]
+    telling = [(place, kind) for place, kind in kinds if kind in ("SOFTMAX", "BATCH_MATMUL")]
+    triples = zip(telling, telling[1:], telling[2:], strict=False)
+    return [own[0] for before, own, after in triples if before[1] == after[1] != own[1] == "SOFTMAX"]
