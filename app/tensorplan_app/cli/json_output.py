@@ -70,6 +70,7 @@ def of_fit(fit: tp.Fit) -> dict[str, object]:
         ],
         "file_bytes_before": fit.file_bytes_before,
         "file_bytes": fit.file_bytes,
+        "measured_time": fit.measured_time and round(fit.measured_time, 3),
         "checked": fit.checked,
         "notes": notes,
         "output": fit.output and str(fit.output),

@@ -185,7 +185,7 @@ def show_fit(fit: tp.Fit) -> None:
         say("", "Other rewrites, which --budget and --max-extra-work choose among:", style="bold")
         show_table(rewrites.curve(fit.curve), {fit.curve.index(fit.chosen): "bold"})
     say("", rewrites.what_was_written(fit), *rewrites.resolver_advice(fit.added_operators), style="bold")
-    say(*rewrites.file_growth(fit))
+    say(*rewrites.measured_time(fit), *rewrites.file_growth(fit))
 
 
 def show_plans(plans: Mapping[str, tp.Plan]) -> None:

@@ -145,6 +145,7 @@ class FitDialog(QDialog):
         facts = (
             rewrites.gain(written.before, written.chosen),
             *checked,
+            *rewrites.measured_time(written),
             *rewrites.file_growth(written),
             *rewrites.resolver_advice(written.added_operators),
         )

@@ -49,9 +49,15 @@ def what_was_written(fit: tp.Fit) -> str:
 
 
 def floors(fit: tp.Fit) -> list[str]:
-    """Say what no rewrite can lower, unless the model fits or the verdict has said so."""
+    """Say what holds the need where it is, unless the model fits or the verdict has said so."""
     said, blockers = " ".join(fit.after.problems), () if fit.after.fits else fit.blockers
-    return [blocker.reason for blocker in blockers if blocker.kind != "operator" and blocker.reason not in said]
+    return [blocker.reason for blocker in blockers if blocker.reason not in said]
+
+
+def measured_time(fit: tp.Fit) -> list[str]:
+    if fit.measured_time is None:
+        return []
+    return [f"On this machine an inference takes {fit.measured_time:.2f} times as long as the original's."]
 
 
 def file_growth(fit: tp.Fit) -> list[str]:

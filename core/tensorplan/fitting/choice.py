@@ -75,10 +75,7 @@ class Chooser:
             self._try(tidy)
         can_split = self._trials.format.adds_operators and len(tidy.graph.main.operators) <= _MOST_OPERATORS_TO_SPLIT
         if can_split and not self._is_done(full_curve):
-            costs = trials.costs(tidy.graph)
-            self._split(_Variant(tidy, costs), full_curve)
-            if not self._is_done(full_curve) and (again := recompute_for_norms(tidy, costs)) is not tidy:
-                self._split(_Variant(again, trials.costs(again.graph)), full_curve)
+            self._split_variants(_Variant(tidy, trials.costs(tidy.graph)), full_curve)
 
     def choose(self) -> Rewrite:
         """Return the best rewrite, once its very file has been planned."""
@@ -128,32 +125,40 @@ class Chooser:
             candidate = fold_pads(cancel_layouts(candidate), self._trials.original_costs)
         return reorder(candidate, self._trials.costs(candidate.graph), self._monitor)
 
-    def _split(self, tidy: _Variant, full_curve: bool) -> None:
-        search = SplitSearch(tidy.costs, self._monitor)
-        share_of_work = 1 + self._trials.extra_work(tidy.candidate) / 100
+    def _split_variants(self, tidy: _Variant, full_curve: bool) -> None:
+        """Split the model, and then those forms of it that take more work but leave more to split."""
+        search = self._split(tidy, full_curve)
+        if not self._is_done(full_curve) and (outer := search.outer_splits()):
+            self._split(self._variant(outer.applied(*tidy)), full_curve)
+        if not self._is_done(full_curve) and (again := recompute_for_norms(*tidy)) is not tidy.candidate:
+            self._split(self._variant(again), full_curve)
+
+    def _variant(self, candidate: Candidate) -> _Variant:
+        return _Variant(candidate, self._trials.costs(candidate.graph))
+
+    def _split(self, variant: _Variant, full_curve: bool) -> SplitSearch:
+        search = SplitSearch(variant.costs, self._monitor)
+        share_of_work = 1 + self._trials.extra_work(variant.candidate) / 100
 
         def is_allowed(combination: Combination) -> bool:
             return share_of_work * (100 + combination.extra_work) - 100 <= self._max_extra_work
 
-        allowed = list(filter(is_allowed, search.combinations()))
+        allowed = list(filter(is_allowed, search.combinations))
         frontier = list(_improving(allowed, lambda option: option.change))
         if self.original.comparison.budget is not None and not self._is_done(full_curve=False):
-            bisect_left(frontier, True, key=lambda option: _meets_budget(self._planned(option, tidy)))
+            bisect_left(frontier, True, key=lambda option: _meets_budget(self._planned(option, variant)))
         if self._is_done(full_curve) or not allowed:
-            return
-        share = 2 if self._trials.needs_measuring else 1  # a measurement takes seconds
-        smallest = sorted(allowed, key=lambda option: option.change)[: _SMALLEST // share]
-        for combination in (*smallest, *_spaced(frontier, _ALONG_THE_CURVE // share)):
-            self._planned(combination, tidy)
-        if self._trials.needs_measuring:
-            return
-        first = self._planned(smallest[0], tidy).comparison
+            return search
+        smallest = sorted(allowed, key=lambda option: option.change)[:_SMALLEST]
+        for combination in (*smallest, *_spaced(frontier, _ALONG_THE_CURVE)):
+            self._planned(combination, variant)
+        first = self._planned(smallest[0], variant).comparison
         without_waste = first.needed - first.deployment.planned_bytes + first.lower_bound
-        for combination in filter(is_allowed, search.with_finer_stripes(smallest[0])):
-            if without_waste + combination.change - smallest[0].change < min(
-                rewrite.needed for rewrite in self._options
-            ):
-                self._planned(combination, tidy)
+        finer = () if self._trials.needs_measuring else search.with_finer_stripes(smallest[0])
+        for combination in filter(is_allowed, finer):
+            if without_waste + combination.change - smallest[0].change < min(option.needed for option in self._options):
+                self._planned(combination, variant)
+        return search
 
     def _planned(self, combination: Combination, tidy: _Variant) -> Rewrite:
         key = combination.change, combination.extra_work
@@ -166,7 +171,8 @@ class Chooser:
 
     def _try(self, candidate: Candidate | None) -> Rewrite:
         rewrite = self._trials.quick(candidate)
-        rewrite = self._trials.final(rewrite) if self._trials.needs_measuring else rewrite
+        if self._trials.needs_measuring and _meets_budget(rewrite):  # the search would end on an estimate
+            rewrite = self._trials.final(rewrite)
         self._admit(rewrite)
         return rewrite
 
@@ -175,7 +181,7 @@ class Chooser:
         before, after = self._baseline.comparison, rewrite.comparison
         self.is_repeatable &= after.is_repeatable
         is_a_gain = after.needed <= before.needed and _distance(rewrite) < _distance(self._baseline)
-        is_certain = after.deployment.is_measured or not self._trials.needs_measuring
+        is_certain = after.deployment.is_measured or not (self._trials.needs_measuring and rewrite._is_final)
         runs_alike = after.verdict != "cannot-run" and _left_to_the_cpu(rewrite) <= _left_to_the_cpu(self._baseline)
         if is_a_gain and is_certain and runs_alike and rewrite.extra_work <= self._max_extra_work:
             self._options.append(rewrite)

@@ -18,6 +18,7 @@ from tensorplan.planning.blockers import Blocker, blockers_of
 from tensorplan.planning.comparison import Answer, Comparison
 from tensorplan.problem.judged import as_loaded, deployments_of
 from tensorplan.rewrites.candidate import Candidate, RewriteStep
+from tensorplan.rewrites.recognition import Recogniser
 from tensorplan.targets.base import Shipment
 
 
@@ -32,6 +33,7 @@ class Fit:
     output: Path | None = None  # None if nothing was written
     checked: str | None = None  # the runtimes that compared the written model's values with the original's
     is_repeatable: bool = field(default=True, kw_only=True)  # False if a time limit cut a search short
+    measured_time: float | None = field(default=None, kw_only=True)  # the written model's over the original's
     _trials: Trials = field(kw_only=True, repr=False)
 
     @property
@@ -59,10 +61,11 @@ class Fit:
     def added_operators(self) -> tuple[str, ...]:
         return self.chosen.added_operators
 
-    @property
+    @cached_property
     def blockers(self) -> tuple[Blocker, ...]:
         """What holds the need where it is."""
-        return blockers_of(self.after.problem, self.after.deployment) if self.verdict != "cannot-run" else ()
+        found = blockers_of(self.after.problem, self.after.deployment) if self.verdict != "cannot-run" else ()
+        return tuple(_explained(blocker, self.after, self._trials) for blocker in found)
 
     @property
     def file_bytes_before(self) -> int:
@@ -108,9 +111,19 @@ class Fit:
             with replacing_bytes(path, inputs=problem.input_files) as file:
                 file.write(as_bytes(problem._model.content))
             remarks += tuple(trials.format.remarks(original, problem._model, path))
+        backend, is_changed = trials.loader.backend, chosen._candidate is not None
+        ratio = backend.time_ratio(self.before.problem, problem, trials.monitor) if is_changed else None
         notices = (*self.notices, *_about_the_sizes(original, chosen), *remarks)
         is_repeatable = self.is_repeatable and chosen.comparison.is_repeatable
-        return replace(self, chosen=chosen, notices=notices, output=path, checked=checked, is_repeatable=is_repeatable)
+        return replace(
+            self,
+            chosen=chosen,
+            notices=notices,
+            output=path,
+            checked=checked,
+            is_repeatable=is_repeatable,
+            measured_time=ratio,
+        )
 
 
 def best_fit(trials: Trials, max_extra_work: float | None, notices: Sequence[str], *, full_curve: bool) -> Fit:
@@ -128,6 +141,16 @@ def best_fit(trials: Trials, max_extra_work: float | None, notices: Sequence[str
         is_repeatable=chooser.is_repeatable,
         _trials=replace(trials, monitor=Monitor()),
     )
+
+
+def _explained(blocker: Blocker, after: Comparison, trials: Trials) -> Blocker:
+    """Add why an operator was not split further."""
+    if blocker.kind != "operator" or (model := after.problem._model) is None or not trials.format.adds_operators:
+        return blocker
+    recogniser = Recogniser(trials.loader.backend.rewrite_costs(as_loaded(after.problem), model.graph))
+    cause = next(filter(None, map(recogniser.why_whole, blocker.operators)), None)
+    why = f"It cannot be split, since {cause}." if cause else "Finer parts would cost as much as they save."
+    return blocker._replace(reason=f"{blocker.reason} {why}")
 
 
 def require_writable(path: Path, trials: Trials) -> None:

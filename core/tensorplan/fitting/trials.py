@@ -60,7 +60,7 @@ class Trials:
         return self.loader.target.measures_rewrites and self.format.runtime is not None
 
     def costs(self, graph: Graph) -> RewriteCosts:
-        return self.loader.backend.rewrite_costs(self._problem(replace(self.model, graph=graph)), graph)
+        return self.loader.backend.rewrite_costs(self._problem(replace(self.model, graph=graph, is_draft=True)), graph)
 
     @cached_property
     def untouched(self) -> Candidate:
@@ -89,7 +89,7 @@ class Trials:
         return Rewrite(self._in_full.of(problem), (), 0.0, _is_final=True)
 
     def quick(self, candidate: Candidate | None) -> Rewrite:
-        problem = self._problem(replace(self.model, graph=candidate.graph) if candidate else self.model)
+        problem = self._problem(replace(self.model, graph=candidate.graph, is_draft=True) if candidate else self.model)
         limits, strategies = self.limits.share(_QUICK_SHARE), _strategies(problem)
         return self._rewrite(
             replace(self._in_full, limits=limits, strategies=strategies, measures=False).of(problem), candidate

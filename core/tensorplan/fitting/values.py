@@ -71,6 +71,7 @@ class _Comparer:
 
     def __init__(self, original: Model, written: Model, candidate: Candidate, monitor: Monitor) -> None:
         self._models, self._monitor, self._keeps_columns = (original, written), monitor, candidate.keeps_columns
+        self._reorders_sums = candidate.reorders_sums
         # The processor would round each stripe of a hybrid layer in its own way, so those are compared in floats.
         self._in_floats = probes.mixing_inputs(written.graph) > probes.mixing_inputs(original.graph)
         self._main = main = original.graph.main
@@ -118,8 +119,8 @@ class _Comparer:
             meaning_of(operator).is_random for operator in self._main.operators
         )
         pairs = (
-            Pair(shown[0], shown[1], self._inferences),
-            Pair(original, written, self._inferences if is_comparable else 0),
+            Pair(shown[0], shown[1], self._inferences, self._reorders_sums),
+            Pair(original, written, self._inferences if is_comparable else 0, self._reorders_sums),
         )
         essential = frozenset(place for place, index in enumerate(outputs) if index in self._results)
         agreement = ValueCheck(pairs, essential, self._monitor).run(all_kernels)

@@ -92,6 +92,7 @@ class Model:
     graph: Graph = field(repr=False)  # at the input shapes that were asked for
     member: str | None = None  # its name, if `path` is a bundle or a C file
     members: tuple[str, ...] = ()  # the names of all the models there
+    is_draft: bool = False  # the graph has been rewritten, and `content` not yet
 
     @property
     def suffix(self) -> str:

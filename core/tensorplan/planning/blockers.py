@@ -10,7 +10,7 @@ from tensorplan.planning.account import tightest
 from tensorplan.problem.deployment import Deployment
 from tensorplan.problem.problem import Problem
 
-_MOST_OF_THE_PLAN, _MOST_OF_THE_NEED = 0.75, 0.5
+_MOST_OF_THE_PLAN, _MOST_OF_THE_NEED = 0.75, 0.4
 
 
 class Blocker(NamedTuple):
@@ -51,7 +51,7 @@ def state_floors(deployment: Deployment) -> Iterator[Blocker]:
     for part in deployment.beside:
         if part.kind == "state" and part.held and part.nbytes:
             size = f"{format_bytes(part.nbytes)}, {part.nbytes / deployment.needed:.0%} of the need"
-            reason = f"The {part.name} takes {size}, and no plan shrinks it. A second arena could hold it."
+            reason = f"No plan shrinks the {part.name}: {size}. {part.advice}".strip()
             yield Blocker("state", reason, part.nbytes)
 
 

@@ -24,6 +24,7 @@ class OtherMemory:
     weights: tuple[tuple[str, int], ...] = field(default=(), repr=False, compare=False)  # `held`, if weights count
     limit: int | None = field(default=None, repr=False, compare=False)  # if it lies in another memory: the room there
     memory: str = field(default="", repr=False, compare=False)  # and what that memory is called
+    advice: str = field(default="", repr=False, compare=False)  # what would make it smaller
     # An "overhead" stands for whatever a runtime takes beside the other parts, so a measurement replaces it.
     # "state" is what it keeps for each operator, apart from the tensors.
     kind: Literal["tensors", "overhead", "state", "other"] = field(default="other", repr=False, compare=False)

@@ -100,14 +100,14 @@ class SubgraphBuilder:
         pieces, place = list(pieces), 0
         while len(pieces) > most:
             group = pieces[place : place + min(most, len(pieces) - most + 1)]
-            pieces[place : place + len(group)] = [self.group(group, self.tensors[output], axis)]
+            pieces[place : place + len(group)] = [self.group(group, self.tensors[output], axis, most)]
             place = (place + 1) % (len(pieces) - 1)
         self.run("CONCATENATION", pieces, output, axis=axis)
 
-    def group(self, pieces: Sequence[int], whole: Tensor, axis: int) -> int:
+    def group(self, pieces: Sequence[int], whole: Tensor, axis: int, most: int) -> int:
         """Concatenate some of the pieces of a tensor."""
         output = self.part(whole, "group", {axis: sum(self.tensors[piece].shape[axis] for piece in pieces)})
-        self.run("CONCATENATION", pieces, output, axis=axis)
+        self.join(pieces, output, axis, most)
         return output
 
 

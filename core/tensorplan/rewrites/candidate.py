@@ -36,6 +36,7 @@ class Candidate:
     steps: tuple[RewriteStep, ...] = ()
     results: tuple[TensorId, ...] = ()  # the original's tensors that are now computed in another way
     keeps_columns: bool = True  # nothing was cut for the width of an image
+    reorders_sums: bool = False  # so that floats round in another way
 
     def with_main(self, main: Subgraph, *steps: RewriteStep, results: tuple[TensorId, ...] = ()) -> "Candidate":
         graph = self.graph.with_main(main)

@@ -20,6 +20,7 @@ class Footprint(NamedTuple):
     fixed: int  # the further bytes that are held all the time
     work: float  # the further work
     operators: int  # those that are written for it
+    idle: int = 0  # of the peak, what would stay if each step were split further
 
 
 class _Cost(NamedTuple):
@@ -102,7 +103,7 @@ class Estimator:
             times = len(pipeline.steady) if is_steady else 1
             copies = 1 if is_shared else times
             finished = sum(self._sizes[index] * before[index] // stage.heights[index] for index in stage.outputs)
-            used_up = stage.inputs if mark == marks[-1] else []
+            used_up = stage.inputs if mark == marks[-1] and not is_steady else []
             peak = max(
                 peak,
                 alive + finished + self._peak_of(stage, step, used_up, is_steady and is_shared),
@@ -122,7 +123,8 @@ class Estimator:
         work -= sum(self._work[layer.place] for layer in stage.layers)
         joins = 2 if len(pipeline.marks) > min(self.costs.most_joined, 2 * self.costs.early_joins + 2) else 1
         work += sum(joins * self._concatenating(index, stage.axes[index], 2) for index in stage.outputs)
-        return Footprint(peak, fixed, work, operators)
+        idle = max(self.floor_of(stage), alive + sum(self._sizes[index] for index in stage.outputs))
+        return Footprint(peak, fixed, work, operators, idle)
 
     def _joining(self, stage: Stage) -> int:
         copied = (self._sizes[index] for index in stage.outputs if not self._joins_in_place(stage, index))

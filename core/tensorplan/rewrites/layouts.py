@@ -82,7 +82,9 @@ def _longest_run(subgraph: Subgraph, start: int) -> list[int]:
         if len(subgraph.readers[output]) != 1 or output in subgraph.output_set:
             return longest
         place = subgraph.readers[output][0]
-        if not _moves(subgraph, subgraph.operators[place]) and not _is_unary(subgraph, subgraph.operators[place]):
+        keeps_the_rows = view.flags.c_contiguous and view.shape[-1:] == memory.shape[-1:]
+        following = subgraph.operators[place]
+        if not _moves(subgraph, following) and not _is_unary(subgraph, following, keeps_the_rows):
             return longest
 
 
@@ -112,8 +114,8 @@ def _has_one_scale(tensor: Tensor) -> bool:
     return tensor.quantisation is None or len(tensor.quantisation.scales) == 1
 
 
-def _is_unary(subgraph: Subgraph, operator: Operator) -> bool:
-    is_elementwise = (
-        meaning_of(operator).family is Family.ELEMENTWISE and len(operator.reads) == len(operator.writes) == 1
-    )
-    return is_elementwise and _has_one_scale(subgraph.tensors[operator.writes[0]])
+def _is_unary(subgraph: Subgraph, operator: Operator, keeps_the_rows: bool) -> bool:
+    """A softmax cares only for the last axis."""
+    is_blind = meaning_of(operator).family is Family.ELEMENTWISE or (keeps_the_rows and operator.kind == "SOFTMAX")
+    is_unary = len(operator.reads) == len(operator.writes) == 1 and not operator.is_custom
+    return is_blind and is_unary and _has_one_scale(subgraph.tensors[operator.writes[0]])

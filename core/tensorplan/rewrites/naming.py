@@ -9,7 +9,7 @@ from tensorplan.graph.operators import meaning_of
 from tensorplan.graph.operators.meaning import Family
 from tensorplan.graph.operators.windows import BATCH, COLUMNS, ROWS
 from tensorplan.rewrites.candidate import RewriteStep, operators_named, original_places
-from tensorplan.rewrites.layers import GatheringLayer, Layer
+from tensorplan.rewrites.layers import Layer
 from tensorplan.rewrites.pipeline import Pipeline, Stage
 
 _ROUNDING = " A mean or a sum is then gathered from the stripes, which rounds a little differently."
@@ -32,7 +32,7 @@ def steps_of(splits: Sequence[Made]) -> Iterator[RewriteStep]:
         places = original_places(
             stage.subgraph, [layer.place for made in group for layer in made.pipeline.stage.layers]
         )
-        gathers = any(isinstance(layer, GatheringLayer) for made in group for layer in made.pipeline.stage.layers)
+        gathers = any(made.pipeline.stage.gathers for made in group)
         description = _described(group, places) + (_ROUNDING if gathers else "")
         yield RewriteStep("channels" if _axis_name(stage) == "channels" else "stripes", description, places)
 
@@ -51,7 +51,9 @@ def _described(group: Sequence[Made], places: tuple[int, ...]) -> str:
 
 def _where(group: Sequence[Made], places: tuple[int, ...]) -> str:
     """A transformer's layers are counted by their attentions."""
-    attentions = _attentions(group[0].pipeline.stage.subgraph)
+    subgraph = group[0].pipeline.stage.subgraph
+    # The copies that an earlier split has made of one attention count once.
+    attentions = {subgraph.operators[place].origin: place for place in reversed(_attentions(subgraph))}.values()
     ends = (made.pipeline.stage.places.stop for made in group)
     numbers = sorted({max(sum(place < end for place in attentions) - 1, 0) for end in ends})
     if len(attentions) < 2:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from tensorplan.graph import Role, Subgraph
 from tensorplan.graph.operators import meaning_of
-from tensorplan.rewrites.layers import Layer, Span
+from tensorplan.rewrites.layers import GatheringLayer, Layer, Span
 
 Front = Mapping[int, int]  # for each tensor, the rows that are done
 
@@ -76,6 +76,10 @@ class Stage:
         tensors = self.subgraph.tensors
         cut = (layer for layer in self.layers if layer.cuts_weights)
         return any(tensors[layer.operator.reads[1]].role is Role.CONSTANT for layer in cut)
+
+    @property
+    def gathers(self) -> bool:
+        return any(isinstance(layer, GatheringLayer) for layer in self.layers)
 
     @property
     def keeps_the_batch_open(self) -> bool:

@@ -42,6 +42,21 @@ class Recogniser:
             whole.update(index for index in operator.reads if not layer or index not in layer.sources)
             yield layer
 
+    def why_whole(self, place: int) -> str | None:
+        """Say why an operator cannot be split, and what the user could change, or return None if it can."""
+        operator = self._subgraph.operators[place]
+        if self.layers[place] or not operator.writes:
+            return None
+        if mixes_its_input(operator, self._tensors) and not self._costs.dequantises_weights:
+            return "it rounds its input by the range of all of it. With float weights, or fully quantised, it could be"
+        if operator.kind.startswith("RESIZE"):
+            return "a part would be interpolated at other places. A resize by a power of two could be"
+        if operator.is_custom or has_side_effects(self._subgraph, operator):
+            return "what it does is not known, or it has state. Built-in operators without state could be"
+        if not self._costs.may_split(place):
+            return "it does not run on this target's own kernels. One that they support could be"
+        return "each part of its result needs all of its input, or no rule is known for it. A smaller input would help"
+
     def _fits(self, layer: Layer, axes: dict[int, int], whole: set[int], flow: _Node) -> bool:
         if layer.output in whole or any(axes.get(index, axis) != axis for index, axis in layer.sources.items()):
             return False

@@ -36,7 +36,7 @@ def recompute_for_norms(candidate: Candidate, costs: RewriteCosts) -> Candidate:
     writer = _Writer(main, {place for chain in chains.values() for place in chain})
     for place in range(len(main.operators)):
         writer.add(place, chains.get(place, []))
-    description = f"Compute the input of {counted(len(chains), 'statistic')} again, so that it need not be kept."
+    description = f"Compute the input of {counted(len(chains), 'statistic')} again, rather than keep it."
     rewritten = without_unused(writer.builder.subgraph(main.name, main.inputs, main.outputs))
     if len(rewritten.operators) == len(main.operators):
         return candidate

@@ -7,6 +7,7 @@ cheapest way through the operators is then a shortest path, whose edges are sing
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 from tensorplan._support.progress import Monitor
@@ -21,6 +22,7 @@ from tensorplan.rewrites.unused import without_unused
 
 _LIMIT_FACTOR = 0.985  # from one limit on the peak to the next
 _FINER, _FINER_STEPS = 0.95, 15
+_INNER_STEPS, _WORTH_NESTING = 6, 0.05
 
 
 class Combination(NamedTuple):
@@ -45,18 +47,54 @@ class Combination(NamedTuple):
                 for number, subgraph in enumerate(graph.subgraphs)
             )
             graph = replace(graph, subgraphs=tuple(subgraphs))
-        keeps_columns = all(COLUMNS not in split.stage.axes.values() for split in self.splits)
-        return replace(candidate, graph=graph, steps=(*candidate.steps, *steps_of(made)), keeps_columns=keeps_columns)
+        reorders_sums = candidate.reorders_sums or any(split.stage.gathers for split in self.splits)
+        keeps_columns = candidate.keeps_columns and all(
+            COLUMNS not in split.stage.axes.values() for split in self.splits
+        )
+        return replace(
+            candidate,
+            graph=graph,
+            steps=(*candidate.steps, *steps_of(made)),
+            keeps_columns=keeps_columns,
+            reorders_sums=reorders_sums,
+        )
 
 
 class SplitSearch:
     def __init__(self, costs: RewriteCosts, monitor: Monitor) -> None:
         self._estimator, self._monitor = Estimator(costs), monitor
 
+    @cached_property
+    def _splits(self) -> list[Split]:
+        return splits(self._estimator, self._monitor)
+
+    @cached_property
     def combinations(self) -> list[Combination]:
-        """Return the combinations that are estimated to save memory, the least work first."""
+        """Those that are estimated to save memory, the least work first."""
+        return self._combinations_of(self._splits)
+
+    def outer_splits(self) -> Combination | None:
+        """Return splits that can be no finer, if splitting their steps along another axis promises the least memory.
+
+        An attention's heads are such: each is still large, but splitting one needs only its own keys and values.
+        """
+        hopeful = {
+            id(hope): (hope, split)
+            for split in self._splits
+            if split.rows == 1 and not split.is_shared and len(split.stage.layers) > 1 and not split.stage.has_margins
+            for hope in [_if_split_again(split)]
+        }
+        found = self._combinations_of([*self._splits, *(hope for hope, _ in hopeful.values())]) if hopeful else []
+        least = min((combination.change for combination in self.combinations), default=0)
+        goal = least - _WORTH_NESTING * (max(self._estimator.peaks) + least)
+        best = min(found, key=lambda combination: combination.change, default=None)
+        if best is None or best.change > goal:
+            return None
+        return self._combined(tuple(hopeful[id(split)][1] for split in best.splits if id(split) in hopeful))
+
+    def _combinations_of(self, choices: Sequence[Split]) -> list[Combination]:
         peaks, ending = self._estimator.peaks, defaultdict[int, list[Split]](list)
-        for split in splits(self._estimator, self._monitor):
+        for split in choices:
             ending[split.places.stop].append(split)
         found: dict[tuple[int, ...], Combination] = {}
         limit = max(peaks, default=0)
@@ -68,10 +106,8 @@ class SplitSearch:
             paths = list(filter(None, cheapest))
             found |= {tuple(map(id, path)): self._combined(path) for path in paths}
             limit = max(map(self._peak, paths), default=0)
-        return sorted(
-            (combination for combination in found.values() if combination.change < 0),
-            key=lambda combination: combination.extra_work,
-        )
+        gains = (combination for combination in found.values() if combination.change < 0)
+        return sorted(gains, key=lambda combination: combination.extra_work)
 
     def with_finer_stripes(self, combination: Combination) -> Iterator[Combination]:
         """Yield it with ever finer stripes. Those leave room for a runtime's planner that wastes some."""
@@ -90,6 +126,12 @@ class SplitSearch:
         inside = {place for split in path for place in split.places}
         whole = (peak for place, peak in enumerate(self._estimator.peaks) if place not in inside)
         return max([*whole, *(split.footprint.peak for split in path)])
+
+
+def _if_split_again(split: Split) -> Split:
+    footprint = split.footprint
+    peak = footprint.idle + max(footprint.peak - footprint.idle, 0) // _INNER_STEPS
+    return split._replace(footprint=footprint._replace(peak=peak))
 
 
 def _work_first(footprint: Footprint) -> float:

@@ -31,7 +31,7 @@ def in_stripes(candidate: Candidate, pipeline: Pipeline, costs: RewriteCosts, *,
         is_called = is_shared and mark in pipeline.steady
         (writer.call if is_called else writer.write_out)(StripeStep(stage, before, after, is_shared=is_called))
         if 2 < in_a_group < len(marks) and (count % in_a_group == 0 or count == len(marks)):
-            writer.join_latest()
+            writer.join_latest(costs.most_joined)
     writer.join_all(costs.most_joined)
     graph = replace(graph, subgraphs=(*graph.subgraphs, *filter(None, [writer.body])))
     main, results = (
@@ -88,10 +88,10 @@ class _StageWriter:
         self.main.operators.append(Operator("IF", tuple(operands), outputs, options, calls=calls))
         self._take(step, moves.tensors)
 
-    def join_latest(self) -> None:
+    def join_latest(self, most_joined: int) -> None:
         for index, pieces in self._latest.items():
             if pieces[1:] and not isinstance(self._stage.made[index], GatheringLayer):
-                pieces = [self.main.group(pieces, self.main.tensors[index], self._stage.axes[index])]
+                pieces = [self.main.group(pieces, self.main.tensors[index], self._stage.axes[index], most_joined)]
             self._groups[index] += pieces
             self._latest[index] = []
 

@@ -30,6 +30,7 @@ class Pair(NamedTuple):
     original: Run
     changed: Run
     inferences: int = 1  # for each range of inputs; with 0 they are only loaded
+    reorders_sums: bool = False  # so it rounds differently on any kernels
 
 
 class Agreement(NamedTuple):
@@ -60,7 +61,7 @@ class ValueCheck:
 
     def run(self, all_kernels: Sequence[KernelSet]) -> Agreement:
         """Raise DisagreementError unless the changed model loads and agrees on all kernels that the original does."""
-        inferences, ranges = 0, list[Feed]()
+        inferences, ranges, self._usual = 0, list[Feed](), all_kernels[0]
         for kernels in all_kernels:
             if kernels.is_slow and inferences:
                 continue
@@ -127,7 +128,7 @@ class ValueCheck:
                 raise DisagreementError(kernels, after.message, after)
             return 0
         assert isinstance(before, Result)
-        if differing := list(_differing(before.outputs, after.outputs, kernels.is_exact)):
+        if differing := list(_differing(before.outputs, after.outputs, kernels.is_exact and not pair.reorders_sums)):
             spread = self._spread(number, kernels, feed)
             for inference, place in differing:
                 old, new = before.outputs[inference][place], after.outputs[inference][place]
@@ -138,9 +139,12 @@ class ValueCheck:
 
     def _spread(self, number: int, kernels: KernelSet, feed: Feed) -> Sequence[Outputs] | None:
         """Return the original's outputs on the reference kernels, once the changed model is seen to agree there."""
-        if kernels.reference is None or not self._compare(number, kernels.reference, feed):
+        other = kernels.reference
+        if self._pairs[number].reorders_sums:  # a long sum is as uncertain as two kinds of kernels differ by
+            other = other if kernels is self._usual else self._usual
+        elif other is None or not self._compare(number, other, feed):
             return None
-        result = self._original(number, kernels.reference, feed)
+        result = other and self._original(number, other, feed)
         return result.outputs if isinstance(result, Result) else None
 
 

@@ -137,6 +137,10 @@ class Backend(ABC):
         """Return the target's own runtime, set up to run these graphs, if it is here and is not the format's."""
         return None
 
+    def time_ratio(self, original: Problem, rewritten: Problem, monitor: Monitor) -> float | None:
+        """Return the time of an inference over the original's, if this machine runs them as the target does."""
+        return None
+
     def added_operators(self, original: Graph, rewritten: Problem) -> tuple[str, ...]:
         """Return what an application must register beside its present operators, as the calls that do so."""
         return ()

@@ -123,4 +123,4 @@ def test_a_tail_that_is_most_of_the_need_is_named(run, model):
     for _ in range(8):
         y = net.windowed("CONV_2D", y, (1, 1), depth=64)
     result = run("fit", net.save(model, [x], [y]), "-o", "out.tflite", "--mcu", "cortex-m4")
-    assert re.search(r"The persistent tail takes 5\.\d+ KiB, \d\d% of the need", result.out)
+    assert re.search(r"No plan shrinks the persistent tail: 5\.\d+ KiB, \d\d% of the need", result.out)

@@ -124,14 +124,15 @@ class MicroDeployer(Deployer):
         return measured_arena(self.runtime, model, self._lowering.schedule.graph, self._monitor)
 
     def _in_flash(self, offsets: Offsets | None) -> Iterator[OtherMemory]:
-        graph, flash = self._lowering.schedule.graph, self._lowering.options[FLASH]
-        if flash is not None and graph.is_tflite:
+        model, flash = self._problem._model, self._lowering.options[FLASH]
+        if flash is None or model is None:
+            return
+        if model.graph.is_tflite and not model.is_draft:
             is_writable = offsets is None or max(offsets, default=0) <= MAX_HEAD
-            yield OtherMemory(
-                "model file", len(self._model(offsets if is_writable else None)), "exact", limit=flash, memory="flash"
-            )
-        elif flash is not None:
-            yield OtherMemory("model file", graph.stored_bytes, "estimated", limit=flash, memory="flash")
+            nbytes = len(self._model(offsets if is_writable else None))
+            yield OtherMemory("model file", nbytes, "exact", limit=flash, memory="flash")
+        else:
+            yield OtherMemory("model file", model.graph.stored_bytes, "estimated", limit=flash, memory="flash")
 
     def _model(self, offsets: Offsets | None) -> bytes:
         assert self._problem._model is not None

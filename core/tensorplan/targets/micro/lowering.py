@@ -124,7 +124,14 @@ class MicroLowering:
         elif overhead is None:
             share = self.schedule.build.library.tail_error if self.schedule.graph.is_tflite else 1
             error = math.ceil(share * size.tail)
-            yield counted_part("persistent tail", size.tail, size.certainty, error=(error, error), kind="state")
+            yield counted_part(
+                "persistent tail",
+                size.tail,
+                size.certainty,
+                error=(error, error),
+                kind="state",
+                advice="A second arena could hold it.",
+            )
 
 
 def lowering_of(problem: Problem) -> MicroLowering:
@@ -161,7 +168,12 @@ def _carried_plan(graph: Graph, build: Build) -> tuple[Offsets | None, tuple[Not
 
 
 def to_problem(graph: Graph, options: TargetOptions) -> Problem:
+    is_guessed = options[RELEASE] is None
     options, about_note = _with_recorded_kernels(graph, resolved(options))
+    if is_guessed and (lacking := _lacking(graph, options)):
+        cause = f"{build_of(options).library.title} has no {lacking}"
+        about_note.append(Notice(f"The figures are for today's TFLite Micro, since {cause}.", topic=Topic.DANGER))
+        options = options.with_values({RELEASE: cores.CURRENT})
     lowering = lower(graph, options)
     schedule, head, build = lowering.schedule, lowering.head, lowering.schedule.build
     stock, peak = lowering.size(head.stock_offsets), peak_breadth(head.pool.records)
@@ -190,6 +202,15 @@ def to_problem(graph: Graph, options: TargetOptions) -> Problem:
         budget=board.ram if board else None,
         _task_operators=schedule.task_operators,
         _lowering=lowering,
+    )
+
+
+def _lacking(graph: Graph, options: TargetOptions) -> str | None:
+    """Name an operator that only a later copy of the runtime has. Whoever ships the model must use such a copy."""
+    own, current = (build_of(options.with_values({RELEASE: name})).library for name in (options[RELEASE], None))
+    operators = (operator for subgraph in graph.subgraphs for operator in subgraph.operators)
+    return next(
+        (operator.kind for operator in operators if current.kernel(operator) and not own.kernel(operator)), None
     )
 
 

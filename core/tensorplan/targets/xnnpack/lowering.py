@@ -23,6 +23,7 @@ from tensorplan.targets.xnnpack.workspace import fused_pads, group_tensors, work
 
 _BYTES_PER_OPERATOR = 4000  # its node, its values and its parameters
 _ERROR_SHARE = 0.25  # other processors have other tile sizes
+_FEWER_PACKED_WEIGHTS = "Quantised weights would take less, and XNNPACK's weight cache can keep them in a file."
 
 
 class XnnpackBackend(InterpreterBackend):
@@ -58,8 +59,7 @@ def _expanded_bytes(graph: Graph, arenas: Sequence[Arena]) -> int:
 
 def _kept(graph: Graph, arenas: Sequence[Arena]) -> Iterator[OtherMemory]:
     """Yield what the delegate holds beside its workspace."""
-    packed: dict[object, int] = {}  # by the weights' data, since operators that share it share the packed copy too
-    tables = count = 0
+    packed = tables = count = 0
     for arena in arenas:
         subgraph = graph.subgraphs[arena.number]
         tensors, expanders = subgraph.tensors, weight_expanders(subgraph)
@@ -69,17 +69,13 @@ def _kept(graph: Graph, arenas: Sequence[Arena]) -> Iterator[OtherMemory]:
             for operator in (subgraph.operators[place] for place in group if place not in expanders):
                 count += 1
                 tables += indirection(operator, tensors, is_padded=any(index in pads for index in operator.reads))
-                for index in (
-                    index for index in operator.reads[1:2] if index in constants or tensors[index].role is Role.CONSTANT
-                ):
-                    packed[tensors[index].storage or (arena.number, index), operator.kind] = packed_weights(
-                        operator, tensors
-                    )
-    sizes = {
-        "packed weights": sum(packed.values()),
-        "indirection buffers": tables,
-        "delegate's operators": _BYTES_PER_OPERATOR * count,
-    }
-    for name, nbytes in sizes.items():
-        if nbytes:
-            yield counted_part(name, nbytes, "estimated", error=(int(_ERROR_SHARE * nbytes), 0))
+                if any(index in constants or tensors[index].role is Role.CONSTANT for index in operator.reads[1:2]):
+                    packed += packed_weights(operator, tensors)  # also where operators share the weights
+    sizes = {"indirection buffers": tables, "delegate's operators": _BYTES_PER_OPERATOR * count}
+    if packed:
+        yield _estimated("packed weights", packed, kind="state", advice=_FEWER_PACKED_WEIGHTS)
+    yield from (_estimated(name, nbytes) for name, nbytes in sizes.items() if nbytes)
+
+
+def _estimated(name: str, nbytes: int, **details: str) -> OtherMemory:
+    return counted_part(name, nbytes, "estimated", error=(int(_ERROR_SHARE * nbytes), 0), **details)

@@ -12,11 +12,12 @@ from tensorplan.graph.operators import meaning_of
 from tensorplan.graph.operators.meaning import Family
 from tensorplan.targets.interpreter.rewrite_costs import InterpreterCosts
 from tensorplan.targets.xnnpack.packing import indirection, packed_weights
-from tensorplan.targets.xnnpack.support import delegated_operators
+from tensorplan.targets.xnnpack.support import MOST_JOINED, delegated_operators
 
 
 class XnnpackCosts(InterpreterCosts):
     shares_steps = pads_in_place = True
+    most_joined = MOST_JOINED
     added_operator_bytes = 4000
     subgraph_bytes = 50_000
     work_per_operator = 20_000.0

@@ -27,6 +27,7 @@ _CONSTANT_SLOTS: dict[str, tuple[int, ...]] = {
 _TYPES = ("float32", "int8", "uint8")
 _FLOAT_ONLY = ("AVERAGE_POOL_2D", "SOFTMAX")
 _HIGHEST_RANK = 6
+MOST_JOINED = 5
 
 
 def delegated_operators(subgraph: Subgraph) -> set[int]:
@@ -45,6 +46,8 @@ def delegated_operators(subgraph: Subgraph) -> set[int]:
 
 
 def _is_supported(operator: Operator, subgraph: Subgraph, expanded: set[int]) -> bool:
+    if operator.kind == "CONCATENATION" and len(operator.inputs) > MOST_JOINED:
+        return False
     if operator.kind not in UNARY | BINARY and operator.kind not in _CONSTANT_SLOTS:
         return False
     runtime = [
