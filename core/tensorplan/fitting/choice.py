@@ -25,6 +25,7 @@ _Item = TypeVar("_Item")
 _SMALLEST = 6  # of the combinations with the least estimated memory, since estimates are a few percent off
 _ALONG_THE_CURVE = 4
 _MOST_FINALS = 3
+_NEAR = 1.15
 _MOST_OPERATORS_TO_SPLIT = 5_000
 
 
@@ -85,7 +86,11 @@ class Chooser:
                 return best
             self._monitor.report(Progress("Planning the rewritten model"))
             self._options.remove(best)
-            self._admit(self._trials.final(best))
+            self._admit(final := self._trials.final(best))
+            # Where the estimate was nearly right, the others are taken to be off by as much.
+            is_near = self._trials.needs_measuring and final.needed < _NEAR * best.needed
+            if is_near and final in self._options and final.comparison.fits is not False:
+                break
         return min((rewrite for rewrite in self._options if rewrite._is_final), key=_preference)
 
     def _is_done(self, full_curve: bool) -> bool:
@@ -149,8 +154,11 @@ class Chooser:
             bisect_left(frontier, True, key=lambda option: _meets_budget(self._planned(option, variant)))
         if self._is_done(full_curve) or not allowed:
             return search
-        smallest = sorted(allowed, key=lambda option: option.change)[:_SMALLEST]
-        for combination in (*smallest, *_spaced(frontier, _ALONG_THE_CURVE)):
+        smallest = sorted(allowed, key=lambda option: option.change)
+        without_calls = (
+            [option for option in smallest if not option.has_calls] if variant.costs.sharing_choices[1:] else []
+        )
+        for combination in (*smallest[:_SMALLEST], *without_calls[:_SMALLEST], *_spaced(frontier, _ALONG_THE_CURVE)):
             self._planned(combination, variant)
         first = self._planned(smallest[0], variant).comparison
         without_waste = first.needed - first.deployment.planned_bytes + first.lower_bound

@@ -32,6 +32,10 @@ class Combination(NamedTuple):
     extra_work: float  # in percent
     splits: tuple[Split, ...]
 
+    @property
+    def has_calls(self) -> bool:
+        return any(split.is_shared for split in self.splits)
+
     def applied(self, candidate: Candidate, costs: RewriteCosts) -> Candidate:
         made = [Made(steps, split.is_shared) for split in self.splits if (steps := split.pipeline)]
         own_subgraphs = len(candidate.graph.subgraphs)
@@ -71,7 +75,11 @@ class SplitSearch:
     @cached_property
     def combinations(self) -> list[Combination]:
         """Those that are estimated to save memory, the least work first."""
-        return self._combinations_of(self._splits)
+        found = self._combinations_of(self._splits)
+        if len(self._estimator.costs.sharing_choices) > 1:  # what a call costs there is the least certain
+            written_out = self._combinations_of([split for split in self._splits if not split.is_shared])
+            found = [*written_out, *(combination for combination in found if combination.has_calls)]
+        return sorted(found, key=lambda combination: combination.extra_work)
 
     def outer_splits(self) -> Combination | None:
         """Return splits that can be no finer, if splitting their steps along another axis promises the least memory.
@@ -106,8 +114,7 @@ class SplitSearch:
             paths = list(filter(None, cheapest))
             found |= {tuple(map(id, path)): self._combined(path) for path in paths}
             limit = max(map(self._peak, paths), default=0)
-        gains = (combination for combination in found.values() if combination.change < 0)
-        return sorted(gains, key=lambda combination: combination.extra_work)
+        return [combination for combination in found.values() if combination.change < 0]
 
     def with_finer_stripes(self, combination: Combination) -> Iterator[Combination]:
         """Yield it with ever finer stripes. Those leave room for a runtime's planner that wastes some."""
