@@ -1,5 +1,7 @@
 """Seeded random networks with what vision models have: strides, dilation, skips, odd sizes and upsampling."""
 
+from itertools import takewhile
+
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
@@ -10,8 +12,9 @@ from tensorplan.formats.tflite.reader import read_tflite
 from tensorplan.rewrites.candidate import Candidate
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.rewrites.footprint import Estimator
-from tensorplan.rewrites.pipeline import Stage, pipeline
-from tensorplan.rewrites.recognition import layers_of
+from tensorplan.rewrites.layers import GatheringLayer
+from tensorplan.rewrites.pipeline import Stage
+from tensorplan.rewrites.recognition import Recogniser
 from tensorplan.rewrites.search import Combination
 from tensorplan.rewrites.stages import striped
 
@@ -124,14 +127,18 @@ def striped_candidate(path, rows, ramp=1, *, start=0, shared=False, early_joins=
     """Returns the model with its longest stage from `start` in stripes, and the estimate for that."""
     candidate = Candidate(read_tflite(path.read_bytes()).with_origins())
     costs = RewriteCosts(candidate.graph.main)
-    costs.shares_steps, costs.early_joins, costs.most_joined = shared, early_joins, 10
-    layers, stage = layers_of(costs), []
-    while start + len(stage) in layers:
-        stage.append(layers[start + len(stage)])
-    if not stage or (steps := pipeline(Stage(costs.subgraph, stage), rows, ramp)) is None:
-        return None, None
-    split = striped(Estimator(costs), steps)
-    return Combination(0, 0, (split,)).applied(candidate), split.footprint
+    costs.early_joins, costs.most_joined = early_joins, 10
+    along_rows = (
+        [
+            layer
+            for layer in layers
+            if {layer.axis, *layer.sources.values()} == {1} and not isinstance(layer, GatheringLayer)
+        ]
+        for layers in Recogniser(costs).layers[start:]
+    )
+    layers = [layer for layer, *_ in takewhile(bool, along_rows)]
+    split = layers and striped(Estimator(costs), Stage(costs.subgraph, layers), rows, ramp, may_share=shared)
+    return (Combination(0, 0, (split,)).applied(candidate, costs), split.footprint) if split else (None, None)
 
 
 def in_stripes(path, *arguments, **options):

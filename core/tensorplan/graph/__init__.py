@@ -98,7 +98,7 @@ class Tensor:
         stored = np.frombuffer(self.storage.data, dtype, count=self.storage.nbytes // dtype.itemsize)
         if self.sparsity is not None:
             return self.sparsity.densify(self.shape, stored)
-        return stored[: self.elements].reshape(self.shape)
+        return stored[: self.elements].reshape(self.shape) if stored.size >= self.elements else None
 
 
 @dataclass(frozen=True)

@@ -77,7 +77,9 @@ def _axis_name(stage: Stage) -> str:
     tensors, attentions = stage.subgraph.tensors, _attentions(stage.subgraph)
     for layer in stage.layers:
         if layer.place in attentions:
-            return "query rows" if layer.axis == len(tensors[layer.output].shape) - 2 else "heads"
+            *sizes, keys = tensors[layer.output].shape
+            is_last = layer.axis == len(sizes) - 1  # unless an einsum has left the heads there
+            return "query rows" if sizes[layer.axis] == keys or (is_last and keys not in sizes) else "heads"
     if any(layer.cuts_weights and layer.operator.kind != "BATCH_MATMUL" for layer in stage.layers):
         return "channels"
     windows = [layer for layer in stage.layers if meaning_of(layer.operator).family is Family.WINDOW]

@@ -22,7 +22,8 @@ from tensorplan.rewrites.unused import without_unused
 
 _LIMIT_FACTOR = 0.985  # from one limit on the peak to the next
 _FINER, _FINER_STEPS = 0.95, 15
-_INNER_STEPS, _WORTH_NESTING = 6, 0.05
+_MOST_OUTER_STEPS, _INNER_STEPS = 32, 6
+_WORTH_NESTING = 0.05  # the share of the memory that a second split must promise to save
 
 
 class Combination(NamedTuple):
@@ -86,12 +87,8 @@ class SplitSearch:
 
         An attention's heads are such: each is still large, but splitting one needs only its own keys and values.
         """
-        hopeful = {
-            id(hope): (hope, split)
-            for split in self._splits
-            if split.rows == 1 and not split.is_shared and len(split.stage.layers) > 1 and not split.stage.has_margins
-            for hope in [_if_split_again(split)]
-        }
+        hopes = [(_if_split_again(split), split) for split in self._splits if _can_be_outer(split)]
+        hopeful = {id(hope): (hope, split) for hope, split in hopes}
         found = self._combinations_of([*self._splits, *(hope for hope, _ in hopeful.values())]) if hopeful else []
         least = min((combination.change for combination in self.combinations), default=0)
         goal = least - _WORTH_NESTING * (max(self._estimator.peaks) + least)
@@ -133,6 +130,12 @@ class SplitSearch:
         inside = {place for split in path for place in split.places}
         whole = (peak for place, peak in enumerate(self._estimator.peaks) if place not in inside)
         return max([*whole, *(split.footprint.peak for split in path)])
+
+
+def _can_be_outer(split: Split) -> bool:
+    stage = split.stage
+    is_finest = split.rows == 1 and stage.height <= _MOST_OUTER_STEPS
+    return is_finest and not split.is_shared and len(stage.layers) > 1 and not stage.has_margins
 
 
 def _if_split_again(split: Split) -> Split:

@@ -13,7 +13,7 @@ from ai_edge_litert.interpreter import Interpreter
 import tensorplan as tp
 from micro_models import needs_runtime, outputs
 from shared_data import SHARED
-from tensorplan.rewrites import rows
+from tensorplan.rewrites import layers
 from vision_models import VisionNet, bottleneck, litert_outputs, random_network, same_values
 
 QUICK = {"time_limit": 0.3}
@@ -144,7 +144,7 @@ def test_a_wrong_stage_is_caught_even_if_no_output_shows_it(tmp_path, out, monke
         [x],
         [net.layer("SHAPE", [stage], [4], schema.ShapeOptionsT(schema.TensorType.INT32), dtype="int32")],
     )
-    monkeypatch.setattr("tensorplan.rewrites.stripes.overhang", lambda *rest: rows.overhang(*rest)[::-1])
+    monkeypatch.setattr("tensorplan.rewrites.stripes.overhang", lambda *rest: layers.overhang(*rest)[::-1])
     with pytest.raises(tp.InvalidPlanError, match=r"out\.tflite: .* has other values"):
         tp.fit(model, out, **QUICK)
     assert not out.exists()

@@ -12,10 +12,14 @@ from tensorplan._support.progress import Monitor
 from tensorplan.formats.tflite.graph_writer import with_graph
 from tensorplan.formats.tflite.reader import read_tflite
 from tensorplan.rewrites.candidate import Candidate
-from tensorplan.rewrites.channels import by_channels, chains, groups_of
 from tensorplan.rewrites.costs import RewriteCosts
+from tensorplan.rewrites.footprint import Estimator
 from tensorplan.rewrites.order import reorder
 from tensorplan.rewrites.pads import fold_pads
+from tensorplan.rewrites.pipeline import Stage
+from tensorplan.rewrites.recognition import Recogniser
+from tensorplan.rewrites.search import Combination
+from tensorplan.rewrites.stages import striped
 from tensorplan.rewrites.unused import drop_unused
 from vision_models import VisionNet, same_values
 
@@ -108,8 +112,8 @@ def test_what_no_output_needs_is_dropped_but_not_an_unused_input(tmp_path):
 
 
 @pytest.mark.parametrize("dtype", ["int8", "float32"])
-@pytest.mark.parametrize("count", [2, 3, 8])
-def test_groups_of_channels_keep_the_values(tmp_path, dtype, count):
+@pytest.mark.parametrize(("size", "count"), [(12, 2), (8, 3), (4, 6)])
+def test_groups_of_channels_keep_the_values(tmp_path, dtype, size, count):
     net = VisionNet(dtype)
     x = net.value([1, 9, 9, 3])
     wide = net.conv(x, 22)
@@ -119,14 +123,17 @@ def test_groups_of_channels_keep_the_values(tmp_path, dtype, count):
     path = net.save(tmp_path / "net.tflite", [x], [net.conv(net.windowed("MAX_POOL_2D", narrow), 2)])
     candidate = opened(path)
     costs = RewriteCosts(candidate.graph.main)
-    assert list(chains(costs)) == [range(2), range(3), range(4)]
-    result = by_channels(candidate, range(4), groups_of(22, count), costs)
-    assert kinds(result).count("DEPTHWISE_CONV_2D") == min(count, 6)
+    recogniser = Recogniser(costs)
+    stage = Stage(costs.subgraph, list(recogniser.followed_from(recogniser.layers[3][-1]))[::-1])
+    split = striped(Estimator(costs), stage, size, 1, may_share=True)
+    result = Combination(0, 0, (split,)).applied(candidate, costs)
+    assert (kinds(result).count("DEPTHWISE_CONV_2D"), result.steps[0].kind) == (count, "channels")
     assert keeps_its_values(path, result)
 
 
-def test_a_layer_that_mixes_channels_ends_a_chain(tmp_path):
+def test_a_layer_that_mixes_channels_is_not_split_along_them(tmp_path):
     net = VisionNet()
     x = net.value([1, 9, 9, 3])
     y = net.layer("SOFTMAX", [net.conv(x, 8)], options=schema.SoftmaxOptionsT(1.0))
-    assert not list(chains(RewriteCosts(opened(net.save(tmp_path / "net.tflite", [x], [y])).graph.main)))
+    ways = Recogniser(RewriteCosts(opened(net.save(tmp_path / "net.tflite", [x], [y])).graph.main)).layers
+    assert [[layer.axis for layer in layers] for layers in ways] == [[1, 2, 3], [1, 2]]

@@ -10,7 +10,7 @@ import tensorplan as tp
 from micro_models import SAME, needs_runtime, outputs
 from tensorplan.formats.tflite.reader import read_tflite
 from tensorplan.rewrites.costs import RewriteCosts
-from tensorplan.rewrites.recognition import layers_of
+from tensorplan.rewrites.recognition import Recogniser
 from vision_models import VisionNet, bottleneck, in_stripes, random_network, same_values
 
 
@@ -90,7 +90,6 @@ def _hybrid(net, x):
         lambda net, x: net.windowed("AVERAGE_POOL_2D", x, padding=SAME),
         lambda net, x: net.resize(x, "RESIZE_BILINEAR", alignCorners=True),
         lambda net, x: net.resize(x, "RESIZE_BILINEAR", 3),
-        lambda net, x: net.add(x, net.constant("position", np.ones((1, 16, 8, 3), "f"))),
         lambda net, x: net.layer("CONCATENATION", [x, x], [1, 32, 8, 3], schema.ConcatenationOptionsT(axis=1)),
         _hybrid,
     ],
@@ -99,4 +98,5 @@ def test_what_a_stripe_would_change_is_left_whole(tmp_path, layer):
     net = VisionNet()
     x = net.value([1, 16, 8, 3])
     path = net.save(tmp_path / "net.tflite", [x], [net.conv(layer(net, x), 4)])
-    assert list(layers_of(RewriteCosts(read_tflite(path.read_bytes()).main))) == [1]
+    ways = Recogniser(RewriteCosts(read_tflite(path.read_bytes()).main)).layers
+    assert [any(layer.axis == 1 for layer in layers) for layers in ways] == [False, True]
