@@ -18,6 +18,7 @@ from quality import corpus, idealloc, large_tilings, minimalloc, open_problems, 
 from rewriting import rewriting, rewriting_the_corpus
 from scaling import SCALING, many_pools
 from speed import million, start_up, stock_strategies
+from splitting import other_splits, whisper
 from tensorplan._support.jit import Mode, running
 
 _ALL = (
@@ -35,6 +36,8 @@ _ALL = (
     interpreter,
     rewriting,
     rewriting_the_corpus,
+    whisper,
+    other_splits,
     chart,
 )
 PARTS = {part.__name__: part for part in _ALL}

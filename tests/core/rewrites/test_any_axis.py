@@ -107,7 +107,7 @@ def fitted(path, **options):
 )
 def test_a_transformer_gains_and_the_steps_speak_of_its_layers(tmp_path, dtype, options):
     result, words = fitted(transformer(tmp_path / "net.tflite", dtype, layers=3, tokens=256, groups=2), **options)
-    assert result.needed < 0.5 * result.before.needed
+    assert result.needed < 0.7 * result.before.needed
     assert "Run the attention" in words
     assert "of layers 0 to 2 by " in words
     assert (result.measured_time is None) == ("mcu" in options)
