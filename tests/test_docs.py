@@ -32,7 +32,7 @@ def pages_with(language):
 def the_readers_files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copy(EXAMPLES[0], "model.tflite")
-    for name in ("vww.tflite", "old.tflite", "new.tflite", "mobilenet_v2.tflite"):
+    for name in ("vww.tflite", "old.tflite", "new.tflite", "mobilenet_v2.tflite", "whisper_encoder.tflite"):
         small_cnn(Path(name))
     Path("records.csv").write_text(blocks(ROOT / "docs/record-files.md", "csv")[0])
     shutil.copy(ROOT / "tests/core/device/clinfo.txt", "phone.txt")

@@ -6,7 +6,6 @@ from dataclasses import replace
 from tensorplan.formats.tflite.format import for_any_runtime
 from tensorplan.graph import Graph, Operator, Subgraph
 from tensorplan.graph.operators import is_hybrid, meaning_of, mixes_its_input
-from tensorplan.graph.operators.windows import COLUMNS
 from tensorplan.rewrites.builder import THE_REST, SubgraphBuilder
 
 
@@ -29,31 +28,30 @@ def without_unknown_operators(graph: Graph, *, keeps_custom: bool) -> Graph:
     return graph.with_main(replace(main, operators=tuple(kept), outputs=outputs))
 
 
-def with_free_width(graph: Graph) -> Graph:
-    """Let each SLICE that takes all of an image's columns do so at any width."""
-    return replace(graph, subgraphs=tuple(map(_with_free_width, graph.subgraphs)))
+def with_free_axis(graph: Graph, axis: int) -> Graph:
+    """Let each SLICE that takes all of an image along this axis do so at any size."""
+    return replace(graph, subgraphs=tuple(_with_free_axis(subgraph, axis) for subgraph in graph.subgraphs))
 
 
-def _with_free_width(subgraph: Subgraph) -> Subgraph:
+def _with_free_axis(subgraph: Subgraph, axis: int) -> Subgraph:
     builder = SubgraphBuilder(subgraph.tensors)
     builder.operators += (
-        _free_slice(operator, builder) if operator.kind == "SLICE" else operator for operator in subgraph.operators
+        _free_slice(operator, axis, builder) if operator.kind == "SLICE" else operator
+        for operator in subgraph.operators
     )
     return builder.subgraph(subgraph.name, subgraph.inputs, subgraph.outputs)
 
 
-def _free_slice(operator: Operator, builder: SubgraphBuilder) -> Operator:
+def _free_slice(operator: Operator, axis: int, builder: SubgraphBuilder) -> Operator:
     source, begin, size = (builder.tensors[index] for index in operator.reads)
     starts, lengths = begin.values(), size.values()
     if starts is None or lengths is None or not len(source.shape) == starts.size == lengths.size == 4:
         return operator
-    if (starts[COLUMNS], lengths[COLUMNS]) != (0, source.shape[COLUMNS]):
+    if (starts[axis], lengths[axis]) != (0, source.shape[axis]):
         return operator
-    free = builder.constant(
-        [THE_REST if axis == COLUMNS else length for axis, length in enumerate(lengths)], size.dtype
-    )
+    free = builder.constant([THE_REST if own == axis else length for own, length in enumerate(lengths)], size.dtype)
     output = builder.tensors[operator.writes[0]]
-    builder.tensors[operator.writes[0]] = replace(output, open_axes=(*output.open_axes, COLUMNS))
+    builder.tensors[operator.writes[0]] = replace(output, open_axes=(*output.open_axes, axis))
     return replace(operator, inputs=(*operator.inputs[:2], free))
 
 

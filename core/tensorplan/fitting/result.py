@@ -11,14 +11,12 @@ from tensorplan._support.errors import ExportError, InvalidPlanError
 from tensorplan._support.files import replacing_bytes, require_not_input
 from tensorplan._support.progress import Monitor, ProgressCallback
 from tensorplan.engine.exporting import write_plans
-from tensorplan.fitting.choice import Chooser
 from tensorplan.fitting.trials import Rewrite, Trials
 from tensorplan.graph.model import Model, as_bytes
 from tensorplan.planning.blockers import Blocker, blockers_of
 from tensorplan.planning.comparison import Answer, Comparison
 from tensorplan.problem.judged import as_loaded, deployments_of
 from tensorplan.rewrites.candidate import Candidate, RewriteStep
-from tensorplan.rewrites.recognition import Recogniser
 from tensorplan.targets.base import Shipment
 
 
@@ -127,6 +125,8 @@ class Fit:
 
 
 def best_fit(trials: Trials, max_extra_work: float | None, notices: Sequence[str], *, full_curve: bool) -> Fit:
+    from tensorplan.fitting.choice import Chooser  # only `fit` needs the rewrites, which are slow to import
+
     chooser = Chooser(trials, max_extra_work)
     chooser.search(full_curve=full_curve)
     chosen = chooser.choose()
@@ -145,6 +145,8 @@ def best_fit(trials: Trials, max_extra_work: float | None, notices: Sequence[str
 
 def _explained(blocker: Blocker, after: Comparison, trials: Trials) -> Blocker:
     """Add why an operator was not split further."""
+    from tensorplan.rewrites.recognition import Recogniser
+
     if blocker.kind != "operator" or (model := after.problem._model) is None or not trials.format.adds_operators:
         return blocker
     recogniser = Recogniser(trials.loader.backend.rewrite_costs(as_loaded(after.problem), model.graph))

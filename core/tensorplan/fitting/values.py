@@ -12,7 +12,7 @@ from tensorplan.formats.model_format import format_of
 from tensorplan.graph import Graph, Subgraph
 from tensorplan.graph.model import Model
 from tensorplan.graph.operators import has_side_effects, meaning_of
-from tensorplan.graph.operators.windows import COLUMNS
+from tensorplan.graph.operators.windows import COLUMNS, ROWS
 from tensorplan.rewrites.candidate import Candidate
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.runtimes.feeds import Port
@@ -21,6 +21,7 @@ from tensorplan.runtimes.runtime import KernelSet, Runtime
 from tensorplan.runtimes.values import Agreement, DisagreementError, Pair, ValueCheck
 
 _LEAST_WIDTH = 32
+_IMAGE_AXES = {COLUMNS: "columns", ROWS: "rows"}
 _MOST_ELEMENTS = 2e8  # of all tensors together; more take too long at their full width
 _MOST_WORK_FOR_REFERENCE = 2e8  # in multiply-accumulates, which take them about a second in all
 _IN_FLOATS = (
@@ -32,6 +33,20 @@ _IN_FLOATS = (
 class Checked(NamedTuple):
     runtimes: str | None  # those in which the values were seen to agree
     remarks: tuple[str, ...]
+
+
+class _Narrowing(NamedTuple):
+    """Images lose as many steps along an axis as they can."""
+
+    axis: int
+    step: int
+
+    def of(self, port: Port) -> Port:
+        if len(port.shape) != 4 or port.shape[self.axis] < 4 * self.step:
+            return port
+        sizes = list(port.shape)
+        sizes[self.axis] = self.step + sizes[self.axis] % self.step
+        return port._replace(shape=tuple(sizes))
 
 
 class _Finding(NamedTuple):
@@ -70,7 +85,8 @@ class _Comparer:
     """Runs the files as they are, and variants that also show each stage's results, which outputs can hide."""
 
     def __init__(self, original: Model, written: Model, candidate: Candidate, monitor: Monitor) -> None:
-        self._models, self._monitor, self._keeps_columns = (original, written), monitor, candidate.keeps_columns
+        self._models, self._monitor = (original, written), monitor
+        self._free_axis = next((axis for axis in _IMAGE_AXES if axis not in candidate.cut_axes), None)
         self._reorders_sums = candidate.reorders_sums
         # The processor would round each stripe of a hybrid layer in its own way, so those are compared in floats.
         self._in_floats = probes.mixing_inputs(written.graph) > probes.mixing_inputs(original.graph)
@@ -89,20 +105,17 @@ class _Comparer:
         all_kernels = runtime.all_kernels(is_large=work > _MOST_WORK_FOR_REFERENCE)
         inputs = Run.of(b"", self._models[0].graph).inputs
         is_large = sum(self._main.tensors[index].elements for index in self._main.writers) > _MOST_ELEMENTS
-        step = math.lcm(_LEAST_WIDTH, _total_stride(self._main))
-        if (
-            is_large
-            and self._keeps_columns
-            and (narrowed := [_narrowed(port, step) for port in inputs if _narrowed(port, step) != port])
-        ):
-            finding = self.on(all_kernels, width_step=step)
-            if finding.is_checked:
-                remark = f"To save time, the images had all their rows but only {narrowed[0].shape[COLUMNS]} columns."
+        if is_large and (axis := self._free_axis):
+            narrowing = _Narrowing(axis, math.lcm(_LEAST_WIDTH, _total_stride(self._main, axis)))
+            sizes = [narrowing.of(port).shape[axis] for port in inputs if narrowing.of(port) != port]
+            if sizes and (finding := self.on(all_kernels, narrowing=narrowing)).is_checked:
+                remark = f"To save time, the images had only {sizes[0]} {_IMAGE_AXES[axis]}."
                 return _Finding(True, (*finding.remarks, remark))
         return self.on(all_kernels)
 
-    def on(self, all_kernels: Sequence[KernelSet], *, keeps_custom: bool = False, width_step: int = 0) -> _Finding:
-        """With a `width_step`, images lose as many of those steps as they can."""
+    def on(
+        self, all_kernels: Sequence[KernelSet], *, keeps_custom: bool = False, narrowing: _Narrowing | None = None
+    ) -> _Finding:
         self._monitor.report(Progress(f"Comparing the values in {all_kernels[0].runtime.name}"))
         hidden = {old: new for old, new in self._results.items() if old not in self._main.output_set}
         graphs = [
@@ -113,9 +126,9 @@ class _Comparer:
         outputs = graphs[0].main.outputs
         if not outputs:
             return _Finding(False, ("all of its outputs come from custom or random operators",))
-        shown = [_run_of(model, graph, width_step) for model, graph in zip(self._models, graphs, strict=True)]
+        shown = [_run_of(model, graph, narrowing) for model, graph in zip(self._models, graphs, strict=True)]
         original, written = (Run.of(model.content, model.graph, with_outputs=True) for model in self._models)
-        is_comparable = not (width_step or self._in_floats) and not any(
+        is_comparable = not (narrowing or self._in_floats) and not any(
             meaning_of(operator).is_random for operator in self._main.operators
         )
         pairs = (
@@ -131,28 +144,25 @@ class _Comparer:
         return _Finding(True, remarks)
 
 
-def _run_of(model: Model, graph: Graph, width_step: int) -> Run:
-    content = format_of(model.suffix).with_graph(model, probes.with_free_width(graph) if width_step else graph)
+def _run_of(model: Model, graph: Graph, narrowing: _Narrowing | None) -> Run:
+    content = format_of(model.suffix).with_graph(
+        model, probes.with_free_axis(graph, narrowing.axis) if narrowing else graph
+    )
     run = Run.of(content, graph, with_outputs=True)
-    return replace(run, inputs=tuple(_narrowed(port, width_step) for port in run.inputs)) if width_step else run
+    return replace(run, inputs=tuple(map(narrowing.of, run.inputs))) if narrowing else run
 
 
-def _total_stride(subgraph: Subgraph) -> int:
-    """Return a number of columns that an image can lose with no change to any operator's padding."""
+def _total_stride(subgraph: Subgraph, axis: int) -> int:
+    """Return a number of rows or columns that an image can lose with no change to any operator's padding."""
     strides: dict[int, int] = {}
     for operator in subgraph.operators:
-        own = operator.options.get("stride_w") or operator.options.get("block_size") or 1
+        own = (
+            operator.options.get("stride_h" if axis == ROWS else "stride_w") or operator.options.get("block_size") or 1
+        )
         before = math.lcm(*(strides.get(index, 1) for index in operator.reads))
         is_enlarging = operator.kind in ("TRANSPOSE_CONV", "DEPTH_TO_SPACE")
         strides |= dict.fromkeys(operator.writes, before if is_enlarging else before * own)
     return math.lcm(*strides.values())
-
-
-def _narrowed(port: Port, step: int) -> Port:
-    if len(port.shape) != 4 or port.shape[COLUMNS] < 4 * step:
-        return port
-    batch, rows, columns, channels = port.shape
-    return port._replace(shape=(batch, rows, step + columns % step, channels))
 
 
 def _blindness(agreement: Agreement, outputs: Sequence[Port], essential: frozenset[int]) -> str | None:

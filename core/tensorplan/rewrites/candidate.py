@@ -35,7 +35,7 @@ class Candidate:
     graph: Graph
     steps: tuple[RewriteStep, ...] = ()
     results: tuple[TensorId, ...] = ()  # the original's tensors that are now computed in another way
-    keeps_columns: bool = True  # nothing was cut for the width of an image
+    cut_axes: frozenset[int] = frozenset()  # along which any tensor was cut, and so has a fixed size
     reorders_sums: bool = False  # so that floats round in another way
 
     def with_main(self, main: Subgraph, *steps: RewriteStep, results: tuple[TensorId, ...] = ()) -> "Candidate":

@@ -11,7 +11,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from tensorplan._support.progress import Monitor
-from tensorplan.graph.operators.windows import COLUMNS
 from tensorplan.rewrites.candidate import Candidate, with_fixed_sizes
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.rewrites.footprint import Estimator, Footprint
@@ -53,14 +52,12 @@ class Combination(NamedTuple):
             )
             graph = replace(graph, subgraphs=tuple(subgraphs))
         reorders_sums = candidate.reorders_sums or any(split.stage.gathers for split in self.splits)
-        keeps_columns = candidate.keeps_columns and all(
-            COLUMNS not in split.stage.axes.values() for split in self.splits
-        )
+        cut_axes = candidate.cut_axes.union(*(split.stage.axes.values() for split in self.splits))
         return replace(
             candidate,
             graph=graph,
             steps=(*candidate.steps, *steps_of(made)),
-            keeps_columns=keeps_columns,
+            cut_axes=cut_axes,
             reorders_sums=reorders_sums,
         )
 

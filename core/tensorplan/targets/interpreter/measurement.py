@@ -7,7 +7,7 @@ from typing import Any
 
 from tensorplan._support.host import free_bytes, processor
 from tensorplan._support.progress import Monitor, Progress
-from tensorplan.problem.deployment import Certainty, Deployment, SearchLimits, counted_bytes, counted_part
+from tensorplan.problem.deployment import Certainty, Deployment, OtherMemory, SearchLimits, counted_bytes, counted_part
 from tensorplan.problem.notices import Finding
 from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
@@ -84,14 +84,11 @@ def _measured(estimate: Deployment, result: Result, setup: Setup) -> Deployment:
     peak, held = result.memory
     held = peak if peak - held < _LEAST_PART else held
     outside = [part for part in estimate.beside if part.weights or not part.held]
-    known = [
-        replace(part, error=(0, 0))
-        for part in estimate.beside
-        if part.held and not part.weights and part.kind != "overhead"
-    ]
-    planned = min(estimate.planned_bytes, held)
-    if planned + counted_bytes(known) > held:
-        known = []
+    planned, known = min(estimate.planned_bytes, held), list[OtherMemory]()
+    for part in (part for part in estimate.beside if part.held and not part.weights and part.kind != "overhead"):
+        if nbytes := min(part.nbytes or 0, held - planned - counted_bytes(known)):
+            own = part.held if nbytes == part.nbytes else ((part.name, nbytes),)
+            known.append(replace(part, nbytes=nbytes, held=own, error=(0, 0)))
     rest = [counted_part(STRUCTURES, held - planned - counted_bytes(known), _MEASURED, kind="overhead")]
     if peak > held:
         rest.append(counted_part(SHORT_LIVED, peak - held, _MEASURED, kind="overhead"))
