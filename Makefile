@@ -12,7 +12,7 @@ run: $(VENV)/.has-base  ## open the window on an example, or print it if there i
 	$(BIN)/tensorplan demo
 
 test: $(VENV)/.has-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: $(VENV)/.has-dev $(VENV)/.has-bench
 	$(BIN)/ruff check

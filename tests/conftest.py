@@ -74,7 +74,7 @@ def toy_model(monkeypatch, tmp_path):
     return net.save(tmp_path / "model.tflite", [x], [net.windowed("CONV_2D", x, depth=1)])
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # other modules test that no child process is left
 def litert():
     with Litert() as runtime:
         yield runtime

@@ -60,7 +60,9 @@ class TradeOffPlot(SmallPlot):
         if budget is not None:
             self.add_line(budget / unit.nbytes, 0, f"Budget: {tp.format_bytes(budget)}", "bad", is_label_above=False)
         widest = max(*across, 1)
-        self.setRange(xRange=(-0.05 * widest, 1.05 * widest), yRange=(0, max(up) * HEADROOM or 1), padding=0)
+        is_budget_near = budget is not None and budget / unit.nbytes < 2 * max(up)
+        highest = max(*up, (budget or 0) / unit.nbytes if is_budget_near else 0)
+        self.setRange(xRange=(-0.05 * widest, 1.05 * widest), yRange=(0, highest * HEADROOM or 1), padding=0)
 
     def mark(self, place: int) -> None:
         self._ring.setData(pos=[self._points[place]])

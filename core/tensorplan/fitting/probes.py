@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tensorplan.formats.tflite.format import for_any_runtime
 from tensorplan.graph import Graph, Operator, Subgraph
-from tensorplan.graph.operators import is_hybrid, meaning_of, mixes_its_input
+from tensorplan.graph.operators import is_hybrid, meaning_of
 from tensorplan.rewrites.builder import THE_REST, SubgraphBuilder
 
 
@@ -53,11 +53,6 @@ def _free_slice(operator: Operator, axis: int, builder: SubgraphBuilder) -> Oper
     output = builder.tensors[operator.writes[0]]
     builder.tensors[operator.writes[0]] = replace(output, open_axes=(*output.open_axes, axis))
     return replace(operator, inputs=(*operator.inputs[:2], free))
-
-
-def mixing_inputs(graph: Graph) -> int:
-    """Count the hybrid layers whose results depend on how their input is cut."""
-    return sum(mixes_its_input(operator, graph.main.tensors) for operator in graph.main.operators)
 
 
 def with_float_weights(graph: Graph) -> Graph:

@@ -111,7 +111,7 @@ class Fit:
             remarks += tuple(trials.format.remarks(original, problem._model, path))
         backend, is_changed = trials.loader.backend, chosen._candidate is not None
         ratio = backend.time_ratio(self.before.problem, problem, trials.monitor) if is_changed else None
-        notices = (*self.notices, *_about_the_sizes(original, chosen), *remarks)
+        notices = (*self.notices, *_about_the_sizes(original, problem._model), *remarks)
         is_repeatable = self.is_repeatable and chosen.comparison.is_repeatable
         return replace(
             self,
@@ -175,8 +175,11 @@ def _checked(trials: Trials, written: Model, candidate: Candidate | None) -> tup
     return check_values(trials.reference(candidate), written, candidate, own_kernels, trials.monitor)
 
 
-def _about_the_sizes(original: Model, chosen: Rewrite) -> Iterator[str]:
-    main = original.graph.main
-    is_open = any(set(main.tensors[index].open_axes) - {0} for index in main.inputs)
-    if is_open and any(step.kind in ("stripes", "cure") for step in chosen.steps):
-        yield "The changes are cut for one image size, so the model can no longer be resized."
+def _about_the_sizes(original: Model, written: Model) -> Iterator[str]:
+    before, after = (
+        {axis for index in main.inputs for axis in main.tensors[index].open_axes}
+        for main in (original.graph.main, written.graph.main)
+    )
+    if before - after:
+        still = ", but for its batch" if after else ""
+        yield f"The changes are cut for these input shapes, so the model can no longer be resized{still}."

@@ -87,9 +87,7 @@ class _Comparer:
     def __init__(self, original: Model, written: Model, candidate: Candidate, monitor: Monitor) -> None:
         self._models, self._monitor = (original, written), monitor
         self._free_axis = next((axis for axis in _IMAGE_AXES if axis not in candidate.cut_axes), None)
-        self._reorders_sums = candidate.reorders_sums
-        # The processor would round each stripe of a hybrid layer in its own way, so those are compared in floats.
-        self._in_floats = probes.mixing_inputs(written.graph) > probes.mixing_inputs(original.graph)
+        self._reorders_sums, self._in_floats = candidate.reorders_sums, candidate.holds_only_in_floats
         self._main = main = original.graph.main
         # A stripe has its whole tensor as its origin too, but not that one's name.
         self._results = {

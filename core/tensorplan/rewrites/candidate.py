@@ -36,6 +36,7 @@ class Candidate:
     steps: tuple[RewriteStep, ...] = ()
     results: tuple[TensorId, ...] = ()  # the original's tensors that are now computed in another way
     cut_axes: frozenset[int] = frozenset()  # along which any tensor was cut, and so has a fixed size
+    holds_only_in_floats: bool = False  # its hybrid layers round differently, unless their weights are dequantised
     reorders_sums: bool = False  # so that floats round in another way
 
     def with_main(self, main: Subgraph, *steps: RewriteStep, results: tuple[TensorId, ...] = ()) -> "Candidate":

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from tensorplan.graph import Operator
-from tensorplan.graph.operators import meaning_of
+from tensorplan.graph import Operator, Role, Tensor
+from tensorplan.graph.operators import meaning_of, mixes_its_input
 from tensorplan.rewrites.builder import SubgraphBuilder
 
 
@@ -53,6 +53,11 @@ class Layer:
     def has_margins(self) -> bool:
         """Whether it reads rows that a neighbouring stripe reads too, or treats the outer stripes in another way."""
         return False
+
+    def cuts_a_hybrid_input(self, tensors: Sequence[Tensor]) -> bool:
+        """Say whether a processor would round each part in its own way."""
+        is_input_cut = any(tensors[index].role is not Role.CONSTANT for index in self.sources)
+        return is_input_cut and mixes_its_input(self.operator, tensors)
 
     def snapped(self, stop: int) -> int:
         """Return the first row from `stop` on before which a stripe can end."""

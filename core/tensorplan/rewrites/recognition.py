@@ -86,14 +86,12 @@ class Recogniser:
             return
         for axis, height in enumerate(self._tensors[output].shape):
             rule = axis_rule(operator, self._tensors, axis) if height > 1 else None
-            if rule and (sources := self._sources(operator, rule)) and not self._changes_values(operator, rule):
+            if rule and (sources := self._sources(operator, rule)):
                 index, own_axis = next(iter(sources.items()))
                 plain = Layer(place, operator, sources, self._tensors[index].shape[own_axis], output, axis, height)
-                yield from filter(None, [self._mapped(plain, rule)])
+                if self._costs.dequantises_weights or not plain.cuts_a_hybrid_input(self._tensors):
+                    yield from filter(None, [self._mapped(plain, rule)])
         yield from self._gathering(place, operator)
-
-    def _changes_values(self, operator: Operator, rule: AxisRule) -> bool:
-        return 0 in rule.axes and mixes_its_input(operator, self._tensors) and not self._costs.dequantises_weights
 
     def _sources(self, operator: Operator, rule: AxisRule) -> dict[int, int] | None:
         """Return None unless each can be cut, and is read in one way only."""
@@ -116,7 +114,10 @@ class Recogniser:
 
     def _can_cut(self, index: int) -> bool:
         tensor = self._tensors[index]
-        return tensor.role is Role.CONSTANT and not tensor.sparsity and tensor.values() is not None
+        has_block_scales = tensor.dtype == "int8" and tensor.quantisation is None
+        return (
+            tensor.role is Role.CONSTANT and not (tensor.sparsity or has_block_scales) and tensor.values() is not None
+        )
 
     def _can_slice(self, index: int) -> bool:
         tensor = self._tensors[index]

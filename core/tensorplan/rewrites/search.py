@@ -51,14 +51,15 @@ class Combination(NamedTuple):
                 for number, subgraph in enumerate(graph.subgraphs)
             )
             graph = replace(graph, subgraphs=tuple(subgraphs))
-        reorders_sums = candidate.reorders_sums or any(split.stage.gathers for split in self.splits)
-        cut_axes = candidate.cut_axes.union(*(split.stage.axes.values() for split in self.splits))
+        stages, tensors = [split.stage for split in self.splits], costs.subgraph.tensors
+        cuts_hybrids = any(layer.cuts_a_hybrid_input(tensors) for stage in stages for layer in stage.layers)
         return replace(
             candidate,
             graph=graph,
             steps=(*candidate.steps, *steps_of(made)),
-            cut_axes=cut_axes,
-            reorders_sums=reorders_sums,
+            cut_axes=candidate.cut_axes.union(*(stage.axes.values() for stage in stages)),
+            holds_only_in_floats=candidate.holds_only_in_floats or cuts_hybrids,
+            reorders_sums=candidate.reorders_sums or any(stage.gathers for stage in stages),
         )
 
 

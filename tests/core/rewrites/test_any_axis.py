@@ -243,3 +243,22 @@ def test_an_operator_that_cannot_be_split_is_named_with_the_reason(tmp_path):
 def test_the_public_cases(name, options, reached):
     result = tp.fit(SHARED / f"cases/split/{name}.tflite", **options, **QUICK)
     assert (result.verdict, result.needed <= reached) == ("fits", True)
+
+
+def test_a_hybrid_transposed_convolution_is_left_whole_on_a_processor(tmp_path):
+    net = VisionNet()
+    x, quantisation = net.value([1, 8, 8, 2]), schema.QuantizationParametersT(scale=[0.1], zeroPoint=[0])
+    y = net.upsample(x, 2)
+    net.graph.operators[0].inputs[1] = net.constant("w", np.ones((2, 2, 2, 2), np.int8), quantization=quantisation)
+    assert Recogniser(RewriteCosts(read_tflite(net.save(tmp_path / "net.tflite", [x], [y])).main)).layers == [[]]
+
+
+def test_an_open_batch_that_a_split_fixes_is_told(tmp_path):
+    net = SequenceNet()
+    x = net.value([1, 64, 8], "x")
+    y = net.mlp(x, 256)
+    for tensor in (tensor for tensor in net.graph.tensors if not tensor.buffer):
+        tensor.shapeSignature = [-1, *tensor.shape[1:]]
+    result, _ = fitted(net.save(tmp_path / "net.tflite", [x], [y]))
+    assert any(notice.endswith("can no longer be resized.") for notice in result.notices)
+    assert Interpreter(str(result.output)).get_input_details()[0]["shape_signature"].tolist() == [1, 64, 8]

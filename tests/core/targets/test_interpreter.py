@@ -13,6 +13,7 @@ import tensorplan as tp
 from micro_models import Net, small_cnn
 from shared_data import SHARED
 from tensorplan.runtimes.runtime import Litert
+from tensorplan.targets.xnnpack.support import delegated_operators
 
 needs_glibc = pytest.mark.skipif(not Litert.can_measure(), reason="needs Linux")
 STOCK, MIB = ["runtime"], 1 << 20
@@ -145,3 +146,16 @@ def test_running_out_of_memory_here_is_no_refusal(tmp_path, monkeypatch, target)
     monkeypatch.setattr("tensorplan.runtimes.runtime.free_bytes", lambda: MIB)
     judged = tp.compare(tp.load(path, target=target), strategies=STOCK, budget=512 * MIB)
     assert (judged.verdict, "are estimates" in judged.problems[0]) == ("unknown", True)
+
+
+def test_xnnpack_packs_shared_weights_for_each_operator_and_joins_at_most_five(tmp_path):
+    net = Net()
+    x, weights = net.value([4, 512]), net.constant("w", np.ones((512, 512), "f"))
+    products = [net.layer("FULLY_CONNECTED", [x, weights], options=schema.FullyConnectedOptionsT()) for _ in range(6)]
+    y = net.layer("CONCATENATION", products, [24, 512], schema.ConcatenationOptionsT())
+    problem = tp.load(net.save(tmp_path / "model.tflite", [x], [y]), target="xnnpack")
+    estimate, measured = (tp.compare(problem, strategies=STOCK, budget=budget) for budget in (None, 1 << 30))
+    assert estimate.needed == pytest.approx(measured.needed, rel=0.05)
+    assert measured.needed > 6 * 512 * 512 * 4
+    assert "packed weights" in [part.name for part in measured.parts]
+    assert delegated_operators(problem._model.graph.main) == set(range(6))

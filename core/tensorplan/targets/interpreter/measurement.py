@@ -86,9 +86,12 @@ def _measured(estimate: Deployment, result: Result, setup: Setup) -> Deployment:
     outside = [part for part in estimate.beside if part.weights or not part.held]
     planned, known = min(estimate.planned_bytes, held), list[OtherMemory]()
     for part in (part for part in estimate.beside if part.held and not part.weights and part.kind != "overhead"):
-        if nbytes := min(part.nbytes or 0, held - planned - counted_bytes(known)):
-            own = part.held if nbytes == part.nbytes else ((part.name, nbytes),)
-            known.append(replace(part, nbytes=nbytes, held=own, error=(0, 0)))
+        left = held - planned - counted_bytes(known)
+        known.append(
+            replace(part, error=(0, 0))
+            if (part.nbytes or 0) < left
+            else counted_part(part.name, left, _MEASURED, kind=part.kind, advice=part.advice)
+        )
     rest = [counted_part(STRUCTURES, held - planned - counted_bytes(known), _MEASURED, kind="overhead")]
     if peak > held:
         rest.append(counted_part(SHORT_LIVED, peak - held, _MEASURED, kind="overhead"))
