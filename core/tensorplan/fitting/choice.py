@@ -38,11 +38,8 @@ class _Variant(NamedTuple):
 
 class Chooser:
     def __init__(self, trials: Trials, max_extra_work: float | None) -> None:
-        self._trials, self._max_extra_work, self._monitor = (
-            trials,
-            math.inf if max_extra_work is None else max_extra_work,
-            trials.monitor,
-        )
+        self._trials, self._monitor = trials, trials.monitor
+        self._max_extra_work = math.inf if max_extra_work is None else max_extra_work
         self._monitor.report(Progress("Planning the model as it is"))
         self.original = trials.original()
         self.notices: list[Notice] = []
@@ -76,7 +73,7 @@ class Chooser:
             self._try(tidy)
         can_split = self._trials.format.adds_operators and len(tidy.graph.main.operators) <= _MOST_OPERATORS_TO_SPLIT
         if can_split and not self._is_done(full_curve):
-            self._split_variants(_Variant(tidy, trials.costs(tidy.graph)), full_curve)
+            self._split_variants(self._variant(tidy), full_curve)
 
     def choose(self) -> Rewrite:
         """Return the best rewrite, once its very file has been planned."""

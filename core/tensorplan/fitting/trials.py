@@ -70,10 +70,13 @@ class Trials:
     def original_costs(self) -> RewriteCosts:
         return self.costs(self.untouched.graph)
 
+    @cached_property
+    def _original_work(self) -> float:
+        return self.original_costs.work_of_graph(self.untouched.graph)
+
     def extra_work(self, candidate: Candidate) -> float:
         """Return it in percent of the original's. It is negative if there is less."""
-        before, after = map(self.original_costs.work_of_graph, (self.untouched.graph, candidate.graph))
-        return 100 * (after / before - 1)
+        return 100 * (self.original_costs.work_of_graph(candidate.graph) / self._original_work - 1)
 
     def reference(self, candidate: Candidate) -> Model:
         """Return the model whose values the candidate must have."""

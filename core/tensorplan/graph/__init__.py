@@ -82,6 +82,10 @@ class Tensor:
     def elements(self) -> int:
         return math.prod(self.shape)
 
+    @property
+    def is_quantised_per_axis(self) -> bool:
+        return self.quantisation is not None and len(self.quantisation.scales) != 1
+
     def means_the_same_as(self, other: "Tensor") -> bool:
         """Say whether a stored number stands for the same value in both."""
         ours, theirs = self.quantisation, other.quantisation

@@ -67,23 +67,22 @@ class RewriteCosts:
 
     def operator_bytes(self, place: int) -> int:
         """Return what each further copy of an operator takes beside its tensors."""
-        return 0
+        return self.bytes_of_part(place, self.subgraph.operators[place], self.subgraph.tensors)
 
     def bytes_of_part(self, place: int, part: Operator, tensors: Sequence[Tensor]) -> int:
         """Return that for an operator that does a part of the work at `place`."""
-        return self.operator_bytes(place)
+        return 0
 
     def added_bytes(self, operator: Operator) -> int:
         """Return that for an operator that a rewrite adds."""
         return self.added_operator_bytes
 
     def scratch_bytes(self, place: int) -> int:
-        return 0
+        return self.scratch_of_part(place, self.subgraph.operators[place], self.subgraph.tensors)
 
     def scratch_of_part(self, place: int, part: Operator, tensors: Sequence[Tensor]) -> int:
-        """Return that of an operator that does a part of the work at `place`. By default, it follows the pixels."""
-        own, whole = tensors[part.writes[0]], self.subgraph.tensors[self.subgraph.operators[place].writes[0]]
-        return self.scratch_bytes(place) * math.prod(own.shape[:-1]) // max(math.prod(whole.shape[:-1]), 1)
+        """Return that of an operator that does a part of the work at `place`."""
+        return 0
 
     def margin(self, place: int) -> int | None:
         """Return what an operator needs beyond the larger of its input and output, or None if it needs both whole."""

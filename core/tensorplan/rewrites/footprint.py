@@ -122,7 +122,7 @@ class Estimator:
         fixed -= sum(self._fixed[layer.place] for layer in stage.layers)
         work -= sum(self._work[layer.place] for layer in stage.layers)
         joins = 2 if len(pipeline.marks) > min(self.costs.most_joined, 2 * self.costs.early_joins + 2) else 1
-        work += sum(joins * self._concatenating(index, stage.axes[index], 2) for index in stage.outputs)
+        work += sum(joins * self._concatenating(index, stage.axes[index]) for index in stage.outputs)
         idle = max(self.floor_of(stage), alive + sum(self._sizes[index] for index in stage.outputs))
         return Footprint(peak, fixed, work, operators, idle)
 
@@ -164,6 +164,8 @@ class Estimator:
 
     def _cost_of(self, stage: Stage, move: Move, times: int) -> _Cost:
         place = move.layer.place if move.layer and move.action is Action.COMPUTE else None
+        if place is None and self._subgraph.tensors[move.output.tensor].role is Role.CONSTANT:
+            return _Cost(0, 0, 0)
         sizes = (piece.span.rows for piece in (*move.inputs, move.output))
         key = (
             move.action,
@@ -175,8 +177,6 @@ class Estimator:
             times if move.action is Action.SLICE else 1,
             *sizes,
         )
-        if place is None and self._subgraph.tensors[move.output.tensor].role is Role.CONSTANT:
-            return _Cost(0, 0, 0)
         if key not in self._costs_of_moves:
             operator, tensors = sketched(stage, move, self.costs, times)
             scratch = 0 if place is None else self.costs.scratch_of_part(place, operator, tensors)
@@ -188,10 +188,10 @@ class Estimator:
             self._costs_of_moves[key] = _Cost(self.costs.work(operator, tensors), scratch, fixed)
         return self._costs_of_moves[key]
 
-    def _concatenating(self, index: int, axis: int, pieces: int) -> float:
-        """Return the work of joining a tensor. Only the count of its pieces matters, so it stands in for them."""
+    def _concatenating(self, index: int, axis: int) -> float:
+        """Return the work of joining a tensor. The sizes of its pieces do not matter, so it stands in for two."""
         return self.costs.work(
-            Operator("CONCATENATION", (index,) * pieces, (index,), {"axis": axis}), self._subgraph.tensors
+            Operator("CONCATENATION", (index, index), (index,), {"axis": axis}), self._subgraph.tensors
         )
 
     def _calling(self, stage: Stage, step: StripeStep) -> float:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tensorplan._support.units import counted
-from tensorplan.graph import Operator, Role, Subgraph, Tensor
+from tensorplan.graph import Operator, Role, Subgraph
 from tensorplan.graph.operators import meaning_of
 from tensorplan.graph.operators.meaning import Family
 from tensorplan.rewrites.builder import SubgraphBuilder
@@ -106,16 +106,12 @@ def _moves(subgraph: Subgraph, operator: Operator) -> bool:
         and are_stated
         and source.elements == output.elements > 0
         and source.means_the_same_as(output)
-        and _has_one_scale(source)
+        and not source.is_quantised_per_axis
     )
-
-
-def _has_one_scale(tensor: Tensor) -> bool:
-    return tensor.quantisation is None or len(tensor.quantisation.scales) == 1
 
 
 def _is_unary(subgraph: Subgraph, operator: Operator, keeps_the_rows: bool) -> bool:
     """A softmax cares only for the last axis."""
     is_blind = meaning_of(operator).family is Family.ELEMENTWISE or (keeps_the_rows and operator.kind == "SOFTMAX")
     is_unary = len(operator.reads) == len(operator.writes) == 1 and not operator.is_custom
-    return is_blind and is_unary and _has_one_scale(subgraph.tensors[operator.writes[0]])
+    return is_blind and is_unary and not subgraph.tensors[operator.writes[0]].is_quantised_per_axis

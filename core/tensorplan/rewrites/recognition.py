@@ -122,9 +122,8 @@ class Recogniser:
     def _can_slice(self, index: int) -> bool:
         tensor = self._tensors[index]
         is_computed = tensor.role is Role.RUNTIME and index not in self._expanded and index not in self._unsized
-        has_one_scale = tensor.quantisation is None or len(tensor.quantisation.scales) == 1
         is_movable = tensor.dtype in self._costs.types and len(tensor.shape) in self._costs.ranks
-        return is_computed and is_movable and has_one_scale and tensor.elements > 0
+        return is_computed and is_movable and not tensor.is_quantised_per_axis and tensor.elements > 0
 
     def _gathering(self, place: int, operator: Operator) -> Iterator[Layer]:
         source, output = operator.reads[0] if operator.reads else None, operator.writes[0]

@@ -40,10 +40,13 @@ class Split(NamedTuple):
 
 
 def striped(estimator: Estimator, stage: Stage, rows: int, ramp: int, *, may_share: bool) -> Split | None:
-    if (steps := pipeline(stage, rows, ramp)) is None:
-        return None
-    is_shared = may_share and len(steps.steady) > 1 and not stage.cuts_weights
-    return Split(stage, rows, ramp, is_shared, estimator.of_stripes(steps, is_shared=is_shared))
+    steps = pipeline(stage, rows, ramp)
+    return None if steps is None else _estimated(estimator, steps, rows, ramp, may_share)
+
+
+def _estimated(estimator: Estimator, steps: Pipeline, rows: int, ramp: int, may_share: bool) -> Split:
+    is_shared = may_share and len(steps.steady) > 1 and not steps.stage.cuts_weights
+    return Split(steps.stage, rows, ramp, is_shared, estimator.of_stripes(steps, is_shared=is_shared))
 
 
 def finer(estimator: Estimator, split: Split, share: float) -> Split:
@@ -185,8 +188,8 @@ def _in_stripes(estimator: Estimator, stage: Stage, least: int, floor: int, may_
             steps = pipeline(stage, rows, ramp)
             if steps is None or (ramp > 1 and max(len(steps.filling), len(steps.draining)) <= ramp // 2):
                 break
-            split = striped(estimator, stage, rows, ramp, may_share=may_share)
-            if split is None or split.footprint.operators > _MOST_OPERATORS:
+            split = _estimated(estimator, steps, rows, ramp, may_share)
+            if split.footprint.operators > _MOST_OPERATORS:
                 return
             if peaks and split.footprint.peak > _LEAST_GAIN * peaks[-1]:
                 break

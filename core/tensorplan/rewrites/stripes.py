@@ -34,10 +34,8 @@ def in_stripes(candidate: Candidate, pipeline: Pipeline, costs: RewriteCosts, *,
             writer.join_latest(costs.most_joined)
     writer.join_all(costs.most_joined)
     graph = replace(graph, subgraphs=(*graph.subgraphs, *filter(None, [writer.body])))
-    main, results = (
-        with_operators(graph.main, stage.places, writer.main),
-        original_tensors(stage.subgraph, stage.outputs),
-    )
+    main = with_operators(graph.main, stage.places, writer.main)
+    results = original_tensors(stage.subgraph, stage.outputs)
     return replace(candidate, graph=graph).with_main(main, results=results)
 
 
@@ -65,10 +63,9 @@ class _StageWriter:
         self._carried: dict[int, int] = {}
         self._rows: dict[int, list[int]] = {index: [] for index in stage.outputs}  # of each step
         self.main.operators += (stage.subgraph.operators[place] for place in stage.hoisted)
-        self._read_whole = stage.read_whole
 
     def write_out(self, step: StripeStep) -> None:
-        moves = _MoveWriter(self._stage, self.main, {index: index for index in self._read_whole})
+        moves = _MoveWriter(self._stage, self.main, {index: index for index in self._stage.read_whole})
         moves.tensors |= {piece: index for index, piece in step.fed.items()}
         moves.tensors |= {piece: self._carried[index] for index, piece in step.carried_in.items()}
         moves.write(step.moves)
@@ -117,11 +114,11 @@ class _StageWriter:
 
     @property
     def _passed_whole(self) -> list[int]:
-        return [index for index in self._read_whole if self._stage.subgraph.tensors[index].storage is None]
+        return [index for index in self._stage.read_whole if self._stage.subgraph.tensors[index].storage is None]
 
     def _body(self, step: StripeStep) -> Subgraph:
         builder = SubgraphBuilder((), self._slices_in_body)
-        whole = {index: builder.add(self._stage.subgraph.tensors[index]) for index in self._read_whole}
+        whole = {index: builder.add(self._stage.subgraph.tensors[index]) for index in self._stage.read_whole}
         moves = _MoveWriter(self._stage, builder, whole)
         inputs = [*map(moves.new, (*step.fed.values(), *step.carried_in.values()))]
         moves.write(step.moves)

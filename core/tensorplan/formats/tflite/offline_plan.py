@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -26,6 +27,11 @@ def encode(offsets: Offsets, subgraphs: int) -> bytes:
 
 def tensor_count(graph: Graph) -> int:
     return sum(len(subgraph.tensors) for subgraph in graph.subgraphs)
+
+
+def subgraph_bases(graph: Graph) -> list[int]:
+    """Return the entry of each subgraph's first tensor, and then the number of entries."""
+    return [0, *accumulate(len(subgraph.tensors) for subgraph in graph.subgraphs)]
 
 
 def variable_lookups(graph: Graph) -> dict[int, tuple[int, str]]:

@@ -1,7 +1,6 @@
 """A model that Vela has compiled for the Ethos-U. Its tensors lie inside the NPU's scratch, and cannot be moved."""
 
 from contextlib import suppress
-from itertools import accumulate
 from typing import NamedTuple
 
 from tensorplan._support.errors import InputError
@@ -46,7 +45,7 @@ def _vela_offsets(graph: Graph, usages: list[Usage]) -> dict[int, int]:
     plan = None
     with suppress(InputError):
         plan = offline_plan.decode(graph)
-    bases = [0, *accumulate(len(subgraph.tensors) for subgraph in graph.subgraphs)]
+    bases = offline_plan.subgraph_bases(graph)
     ids = (usage.info.id for usage in usages)
     offsets = {place: plan[bases[at.subgraph] + at.place] for place, at in enumerate(ids) if plan and at}
     return {place: offset for place, offset in offsets.items() if offset != offline_plan.RUNTIME_DECIDES}

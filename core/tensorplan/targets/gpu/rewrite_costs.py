@@ -36,9 +36,6 @@ class GpuCosts(RewriteCosts):
         shape = Shape(1, 1, tensor.elements // max(channels, 1), channels)
         return Layout.of(shape, StorageType.BUFFER, self._element).nbytes if tensor.elements else 0
 
-    def operator_bytes(self, place: int) -> int:
-        return self.bytes_of_part(place, self.subgraph.operators[place], self.subgraph.tensors)
-
     def bytes_of_part(self, place: int, part: Operator, tensors: Sequence[Tensor]) -> int:
         operands = zip(self.subgraph.operators[place].reads, part.reads, strict=True)
         weights = (own for index, own in operands if tensors[own].role is Role.CONSTANT or index in self._expanded)

@@ -23,17 +23,11 @@ class InterpreterCosts(RewriteCosts):
         super().__init__(subgraph)
         self._setup = setup
 
-    def operator_bytes(self, place: int) -> int:
-        return self.bytes_of_part(place, self.subgraph.operators[place], self.subgraph.tensors)
-
     def bytes_of_part(self, place: int, part: Operator, tensors: Sequence[Tensor]) -> int:
         kept = (
             own.nbytes for own in temporaries(part, tensors, self._setup) if own.place in (Place.PERSISTENT, Place.HEAP)
         )
         return self.added_operator_bytes + sum(kept)
-
-    def scratch_bytes(self, place: int) -> int:
-        return self.scratch_of_part(place, self.subgraph.operators[place], self.subgraph.tensors)
 
     def scratch_of_part(self, place: int, part: Operator, tensors: Sequence[Tensor]) -> int:
         return sum(

@@ -8,9 +8,9 @@ the first subgraph has a constant, with a copy of the entry, wherever another ha
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from itertools import accumulate, chain, islice
+from itertools import chain, islice
 
-from tensorplan.formats.tflite.offline_plan import RUNTIME_DECIDES, Offsets
+from tensorplan.formats.tflite.offline_plan import RUNTIME_DECIDES, Offsets, subgraph_bases
 from tensorplan.graph import Graph, Role, Subgraph, Tensor
 from tensorplan.rewrites.builder import new_storage
 
@@ -45,9 +45,10 @@ class Numbering:
 
     def offsets(self, offsets: Offsets) -> Offsets:
         """Return the same plan for the new numbers."""
+        bases = subgraph_bases(self._graph)
         moved = [
             offsets[base + index] if index < len(subgraph.tensors) else RUNTIME_DECIDES
-            for subgraph, base, order in zip(self._graph.subgraphs, _bases(self._graph), self._orders, strict=False)
+            for subgraph, base, order in zip(self._graph.subgraphs, bases, self._orders, strict=False)
             for index in order
         ]
         for index, entry in _entries(self.graph):
@@ -80,11 +81,7 @@ def _is_stored(tensor: Tensor) -> bool:
     return tensor.role is Role.CONSTANT and tensor.storage is not None and tensor.storage.nbytes > 0
 
 
-def _bases(graph: Graph) -> list[int]:
-    return [0, *accumulate(len(subgraph.tensors) for subgraph in graph.subgraphs)]
-
-
 def _entries(graph: Graph) -> Iterator[tuple[int, int]]:
     """Yield the index and the entry of each computed tensor beyond the first subgraph."""
-    for subgraph, base in zip(graph.subgraphs[1:], _bases(graph)[1:], strict=False):
+    for subgraph, base in zip(graph.subgraphs[1:], subgraph_bases(graph)[1:], strict=False):
         yield from ((index, base + index) for index in _computed(subgraph))

@@ -4,11 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import accumulate, groupby
+from itertools import groupby
 from typing import NamedTuple
 
 from tensorplan._support.integers import round_up
-from tensorplan.formats.tflite.offline_plan import RUNTIME_DECIDES, Offsets, variable_lookups
+from tensorplan.formats.tflite.offline_plan import RUNTIME_DECIDES, Offsets, subgraph_bases, variable_lookups
 from tensorplan.graph import Graph, Operator, Role, Tensor
 from tensorplan.graph.calls import reachable
 from tensorplan.graph.ids import OperatorId, TensorId
@@ -56,7 +56,7 @@ class Schedule:
         self.graph = graph = with_kernels_shapes(stored)
         self.task_names: list[str] = []
         self.steps: list[ScheduledOperator] = []
-        self._bases = [0, *accumulate(len(subgraph.tensors) for subgraph in graph.subgraphs)]
+        self._bases = subgraph_bases(graph)
         self._first: dict[int, int] = {}
         self._last: dict[int, int] = {}
         # The runtime always starts from subgraph 0, and makes room for the tensors of the others too.

@@ -30,10 +30,11 @@ class EspNn(Reference):
     def __init__(self, *, is_s3: bool) -> None:
         self._is_s3 = is_s3
         self.title = f"{self.family} ({'ESP32-S3' if is_s3 else 'plain C'})"
-        self.timing = "cmsis-nn-helium" if is_s3 else "cmsis-nn-none"  # the nearest that could be counted
+        self._timed_as = CmsisNn(Extension.HELIUM if is_s3 else Extension.NONE)  # the nearest that could be counted
+        self.timing = self._timed_as.timing
 
     def variant(self, call: Call) -> str:
-        return CmsisNn(Extension.HELIUM if self._is_s3 else Extension.NONE).variant(call)
+        return self._timed_as.variant(call)
 
     @property
     def build_test(self) -> str:
