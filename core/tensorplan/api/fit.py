@@ -53,7 +53,7 @@ def fit(
     ignored = (
         [no_effect("Judging the file as it is", "as_is", "it is to be changed")] if options.pop("as_is", 0) else []
     )
-    loader = Loader.of(**options)
+    loader = Loader.of(source, **options)
     with loader.reader(source, subgraph) as reader:
         model = loader.model_at(reader, inputs or {}, monitor)
     limits = SearchLimits(DEFAULT_TIME_LIMIT if time_limit is None else time_limit, seed, threads)

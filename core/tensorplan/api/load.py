@@ -78,4 +78,5 @@ def load(
         MemberError: the file holds several models, and `member` does not name one.
     """
     choices = {name: value for name, value in locals().items() if name not in _NOT_CHOICES}
-    return Loader.of(**choices, **others).file(Path(path), inputs or {}, subgraph, Monitor(cancel=cancel))
+    source = Path(path)
+    return Loader.of(source, **choices, **others).file(source, inputs or {}, subgraph, Monitor(cancel=cancel))

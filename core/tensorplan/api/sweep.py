@@ -92,7 +92,7 @@ def sweep(
     ascending = values if isinstance(values, range) and values.step > 0 else sorted(set(values))
     if not ascending or ascending[0] < 1 or samples < 2:
         raise InputError("A sweep needs values of 1 or more, and 2 samples or more.")
-    loader, monitor = Loader.of(**options), Monitor(progress, cancel)
+    loader, monitor = Loader.of(source, **options), Monitor(progress, cancel)
     with loader.reader(source, subgraph) as model:
         with reading(source):
             axes = _axes(model.inputs, [along] if isinstance(along, str) else along)

@@ -60,6 +60,7 @@ class Loader:
     @classmethod
     def of(
         cls,
+        source: Path,
         *,
         target: str | None = None,
         device: Device | str | None = None,
@@ -76,7 +77,8 @@ class Loader:
         for option, value in given.items():
             if option.kind == "size" and value < 0:
                 raise InputError(f"{option.subject.capitalize()} must be 0 bytes or more, not {value:,}.")
-        chosen = find_target(target, device=device, options=[option.name for option in given])
+        names = [option.name for option in given]
+        chosen = find_target(target, device=device, options=names, suffix=source.suffix.lower())
         device = find_device(device) if isinstance(device, str) else device
         options = TargetOptions(device, precision, StorageType(storage) if storage else None).with_values(given)
         if runtime_options:
@@ -117,6 +119,7 @@ class Loader:
         if device is not None and "device" not in target.options:
             device = replace(device, base_alignment=1)  # the runtime's arena is not cut into the device's sub-buffers
         with reading(model.path):
+            self._require_format(model)
             self._require_heeded()
             lowered = self.backend.lower(graph, self.options)
             problem = replace(
@@ -145,6 +148,11 @@ class Loader:
     @property
     def _given(self) -> list[Option[Any]]:
         return [option for name, option in _own_options().items() if name in self.options.values]
+
+    def _require_format(self, model: Model) -> None:
+        if model.suffix not in self.target.formats:
+            takers = " or ".join(target.name for target in TARGETS.values() if model.suffix in target.formats)
+            raise InputError(f"the {self.target.name} target takes no {model.suffix} model. Choose {takers}.")
 
     def _require_heeded(self) -> None:
         """Any target takes a device's limits, and passes over a precision."""

@@ -120,6 +120,7 @@ class Operator:
     varying: tuple[int, ...] = ()  # outputs whose shape depends on the branch taken or the number of rounds
     custom_options: bytes = field(default=b"", repr=False)  # as the file has them, unless they are large
     origin: OperatorId | None = None  # after a rewrite: the file's operator that this is, or does a part of
+    scope: tuple[str, ...] = ()  # the modules that it lies in, outermost first, if the format states them
 
     @property
     def reads(self) -> list[int]:

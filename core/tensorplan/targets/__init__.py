@@ -25,14 +25,18 @@ TARGETS: Mapping[str, Target] = {
 }
 
 
-def find_target(name: str | None = None, *, device: object = None, options: Collection[str] = ()) -> Target:
+def find_target(
+    name: str | None = None, *, device: object = None, options: Collection[str] = (), suffix: str | None = None
+) -> Target:
     """Return the target of this name, or the default for a device and for the names of the `options` that are given.
 
     That is the target that one of those implies, or else the GPU delegate if there is a device, or else plain bytes.
+    If that one takes no model with this `suffix`, it is the first that does.
     """
     if not name:
         implied = (target for target in TARGETS.values() if not target.implied_by.isdisjoint(options))
-        return next(implied, TARGETS[ArenaTarget.name if device is None else GpuTarget.name])
+        usual = next(implied, TARGETS[ArenaTarget.name if device is None else GpuTarget.name])
+        return next((target for target in (usual, *TARGETS.values()) if suffix in target.formats), usual)
     if name not in TARGETS:
         raise InputError(f"There is no target {name!r}. Choose from: {', '.join(TARGETS)}.")
     return TARGETS[name]

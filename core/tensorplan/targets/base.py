@@ -27,6 +27,7 @@ class Target:
     title: str  # for a menu
     place: str = ""  # where its models run, for someone who does not know the runtime by name
     runtime: str = "The stock runtime"  # as the subject of a sentence
+    formats: tuple[str, ...] = (".tflite", ".onnx")  # the suffixes of the models that it takes
     own_options: tuple[Option[Any], ...] = ()  # the arguments of `load` that are its own
     runtime_options: tuple[Option[Any], ...] = ()
     exports: Mapping[str, str] = MappingProxyType({})  # by suffix, the title of each file that only it can write

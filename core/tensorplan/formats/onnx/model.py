@@ -1,5 +1,6 @@
 """An ONNX model's inputs, and its Graph once their shapes are known."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -21,6 +22,7 @@ from tensorplan.graph.inputs import ANY_RANK, UNNAMED, ModelInput, ShapeError, n
 from tensorplan.graph.limits import dense_bytes, require_count
 from tensorplan.graph.model import Content
 
+_SCOPES = "pkg.torch.onnx.name_scopes"
 _PLAIN_ATTRIBUTES = (AttributeProto.INT, AttributeProto.INTS, AttributeProto.FLOAT, AttributeProto.STRING)
 
 
@@ -100,7 +102,7 @@ def _assemble(trace: Trace, subgraphs: dict[int, Subgraph]) -> int:
             reads = [*node.input, *dict.fromkeys(name for body in called for name in body.borrowed)]
             inputs, outputs = tuple(map(indices.get, reads)), tuple(map(indices.get, node.output))
             calls = tuple(_assemble(body, subgraphs) for body in called)
-            operators.append(Operator(kind_of(node), inputs, outputs, _options(node), calls=calls))
+            operators.append(Operator(kind_of(node), inputs, outputs, _options(node), calls=calls, scope=_scope(node)))
     subgraphs[place] = replace(
         subgraphs[place],
         tensors=tuple(tensors),
@@ -128,6 +130,15 @@ def _options(node: NodeProto) -> dict[str, object]:
         for attribute in node.attribute
         if attribute.type in _PLAIN_ATTRIBUTES
     }
+
+
+def _scope(node: NodeProto) -> tuple[str, ...]:
+    """torch.onnx states a node's modules by their dotted paths. Its older exporter and others put them in its name."""
+    stated = next((entry.value for entry in node.metadata_props if entry.key == _SCOPES), None)
+    if stated is None:
+        return tuple(filter(None, str(node.name).split("/")[:-1]))
+    paths = re.findall(r"'([^']*)'", stated)[:-1]
+    return tuple(filter(None, paths[-1].split("."))) if paths else ()
 
 
 def _entered(graph: Graph, entry: int) -> Graph:
