@@ -20,6 +20,7 @@ if _OWNS_CACHE:
     os.environ["TENSORPLAN_TEST_CACHE"] = tempfile.mkdtemp(prefix="tensorplan-kernels-")
 _KERNEL_CACHE = os.environ["TENSORPLAN_TEST_CACHE"]
 os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=_KERNEL_CACHE, QT_QPA_PLATFORM="offscreen")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import onnxruntime themselves
 # Child processes overwrite memory as they free it, so that native code which still reads it goes wrong at once.
 os.environ["MALLOC_PERTURB_"] = "165"
 

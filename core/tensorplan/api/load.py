@@ -41,6 +41,7 @@ def load(
     subgraph: str | int | None = None,
     member: str | None = None,
     runtime_options: Mapping[str, object] | None = None,
+    sample: str | os.PathLike[str] | None = None,
     cancel: Event | None = None,
     **others: Any,
 ) -> Problem:
@@ -70,6 +71,8 @@ def load(
         subgraph: the signature or subgraph to plan, by a name from `Problem.subgraphs` or by index.
         member: which model of a bundle, or which array of a C file, by a name from `Problem.members`.
         runtime_options: how the runtime is built or set up, by the names in the target's `runtime_options`.
+        sample: an .npz file of real inputs, by name. They settle open shapes, and sizes that depend on data. Where
+            `inputs` or `dim` give other shapes, they are cut short or repeated.
         cancel: stops the work on a model's shapes.
         others: any further `own_options` that a target declares.
 

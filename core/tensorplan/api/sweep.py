@@ -97,12 +97,13 @@ def sweep(
         with reading(source):
             axes = _axes(model.inputs, [along] if isinstance(along, str) else along)
         moving, chosen = _moving(model.inputs, axes), _chosen(model.inputs, inputs or {}, axes)
+        chosen = frozenset(port.name for port in model.inputs) if loader.sample else chosen
 
         def problem_at(value: int) -> Problem:
             shapes = _shapes(model, inputs or {}, loader.dim or {}, axes, value, monitor)
             swept = replace(loader, dim={name: size for name, size in (loader.dim or {}).items() if name not in moving})
             resized = swept.model_at(model, shapes, monitor)
-            return swept.problem_of(replace(resized, graph=replace(resized.graph, given_inputs=chosen)))
+            return swept.problem_of(replace(resized, graph=replace(resized.graph, given_inputs=chosen)), monitor)
 
         search = _SweepRunner(ascending, problem_at, budget, time_limit, on_point, monitor, source)
         return search.run(samples)

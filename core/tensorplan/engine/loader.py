@@ -1,5 +1,6 @@
 """Open a file as a Problem: choose its reader and, for a model, the target."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -55,6 +56,7 @@ class Loader:
     count_weights: bool = False
     dim: Mapping[str, int] | None = None
     member: str | None = None
+    sample: Path | None = None
     unasked: frozenset[str] = frozenset()  # the options that `fit` has turned on
 
     @classmethod
@@ -67,6 +69,7 @@ class Loader:
         precision: str = DEFAULT_PRECISION,
         storage: StorageType | str | None = None,
         runtime_options: Mapping[str, object] | None = None,
+        sample: str | os.PathLike[str] | None = None,
         **others: Any,
     ) -> "Loader":
         require_precision(precision)
@@ -83,7 +86,7 @@ class Loader:
         options = TargetOptions(device, precision, StorageType(storage) if storage else None).with_values(given)
         if runtime_options:
             options = options.with_values(runtime_values(chosen.runtime_options, runtime_options, chosen.name))
-        return cls(chosen, options, **others)
+        return cls(chosen, options, sample=None if sample is None else Path(sample), **others)
 
     @property
     def backend(self) -> Backend:
@@ -102,26 +105,28 @@ class Loader:
     def file(self, source: Path, inputs: Shapes, subgraph: str | int | None, monitor: Monitor) -> Problem:
         if source.suffix.lower() in MODEL_SUFFIXES:
             with self.reader(source, subgraph) as reader:
-                return self.problem_of(self.model_at(reader, inputs, monitor))
+                return self.problem_of(self.model_at(reader, inputs, monitor), monitor)
         _require_known_suffix(source)
         if inputs or subgraph is not None:
             raise InputError(f"{source}: only a model has input shapes and subgraphs. Leave them out.")
+        if self.sample is not None:
+            raise InputError(f"{source}: only a model can run a sample. Leave it out.")
         return self._record_file(source)
 
     def reader(self, source: Path, subgraph: str | int | None) -> ModelReader:
-        return ModelReader(source, subgraph, member=self.member)
+        return ModelReader(source, subgraph, member=self.member, sample=self.sample)
 
     def model_at(self, reader: ModelReader, shapes: Shapes, monitor: Monitor) -> Model:
         return reader.model_at(shapes, monitor, self.dim or {}, corrected=self.target.corrects_shapes)
 
-    def problem_of(self, model: Model) -> Problem:
+    def problem_of(self, model: Model, monitor: Monitor) -> Problem:
         graph, device, target = model.graph, self.options.device, self.target
         if device is not None and "device" not in target.options:
             device = replace(device, base_alignment=1)  # the runtime's arena is not cut into the device's sub-buffers
         with reading(model.path):
             self._require_format(model)
             self._require_heeded()
-            lowered = self.backend.lower(graph, self.options)
+            lowered = self.backend.lower_model(model, self.options, monitor)
             problem = replace(
                 lowered, target=target.name, inputs=graph.inputs, subgraphs=graph.subgraph_names, _model=model
             )

@@ -64,7 +64,7 @@ class Trials:
 
     @cached_property
     def untouched(self) -> Candidate:
-        return Candidate(self.format.for_rewriting(self.model.graph))
+        return Candidate(self.format.for_rewriting(self.model, self.monitor))
 
     @cached_property
     def original_costs(self) -> RewriteCosts:
@@ -88,7 +88,7 @@ class Trials:
         return replace(self.model, content=self.format.with_graph(self.model, marked), graph=plain)
 
     def original(self) -> Rewrite:
-        problem = replace(self.loader.problem_of(self.model), is_from_fit=True)
+        problem = replace(self.loader.problem_of(self.model, self.monitor), is_from_fit=True)
         return Rewrite(self._in_full.of(problem), (), 0.0, _is_final=True)
 
     def quick(self, candidate: Candidate | None) -> Rewrite:
@@ -126,12 +126,14 @@ class Trials:
             return self.model
         graph, content = self.model.graph, self.format.with_graph(self.model, candidate.graph)
         shapes = {port.name: port.shape for port in graph.inputs if port.shape and port.name in graph.given_inputs}
-        with ModelReader(self.model.path, graph.entry, content, suffix=self.model.suffix) as reader:
+        with ModelReader(
+            self.model.path, graph.entry, content, suffix=self.model.suffix, sample=self.loader.sample
+        ) as reader:
             written = self.loader.model_at(reader, shapes, self.monitor)
         return replace(self.model, content=content, graph=written.graph)
 
     def _problem(self, model: Model) -> Problem:
-        return replace(self.generous.problem_of(model), is_from_fit=True)
+        return replace(self.generous.problem_of(model, self.monitor), is_from_fit=True)
 
     def _report_compiling(self, progress: Progress) -> None:
         """The strategies' other progress would drown that of the search among rewrites."""

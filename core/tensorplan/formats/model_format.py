@@ -40,9 +40,13 @@ class Format(ABC):
     def why_not_rewritable(self, model: Model) -> str | None:
         """Return a clause, if a changed graph could not be written without harm."""
 
-    def for_rewriting(self, graph: Graph) -> Graph:
+    def sampled(self, model: Model, monitor: Monitor) -> Graph:
+        """Return the graph with the sizes that its sample gives to the tensors whose size depends on data."""
+        return model.graph
+
+    def for_rewriting(self, model: Model, monitor: Monitor) -> Graph:
         """Return the graph with its origins marked, and without what holds only for its present tensors."""
-        return graph.with_origins()
+        return model.graph.with_origins()
 
     @abstractmethod
     def with_graph(self, model: Model, graph: Graph) -> bytes:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from tensorplan.graph.ids import OperatorId, TensorId
 from tensorplan.graph.inputs import ModelInput
+from tensorplan.graph.sample import Sample
 from tensorplan.graph.sparsity import Sparsity
 from tensorplan.graph.tensor_info import TensorInfo, Use
 
@@ -73,6 +75,9 @@ class Tensor:
     quantisation: Quantisation | None = None
     sparsity: Sparsity | None = None
     origin: TensorId | None = None  # after a rewrite: the file's tensor that this is, or is a part of
+    is_sampled: bool = False  # its size depends on data, and `shape` is what it was for the graph's sample
+    # For each axis, where the format tells: "" if it is fixed, or else a formula that axes of equal size share.
+    symbols: tuple[str, ...] = ()
 
     @property
     def is_resizable(self) -> bool:
@@ -120,6 +125,7 @@ class Operator:
     varying: tuple[int, ...] = ()  # outputs whose shape depends on the branch taken or the number of rounds
     custom_options: bytes = field(default=b"", repr=False)  # as the file has them, unless they are large
     origin: OperatorId | None = None  # after a rewrite: the file's operator that this is, or does a part of
+    name: str = ""  # if the format has one
     scope: tuple[str, ...] = ()  # the modules that it lies in, outermost first, if the format states them
 
     @property
@@ -197,6 +203,9 @@ class Graph:
     dialect: Dialect = Dialect.TFLITE
     # Pairs of the file's operators that must run in this order. None if the file has some that cannot be read.
     control_edges: tuple[tuple[OperatorId, OperatorId], ...] | None = ()
+    sample: Sample | None = None  # real inputs, at the shapes of `inputs`
+    folder: Path | None = None  # the model's, if it has weights in other files
+    data_files: tuple[Path, ...] = ()  # those files
 
     @property
     def main(self) -> Subgraph:

@@ -62,7 +62,7 @@ def of_unknown_size(subgraph: Subgraph) -> list[int]:
         index
         for index, tensor in enumerate(tensors)
         if (tensor.role is Role.DYNAMIC and index not in named)
-        or (tensor.role is Role.RUNTIME and index in placeholders)
+        or (tensor.role is Role.RUNTIME and index in placeholders and not tensor.is_sampled)
     ]
 
 

@@ -99,6 +99,11 @@ class Model:
         """That of a file of its format."""
         return self.graph.dialect.value
 
+    @property
+    def other_files(self) -> tuple[Path, ...]:
+        """Those beside `path` that it was read from."""
+        return (*self.graph.data_files, *([self.graph.sample.path] if self.graph.sample else ()))
+
     def tensor(self, tensor: TensorId) -> Tensor:
         return self.graph.subgraphs[tensor.subgraph].tensors[tensor.place]
 

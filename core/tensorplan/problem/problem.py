@@ -78,7 +78,7 @@ class Problem:
     @property
     def input_files(self) -> tuple[Path, ...]:
         """The files that the problem was read from, which no export may replace."""
-        return tuple(filter(None, (self.source, self.device_file)))
+        return (*filter(None, (self.source, self.device_file)), *(self._model.other_files if self._model else ()))
 
     @property
     def held_bytes(self) -> int:

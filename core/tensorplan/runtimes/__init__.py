@@ -3,6 +3,6 @@
 protocol, feeds                 what is asked and answered; the made-up inputs
 runtime                         the side that asks
 serving, heap                   the side that answers, and how it finds the heap's highest point
-litert_worker, micro_worker     what is particular to each runtime
+the workers                     what is particular to each runtime
 values                          running two models, to see that they compute the same
 """

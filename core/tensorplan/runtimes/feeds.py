@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tensorplan.graph import Graph
+from tensorplan.graph.sample import Sample
+
 MULTIPLIER = 747_796_405  # of a Pattern's generator, modulo 2**32
 
 
@@ -78,3 +81,7 @@ def _quantised(share: float, port: Port) -> int:
 
 # Ones are safe as divisors, lengths and nearly all indices.
 ONES = Feed(1, 1)
+
+
+def usual_feed(graph: Graph) -> Feed | Sample:
+    return graph.sample or ONES

@@ -42,8 +42,9 @@ class MicroSession(Session):
         sizes = (np.prod(port.shape, dtype=int) for port in self._run.outputs)
         return [np.ravel(self._interpreter.get_output(position))[:size] for position, size in enumerate(sizes)]
 
-    def measured(self, work: Callable[[], None]) -> ArenaUse:
-        work()
+    def measured(self, steps: Sequence[Callable[[], None]]) -> ArenaUse:
+        for step in steps:
+            step()
         self._interpreter.print_allocations()
         sizes = {part: int(size) for part, size in re.findall(r"Arena allocation (\w+) (\d+) bytes", self._printed())}
         del self._interpreter

@@ -1,14 +1,17 @@
 """What a runtime is asked, and what it answers."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from tensorplan.graph import Graph, Subgraph
 from tensorplan.graph.model import Content
+from tensorplan.graph.sample import Sample
 from tensorplan.runtimes.feeds import Feed, Pattern, Port
 
 Outputs = Sequence[NDArray[Any]]
@@ -22,16 +25,18 @@ class Run:
     entry: int
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...] = ()  # those to send back
-    feeds: tuple[Feed | Pattern, ...] = ()
+    feeds: tuple[Feed | Pattern | Sample, ...] = ()
     options: Mapping[str, Any] = field(default_factory=dict)  # the runtime's own
     measures: bool = False  # its memory
     shapes: Mapping[int, int] = field(default_factory=dict)  # by subgraph, how many tensors' shapes to send back
+    profiles: bool = False  # the graph that it makes of the model
+    folder: Path | None = None  # where the weights lie that the model only names
 
     @classmethod
     def of(cls, model: Content, graph: Graph, *, with_outputs: bool = False, **others: Any) -> "Run":
         main = graph.main
         outputs = _ports(main, main.outputs) if with_outputs else ()
-        return cls(model, graph.entry, _ports(main, main.inputs), outputs, **others)
+        return cls(model, graph.entry, _ports(main, main.inputs), outputs, folder=graph.folder, **others)
 
 
 def _ports(subgraph: Subgraph, indices: Sequence[int]) -> tuple[Port, ...]:
@@ -48,6 +53,7 @@ class Heap(NamedTuple):
 
     peak: int
     held: int  # after the last inference
+    steps: tuple["Heap", ...] = ()  # the same for loading, and for each inference
 
 
 class ArenaUse(NamedTuple):
@@ -58,12 +64,39 @@ class ArenaUse(NamedTuple):
     tail: int
 
 
+class ProfiledTensor(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: str
+
+    @property
+    def elements(self) -> int:
+        return math.prod(self.shape)
+
+
+class ProfiledNode(NamedTuple):
+    kind: str
+    name: str
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    options: Mapping[str, Any]
+    temporaries: int  # the bytes that its kernel was seen to take and give back
+
+
+class Profile(NamedTuple):
+    """The graph that a runtime made of a model, as it ran."""
+
+    nodes: tuple[ProfiledNode, ...]
+    tensors: Mapping[str, ProfiledTensor]  # what the nodes wrote, also those in bodies
+    inferred: Mapping[str, tuple[int | str, ...] | None]  # the shapes as it knew them before the run
+
+
 class Result(NamedTuple):
     release: str  # the runtime's name and version
     outputs: Sequence[Outputs]  # for each feed
     seconds: float  # of the last inference
     memory: Heap | ArenaUse | None
     shapes: Mapping[int, Sequence[tuple[int, ...]]]
+    profile: Profile | None = None
 
 
 class Cause(Enum):

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
+from tempfile import TemporaryDirectory
 from types import MappingProxyType
 from typing import Any, Self
 
@@ -66,6 +67,11 @@ class Runtime:
         """Return the ways in which applications set it up, the usual one first. `is_large` describes the model."""
         return [KernelSet(self.name, self, {})]
 
+    @staticmethod
+    def can_measure() -> bool:
+        """Say whether the heap can be followed on this machine."""
+        return sys.platform == "linux" and find_spec("memray") is not None
+
 
 class Litert(Runtime):
     """Its options are `kernels`, one of the three names here, and `threads`."""
@@ -86,9 +92,31 @@ class Litert(Runtime):
             reference,
         ]
 
-    @staticmethod
-    def can_measure() -> bool:
-        return sys.platform == "linux" and find_spec("memray") is not None
+
+class Onnxruntime(Runtime):
+    """Its options are those of the `onnxruntime` target."""
+
+    name = "onnxruntime"
+    _module = "tensorplan.runtimes.onnxruntime_worker"
+
+    UNOPTIMISED = MappingProxyType({"graph_optimization_level": "none"})
+
+    def start(self) -> Child:
+        """The child is killed in the end, so the folder for its files belongs to this process."""
+        if self._child is None:
+            self._scratch = TemporaryDirectory(ignore_cleanup_errors=True)
+            self._environment = {"ORT_DISABLE_TELEMETRY": "1", "TMPDIR": self._scratch.name}
+        return super().start()
+
+    def close(self) -> None:
+        if self._child is not None:
+            super().close()
+            self._scratch.cleanup()
+
+    def all_kernels(self, *, is_large: bool) -> Sequence[KernelSet]:
+        usual = {"intra_op_num_threads": min(os.cpu_count() or 1, _MOST_THREADS), "enable_mem_pattern": False}
+        plain = KernelSet("onnxruntime without optimisations", self, {**usual, **self.UNOPTIMISED}, is_slow=is_large)
+        return [KernelSet(self.name, self, usual, reference=plain), plain]
 
 
 class Micro(Runtime):

@@ -3,13 +3,15 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from contextlib import closing
+from functools import partial
 from typing import Any
 
 from numpy.typing import NDArray
 
 from tensorplan._support.child import serve
 from tensorplan._support.host import memory_capped
-from tensorplan.runtimes.protocol import NO_MEMORY, ArenaUse, Cause, Failure, Heap, Outputs, Result, Run
+from tensorplan.runtimes.protocol import NO_MEMORY, ArenaUse, Cause, Failure, Heap, Outputs, Profile, Result, Run
 
 _OWN_BYTES = 32 << 20  # for the libraries and the threads that a run brings
 
@@ -18,9 +20,13 @@ class Session(ABC):
     """One model in one runtime."""
 
     release: str
+    errors: tuple[type[Exception], ...] = (ValueError, RuntimeError, TypeError)  # those that the runtime raises
 
     def __init__(self, run: Run) -> None:
         self._run = run
+
+    def prepare(self) -> None:  # noqa: B027 - few need it
+        """Do what is done before an application ships, and so is not measured."""
 
     @abstractmethod
     def load(self) -> None:
@@ -36,14 +42,20 @@ class Session(ABC):
     def failure(self, error: Exception) -> Failure:
         """Say what an error from one of the other methods means."""
 
-    def measured(self, work: Callable[[], None]) -> Heap | ArenaUse:
-        """Do the work, and return the memory that the runtime took for it."""
+    def measured(self, steps: Sequence[Callable[[], None]]) -> Heap | ArenaUse:
+        """Take the steps, and return the memory that the runtime took for them."""
         from tensorplan.runtimes import heap
 
-        return heap.measured(work)
+        return heap.measured(steps)
 
     def shapes(self, subgraph: int, count: int) -> list[tuple[int, ...]]:
         raise NotImplementedError
+
+    def profile(self) -> Profile:
+        raise NotImplementedError
+
+    def close(self) -> None:  # noqa: B027 - few need it
+        """Remove whatever files it made."""
 
 
 def serve_runs(session_of: Callable[[Run], Session]) -> None:
@@ -52,13 +64,13 @@ def serve_runs(session_of: Callable[[Run], Session]) -> None:
 
 def _answer(session: Session, run: Run, most_bytes: int) -> Result | Failure:
     try:
-        with memory_capped(most_bytes + _OWN_BYTES):
+        with memory_capped(most_bytes + _OWN_BYTES), closing(session):
             return _result(session, run)
     except MemoryError:
         return NO_MEMORY
     except OSError as error:
         return Failure(Cause.FAILED, str(error))
-    except (ValueError, RuntimeError, TypeError) as error:
+    except session.errors as error:
         return session.failure(error)
 
 
@@ -66,18 +78,19 @@ def _result(session: Session, run: Run) -> Result:
     inputs = [feed.values(run.inputs) for feed in run.feeds]  # the application's own, so made before measuring
     outputs, seconds = list[Outputs](), [0.0]
 
-    def work() -> None:
-        session.load()
-        for values in inputs:
-            started = time.perf_counter()
-            session.infer(values)
-            seconds.append(time.perf_counter() - started)
-            outputs.append(session.outputs())
+    def infer(values: Sequence[NDArray[Any]]) -> None:
+        started = time.perf_counter()
+        session.infer(values)
+        seconds.append(time.perf_counter() - started)
+        outputs.append(session.outputs())
 
+    session.prepare()
     memory = None
+    steps: list[Callable[[], None]] = [session.load, *(partial(infer, values) for values in inputs)]
     if run.measures:
-        memory = session.measured(work)
+        memory = session.measured(steps)
     else:
-        work()
+        for step in steps:
+            step()
     shapes = {subgraph: session.shapes(subgraph, count) for subgraph, count in run.shapes.items()}
-    return Result(session.release, outputs, seconds[-1], memory, shapes)
+    return Result(session.release, outputs, seconds[-1], memory, shapes, session.profile() if run.profiles else None)

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple, Self
 from tensorplan._support.errors import ExportError
 from tensorplan._support.progress import Monitor
 from tensorplan.graph import Graph
-from tensorplan.graph.model import as_bytes
+from tensorplan.graph.model import Model, as_bytes
 from tensorplan.problem.deployment import Deployment, Deployments, SearchLimits
 from tensorplan.problem.notices import Notice
 from tensorplan.problem.plans import Plan
@@ -105,6 +105,10 @@ class Backend(ABC):
     @abstractmethod
     def lower(self, graph: Graph, options: TargetOptions) -> Problem:
         """Return the records that the runtime would allocate, with its own planner and the memory beside them."""
+
+    def lower_model(self, model: Model, options: TargetOptions, monitor: Monitor) -> Problem:
+        """The same, for a target that needs more of the model than its graph."""
+        return self.lower(model.graph, options)
 
     def deployer(self, problem: Problem, monitor: Monitor, *, measures: bool = False) -> Deployer:
         """`measures` asks for the real runtime's figures, which take a while."""

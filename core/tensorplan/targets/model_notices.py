@@ -48,7 +48,9 @@ def left_out(unknown: Sequence[str]) -> Iterator[Notice]:
     if unknown:
         yield missing(
             f"The total is a minimum: it leaves out {counted(len(unknown), 'tensor')} whose size is unknown "
-            f"until the model runs, starting with {unknown[0]!r}. Export the model with fixed sizes to count them."
+            f"until the model runs, starting with {unknown[0]!r}. To count them, give a sample of real inputs",
+            NextStep("sample"),
+            ", or export the model with fixed sizes.",
         )
 
 
@@ -79,6 +81,7 @@ def lacking_in_saved_plan(parts: str, options: TargetOptions) -> Iterator[Notice
 
 def model_warnings(graph: Graph, *, follows_calls: bool = False) -> Iterator[Notice]:
     """`follows_calls` says that the target plans the subgraphs that the entry calls."""
+    yield from _about_the_sample(graph)
     yield from _changed_shapes(graph)
     yield from _stored_shapes(graph)
     yield from _clashing_dimensions(graph)
@@ -94,6 +97,19 @@ def model_warnings(graph: Graph, *, follows_calls: bool = False) -> Iterator[Not
             NextStep("subgraph"),
             ".",
         )
+
+
+def _about_the_sample(graph: Graph) -> Iterator[Notice]:
+    if (sample := graph.sample) is None:
+        return
+    if count := sum(tensor.is_sampled for subgraph in graph.subgraphs for tensor in subgraph.tensors):
+        yield incomplete(
+            f"The figures and the verdict are for the sample {sample.path.name}. The size of "
+            f"{counted(count, 'tensor')} depends on the data, so other inputs can need more."
+        )
+    if sample.is_resized:
+        lengths = f", and {' and '.join(map(repr, sample.lengths))} was set to the new length" if sample.lengths else ""
+        yield Notice(f"The sample was cut short or repeated to the shapes that were asked for{lengths}.")
 
 
 def _changed_shapes(graph: Graph) -> Iterator[Notice]:

@@ -60,6 +60,7 @@ class TensorFacts:
     lazy_value: LazyValue | None = None
     is_stored: bool = False  # the file holds it, or names the file that does
     is_constant: bool = False  # no input of the model reaches it
+    is_sampled: bool = False  # its shape is that of one run, or follows from such a shape
 
     @classmethod
     def of_type(cls, proto: TypeProto) -> Self:
@@ -81,6 +82,10 @@ class TensorFacts:
     @classmethod
     def of_array(cls, array: Array) -> Self:
         return cls(helper.np_dtype_to_tensor_dtype(array.dtype), array.shape, lazy_value=LazyValue(lambda: array))
+
+    @classmethod
+    def of_shape(cls, shape: tuple[int, ...], dtype: str) -> Self:
+        return cls(next((code for code, name in _DTYPES.items() if name == dtype), TensorProto.UNDEFINED), shape)
 
     @property
     def shape(self) -> tuple[int, ...] | None:

@@ -1,21 +1,45 @@
 """The ONNX format. A changed model has its nodes in another order, and nothing else changed."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import onnx
 
+from tensorplan._support.progress import Monitor
 from tensorplan.formats.model_format import Format, OpenModel
+from tensorplan.formats.onnx.facts import TensorFacts
 from tensorplan.formats.onnx.model import OnnxModel
 from tensorplan.formats.onnx.normalise import sort_nodes
 from tensorplan.formats.onnx.structure import read_structure
+from tensorplan.formats.samples import sample_error
 from tensorplan.graph import Graph
 from tensorplan.graph.model import Content, Model, as_bytes
+from tensorplan.runtimes.protocol import Failure, Run
+from tensorplan.runtimes.runtime import Onnxruntime
 
 
 class OnnxFormat(Format):
     def open(self, path: Path, content: Content, subgraph: str | int | None) -> OpenModel:
         return OnnxModel(path, content, subgraph)
+
+    def sampled(self, model: Model, monitor: Monitor) -> Graph:
+        graph = model.graph
+        run = Run.of(
+            model.content,
+            replace(graph, entry=0),
+            feeds=(graph.sample,),
+            options=dict(Onnxruntime.UNOPTIMISED),
+            profiles=True,
+        )
+        with Onnxruntime() as runtime:
+            result = runtime.run(run, monitor)
+        if isinstance(result, Failure):
+            raise sample_error(runtime, result)
+        assert result.profile is not None
+        observed = {name: TensorFacts.of_shape(*tensor) for name, tensor in result.profile.tensors.items()}
+        opened = OnnxModel(model.path, model.content, graph.entry or None)
+        return replace(graph, subgraphs=opened.graph_of(opened.trace(graph.inputs, monitor, observed)).subgraphs)
 
     def why_not_rewritable(self, model: Model) -> str | None:
         if len(model.content) > onnx.checker.MAXIMUM_PROTOBUF:

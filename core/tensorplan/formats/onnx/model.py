@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from types import MappingProxyType
 
 from onnx import AttributeProto, NodeProto, ValueInfoProto, checker, helper
 
@@ -12,16 +13,17 @@ from tensorplan._support.errors import InputError
 from tensorplan._support.progress import Monitor
 from tensorplan.formats.onnx.facts import TensorFacts
 from tensorplan.formats.onnx.inference import kind_of
-from tensorplan.formats.onnx.normalise import normalised
+from tensorplan.formats.onnx.normalise import data_files, normalised, standard_opset
 from tensorplan.formats.onnx.structure import read_structure
 from tensorplan.formats.onnx.trace import Trace
-from tensorplan.formats.onnx.tracer import Tracer
+from tensorplan.formats.onnx.tracer import Observed, Tracer
 from tensorplan.graph import Dialect, Graph, Operator, Role, Storage, Subgraph, Tensor
 from tensorplan.graph.calls import find_subgraph
 from tensorplan.graph.inputs import ANY_RANK, UNNAMED, ModelInput, ShapeError, named_sizes
 from tensorplan.graph.limits import dense_bytes, require_count
 from tensorplan.graph.model import Content
 
+_NONE: Observed = MappingProxyType({})
 _SCOPES = "pkg.torch.onnx.name_scopes"
 _PLAIN_ATTRIBUTES = (AttributeProto.INT, AttributeProto.INTS, AttributeProto.FLOAT, AttributeProto.STRING)
 
@@ -32,8 +34,8 @@ class OnnxModel:
     def __init__(self, path: Path, content: Content, subgraph: str | int | None) -> None:
         self._choice, self._folder = subgraph, path.parent
         with _reporting_damage():
-            self._model = normalised(read_structure(content))
-            graph = self._model.graph
+            self.structure = normalised(read_structure(content))
+            graph = self.structure.graph
             require_count(len(graph.initializer) + len(graph.input), "initialisers and inputs")
             # Older files list their weights among the inputs.
             weights = {tensor.name for tensor in graph.initializer} | {s.values.name for s in graph.sparse_initializer}
@@ -41,17 +43,26 @@ class OnnxModel:
             self.inputs = tuple(_declared(value) for value in self._fed if value.type.HasField("tensor_type"))
 
     def graph_at(self, inputs: Sequence[ModelInput] | None, monitor: Monitor) -> Graph:
-        inputs = inputs or self.inputs
+        return self.graph_of(self.trace(inputs or self.inputs, monitor))
+
+    def trace(self, inputs: Sequence[ModelInput], monitor: Monitor, observed: Observed = _NONE) -> Trace:
         shapes = {model_input.name: model_input.shape for model_input in inputs}
         facts = {
             value.name: replace(TensorFacts.of_type(value.type), dimensions=shapes.get(value.name))
             for value in self._fed
         }
+        with _reporting_damage():
+            return Tracer(self.structure, self._folder, named_sizes(inputs), observed, monitor).trace(
+                self.structure.graph, facts
+            )
+
+    def graph_of(self, trace: Trace) -> Graph:
         subgraphs: dict[int, Subgraph] = {}
         with _reporting_damage():
-            tracer = Tracer(self._model, self._folder, named_sizes(inputs), monitor)
-            _assemble(tracer.trace(self._model.graph, facts), subgraphs)
-        graph = Graph(tuple(subgraphs.values()), dialect=Dialect.ONNX)
+            _assemble(trace, standard_opset(self.structure), subgraphs)
+        files = tuple(self._folder / name for name in data_files(self.structure))
+        folder = self._folder.absolute() if files else None
+        graph = Graph(tuple(subgraphs.values()), dialect=Dialect.ONNX, folder=folder, data_files=files)
         return graph if self._choice is None else _entered(graph, find_subgraph(graph, self._choice))
 
     def close(self) -> None:
@@ -88,7 +99,7 @@ def _declared(info: ValueInfoProto) -> ModelInput:
     return ModelInput(str(info.name), tuple(dimensions), sizes if len(sizes) == len(dimensions) else None)
 
 
-def _assemble(trace: Trace, subgraphs: dict[int, Subgraph]) -> int:
+def _assemble(trace: Trace, opset: int, subgraphs: dict[int, Subgraph]) -> int:
     """Add the trace's subgraph and then those that it calls. Nodes that no input reaches leave only constants."""
     place = len(subgraphs)
     subgraphs[place] = Subgraph(str(trace.graph.name) or f"subgraph {place}", (), (), (), ())
@@ -101,8 +112,19 @@ def _assemble(trace: Trace, subgraphs: dict[int, Subgraph]) -> int:
         if not all(trace.facts[name].is_constant for name in node.output if name):
             reads = [*node.input, *dict.fromkeys(name for body in called for name in body.borrowed)]
             inputs, outputs = tuple(map(indices.get, reads)), tuple(map(indices.get, node.output))
-            calls = tuple(_assemble(body, subgraphs) for body in called)
-            operators.append(Operator(kind_of(node), inputs, outputs, _options(node), calls=calls, scope=_scope(node)))
+            calls = tuple(_assemble(body, opset, subgraphs) for body in called)
+            operators.append(
+                Operator(
+                    kind_of(node),
+                    inputs,
+                    outputs,
+                    _options(node),
+                    opset,
+                    calls=calls,
+                    name=node.name,
+                    scope=_scope(node),
+                )
+            )
     subgraphs[place] = replace(
         subgraphs[place],
         tensors=tuple(tensors),
@@ -121,7 +143,7 @@ def _tensor(name: str, fact: TensorFacts, subgraph: int) -> Tensor:
         raise ShapeError(f"tensor {name!r}: {error} Check the input shapes, or export the model again.") from None
     role = Role.CONSTANT if fact.is_constant else Role.DYNAMIC if nbytes is None else Role.RUNTIME
     storage = Storage(f"{subgraph}/{name}", nbytes or 0) if fact.is_stored else None
-    return Tensor(str(name), shape or (), fact.dtype, nbytes, role, storage)
+    return Tensor(str(name), shape or (), fact.dtype, nbytes, role, storage, is_sampled=fact.is_sampled)
 
 
 def _options(node: NodeProto) -> dict[str, object]:

@@ -35,6 +35,21 @@ def all_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
             yield from all_nodes(body.node)
 
 
+def standard_opset(model: ModelProto) -> int:
+    return max((opset.version for opset in model.opset_import if opset.domain in ("", "ai.onnx")), default=1)
+
+
+def data_files(model: ModelProto) -> list[str]:
+    """Return the files in which the model keeps weights, as it names them."""
+    nodes = list(all_nodes(model.graph.node))
+    graphs = [model.graph, *(body for node in nodes for body in bodies(node).values())]
+    tensors = [
+        *(tensor for graph in graphs for tensor in graph.initializer),
+        *(attribute.t for node in nodes for attribute in node.attribute if attribute.HasField("t")),
+    ]
+    return sorted({entry.value for tensor in tensors for entry in tensor.external_data if entry.key == "location"})
+
+
 def title(node: NodeProto) -> str:
     return f"node {node.name or next(iter(node.output), '')!r} ({node.op_type})"
 

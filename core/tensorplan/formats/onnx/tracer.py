@@ -19,15 +19,19 @@ from tensorplan.formats.onnx.trace import Trace, TracedNode
 from tensorplan.graph.inputs import ShapeError
 from tensorplan.graph.limits import MAX_NESTING
 
+Observed = Mapping[str, TensorFacts]  # by name, the tensors as they were in one run
+
 _RANDOM = ("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
 # A loop's body is traced until its shapes settle, which multiplies where loops are nested.
 _MOST_VISITS_OF_A_NODE, _FREE_VISITS = 16, 30_000
 
 
 class Tracer:
-    def __init__(self, model: ModelProto, folder: Path, named_sizes: Mapping[str, int], monitor: Monitor) -> None:
+    def __init__(
+        self, model: ModelProto, folder: Path, named_sizes: Mapping[str, int], observed: Observed, monitor: Monitor
+    ) -> None:
         self._inference, self._named_sizes, self._monitor = Inference(model, folder), named_sizes, monitor
-        self._model, self._folder = model, folder
+        self._model, self._folder, self._observed = model, folder, observed
         self.visits = 0
 
     def trace(self, graph: GraphProto, inputs: Mapping[str, TensorFacts], outer: Trace | None = None) -> Trace:
@@ -71,8 +75,12 @@ class Tracer:
             # Exporters leave stale shapes behind, so the file's own are believed only where no rule can answer.
             if name and name in declared and _is_unanswered(fact, operands.values()):
                 fact = self._as_declared(declared[name])
+            is_sampled = any(source.is_sampled for source in sources)
+            if fact.shape is None and name in self._observed:
+                fact, is_sampled = self._observed[name], True
             if name:
-                trace.facts[name] = replace(fact, is_constant=is_constant, is_stored=fact.is_stored and not called)
+                is_stored = fact.is_stored and not called
+                trace.facts[name] = replace(fact, is_constant=is_constant, is_stored=is_stored, is_sampled=is_sampled)
         trace.steps.append(TracedNode(node, called))
 
     def _infer(self, node: NodeProto, operands: Mapping[str, TensorFacts]) -> list[TensorFacts]:

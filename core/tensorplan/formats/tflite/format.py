@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from tensorplan._support.errors import ExportError
+from tensorplan._support.progress import Monitor
 from tensorplan.formats.model_format import Format, OpenModel
 from tensorplan.formats.tflite.offline_plan import ENTRY_NAME, without_plan
-from tensorplan.formats.tflite.resizing import TfliteModel
+from tensorplan.formats.tflite.resizing import TfliteModel, with_sampled_sizes
 from tensorplan.graph import Graph, Tensor
 from tensorplan.graph.model import Content, Model, as_bytes
 from tensorplan.runtimes.runtime import Litert
@@ -31,8 +32,11 @@ class TfliteFormat(Format):
             return str(error).removesuffix(".")
         return None
 
-    def for_rewriting(self, graph: Graph) -> Graph:
-        return without_plan(graph).with_origins()
+    def sampled(self, model: Model, monitor: Monitor) -> Graph:
+        return with_sampled_sizes(model, monitor)
+
+    def for_rewriting(self, model: Model, monitor: Monitor) -> Graph:
+        return without_plan(model.graph).with_origins()
 
     def with_graph(self, model: Model, graph: Graph) -> bytes:
         from tensorplan.formats.tflite.graph_writer import with_graph

@@ -8,13 +8,14 @@ from tensorplan._support.child import DEFAULT_TIMEOUT
 from tensorplan._support.errors import InputError
 from tensorplan._support.host import free_bytes
 from tensorplan._support.progress import Monitor
+from tensorplan.formats.samples import sample_error
 from tensorplan.formats.tflite.reader import read_tflite
 from tensorplan.graph import Graph, Role, Subgraph, Tensor
 from tensorplan.graph.calls import find_subgraph, reachable, require_sound_calls, subgraph_routines
 from tensorplan.graph.dynamic import of_unknown_size, placeholder_shapes, sized_by_data, with_varying_calls
 from tensorplan.graph.inputs import UNNAMED, ModelInput, ShapeError, UnknownShapesError, as_options
 from tensorplan.graph.limits import dense_bytes
-from tensorplan.graph.model import Content
+from tensorplan.graph.model import Content, Model
 from tensorplan.runtimes.feeds import ONES
 from tensorplan.runtimes.protocol import NO_MEMORY, Cause, Failure, Run
 from tensorplan.runtimes.runtime import Litert
@@ -71,6 +72,23 @@ class TfliteModel:
         for index, shapes in result.shapes.items():
             subgraphs[index] = replace(subgraphs[index], tensors=tuple(map(_resized, subgraphs[index].tensors, shapes)))
         return with_varying_calls(replace(graph, subgraphs=tuple(subgraphs)), graph.entry)
+
+
+def with_sampled_sizes(model: Model, monitor: Monitor) -> Graph:
+    graph = model.graph
+    counts = {number: len(graph.subgraphs[number].tensors) for number in reachable(graph)}
+    run = Run.of(model.content, graph, feeds=(graph.sample,), options={"kernels": Litert.BUILT_IN}, shapes=counts)
+    with Litert() as litert:
+        result = litert.run(run, monitor)
+    if isinstance(result, Failure):
+        raise sample_error(litert, result)
+    subgraphs = list(graph.subgraphs)
+    for number, shapes in result.shapes.items():
+        tensors = list(subgraphs[number].tensors)
+        for index in of_unknown_size(subgraphs[number]):
+            tensors[index] = replace(_resized(tensors[index], shapes[index]), is_sampled=True)
+        subgraphs[number] = replace(subgraphs[number], tensors=tuple(tensors))
+    return replace(graph, subgraphs=tuple(subgraphs))
 
 
 def _error(failure: Failure, inputs: Sequence[ModelInput]) -> InputError:

@@ -11,7 +11,7 @@ from tensorplan.problem.deployment import Certainty, Deployment, OtherMemory, Se
 from tensorplan.problem.notices import Finding
 from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
-from tensorplan.runtimes.feeds import ONES
+from tensorplan.runtimes.feeds import usual_feed
 from tensorplan.runtimes.protocol import NO_MEMORY, Cause, Failure, Heap, Result, Run
 from tensorplan.runtimes.runtime import Litert
 from tensorplan.targets.base import Deployer
@@ -28,16 +28,16 @@ class InterpreterDeployer(Deployer):
         super().__init__(problem)
         self._monitor, self._kernels, self._litert = monitor, kernels, Litert()
         assert isinstance(problem._lowering, InterpreterLowering)
-        self._setup = problem._lowering.setup
+        assert problem._model is not None
+        self._model, self._setup = problem._model, problem._lowering.setup
         self._litert.start()
 
     def __exit__(self, *exception: object) -> None:
         self._litert.close()
 
     def deploy(self, plans: Mapping[str, Plan], limits: SearchLimits, suffix: str = "") -> Deployment:
-        assert self._problem._model is not None
         estimate = Deployment.of(plans, self._problem.beside)
-        if estimate.needed + len(self._problem._model.content) > free_bytes() // 2:
+        if estimate.needed + len(self._model.content) > free_bytes() // 2:
             return replace(estimate, notices=(incomplete(_unmeasured(NO_MEMORY)),))
         if isinstance(self._result, Result):
             return _measured(estimate, self._result, self._setup)
@@ -51,7 +51,7 @@ class InterpreterDeployer(Deployer):
     @cached_property
     def _result(self) -> Result | Failure:
         self._monitor.report(Progress("Measuring in LiteRT"))
-        return self._run(self._kernels, feeds=(ONES,), measures=True)
+        return self._run(self._kernels, feeds=(usual_feed(self._model.graph),), measures=True)
 
     @cached_property
     def _refusal(self) -> Failure | None:
@@ -66,8 +66,7 @@ class InterpreterDeployer(Deployer):
         return has_failed and isinstance(self._run(self._kernels), Failure)
 
     def _run(self, kernels: str, **others: Any) -> Result | Failure:
-        model = self._problem._model
-        assert model is not None
+        model = self._model
         return self._litert.run(
             Run.of(model.content, model.graph, options={"kernels": kernels, "threads": self._setup.threads}, **others),
             self._monitor,
@@ -81,7 +80,7 @@ def _unmeasured(failure: Failure) -> str:
 def _measured(estimate: Deployment, result: Result, setup: Setup) -> Deployment:
     """Return a deployment that needs exactly the peak. The other parts stay, as far as they fit into what is held."""
     assert isinstance(result.memory, Heap)
-    peak, held = result.memory
+    peak, held, _ = result.memory
     held = peak if peak - held < _LEAST_PART else held
     outside = [part for part in estimate.beside if part.weights or not part.held]
     planned, known = min(estimate.planned_bytes, held), list[OtherMemory]()
