@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from tensorplan.graph import Graph
+from tensorplan.graph import Graph, Quantisation, Role
 from tensorplan.graph.ids import OperatorId, TensorId
+from tensorplan.graph.labels import Labels, is_stripe
 from tensorplan.graph.operators import weight_expanders
 from tensorplan.graph.operators.interface import conversions
 
@@ -17,6 +18,7 @@ class Operand(NamedTuple):
     dtype: str
     nbytes: int
     is_weight: bool  # or other data that is the same in every run
+    quantisation: Quantisation | None = None
 
 
 class OperatorOutline(NamedTuple):
@@ -54,7 +56,8 @@ class Outline:
         at = OperatorId(*operator_id)
         operator = self._graph.subgraphs[at.subgraph].operators[at.place]
         inputs, outputs = (self._operands(at.subgraph, indices) for indices in (operator.reads, operator.writes))
-        return OperatorOutline(at, operator.kind, operator.options, self._tasks.get(at), inputs, outputs)
+        task = max(self.tasks_of(at), default=None)
+        return OperatorOutline(at, operator.kind, operator.options, task, inputs, outputs)
 
     def inputs(self, subgraph: int) -> tuple[Operand, ...]:
         return self._operands(subgraph, self._graph.subgraphs[subgraph].inputs)
@@ -62,14 +65,67 @@ class Outline:
     def outputs(self, subgraph: int) -> tuple[Operand, ...]:
         return self._operands(subgraph, self._graph.subgraphs[subgraph].outputs)
 
+    def tensor(self, tensor_id: tuple[int, int]) -> Operand:
+        return self._operands(tensor_id[0], tensor_id[1:])[0]
+
+    def label(self, tensor_id: tuple[int, int]) -> str:
+        """Return a short name that no other tensor of the model has. A rewrite keeps it."""
+        return self._labels.tensors[TensorId(*tensor_id)]
+
+    def operator_label(self, operator_id: tuple[int, int]) -> str:
+        return self._labels.operators[OperatorId(*operator_id)]
+
+    def module_of(self, operator_id: tuple[int, int]) -> tuple[str, ...]:
+        """Return the path of the innermost module that has the operator."""
+        return self._labels.modules[OperatorId(*operator_id)]
+
+    def writer_of(self, tensor_id: tuple[int, int]) -> OperatorId | None:
+        place = self._graph.subgraphs[tensor_id[0]].writers.get(tensor_id[1])
+        return None if place is None else OperatorId(tensor_id[0], place)
+
+    def tasks_of(self, operator_id: tuple[int, int]) -> Sequence[int]:
+        """An operator has a task for each call of its subgraph."""
+        return self._tasks.get(OperatorId(*operator_id), ())
+
+    def is_in_stripes(self, operator_id: tuple[int, int]) -> bool:
+        """Say whether `fit` has made the operator work on parts of tensors."""
+        subgraph = self._graph.subgraphs[operator_id[0]]
+        operator = subgraph.operators[operator_id[1]]
+        return any(is_stripe(subgraph.tensors[index].name) for index in (*operator.writes, *operator.reads))
+
+    @cached_property
+    def weight_bytes(self) -> Mapping[OperatorId, int]:
+        """For every operator, the bytes of the weights that no earlier one reads."""
+        found, seen = dict[OperatorId, int](), set[object]()
+        for number in self.subgraphs:
+            subgraph = self._graph.subgraphs[number]
+            for place, operator in enumerate(subgraph.operators):
+                operands = ((index, subgraph.tensors[index]) for index in operator.reads)
+                sizes = {
+                    tensor.storage or (number, index): (tensor.storage or tensor).nbytes or 0
+                    for index, tensor in operands
+                    if tensor.role is Role.CONSTANT and index not in subgraph.writers
+                }
+                found[OperatorId(number, place)] = sum(size for key, size in sizes.items() if key not in seen)
+                seen.update(sizes)
+        return found
+
     @cached_property
     def converted(self) -> tuple[Operand, ...]:
         """The entry's float inputs and outputs that the model only quantises, or has only dequantised."""
         return self._operands(self.entry, [conversion.outer for conversion in conversions(self._graph.main)])
 
     @cached_property
-    def _tasks(self) -> Mapping[OperatorId, int]:
-        return {operator: task for task, operators in enumerate(self._task_operators) for operator in operators}
+    def _labels(self) -> Labels:
+        return Labels(self._graph)
+
+    @cached_property
+    def _tasks(self) -> Mapping[OperatorId, Sequence[int]]:
+        tasks: dict[OperatorId, list[int]] = {}
+        for task, operators in enumerate(self._task_operators):
+            for operator in operators:
+                tasks.setdefault(operator, []).append(task)
+        return tasks
 
     def _expanders_of(self, subgraph: int) -> Mapping[int, int]:
         if subgraph not in self._expanders:
@@ -81,8 +137,6 @@ class Outline:
         for index in indices:
             tensor, writer = subgraph.tensors[index], subgraph.writers.get(index)
             is_weight = index not in subgraph.inputs if writer is None else writer in self._expanders_of(number)
-            name = subgraph.labels[index]
-            operands.append(
-                Operand(TensorId(number, index), name, tensor.shape, tensor.dtype, tensor.nbytes or 0, is_weight)
-            )
+            facts = tensor.shape, tensor.dtype, tensor.nbytes or 0, is_weight, tensor.quantisation
+            operands.append(Operand(TensorId(number, index), subgraph.labels[index], *facts))
         return tuple(operands)
