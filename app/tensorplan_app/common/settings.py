@@ -48,6 +48,7 @@ class Settings:
     count_weights: bool = False
     dim: Mapping[str, int] = field(default_factory=dict)
     member: str | None = None
+    sample: Path | None = None
     runtime_options: Mapping[str, str] = field(default_factory=dict)
     own: Mapping[str, Any] = field(default_factory=dict)  # those of `own_options` that are not at their defaults
 
@@ -81,7 +82,7 @@ class Settings:
 
     def for_any_file(self) -> "Settings":
         """Return these settings without those that belong to one model, such as its input shapes."""
-        return self.changed(inputs={}, dim={}, subgraph=None, member=None, overhead=None)
+        return self.changed(inputs={}, dim={}, subgraph=None, member=None, sample=None, overhead=None)
 
     def suiting(self, path: Path) -> "Settings":
         """Return these settings without those that do not apply to the file.

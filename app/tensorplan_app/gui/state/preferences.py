@@ -52,7 +52,7 @@ class Preferences:
         if isinstance(settings.device, tp.Device):
             settings = replace(settings, device=_name_to_find(settings.device))
         entries = list(({path.absolute(): settings} | self.recent() | {path.absolute(): settings}).items())
-        self.set(recent=[{"path": str(each), "settings": own.values} for each, own in entries[:_MOST_RECENT]])
+        self.set(recent=[{"path": str(each), "settings": _stored(own)} for each, own in entries[:_MOST_RECENT]])
 
     def panels(self) -> list[str]:
         return list(map(str, self._read().get("panels", ())))
@@ -92,8 +92,13 @@ def _name_to_find(device: tp.Device) -> str | None:
     return device.name if device.is_live and "://" not in (device.id or "") else device.id
 
 
+def _stored(settings: Settings) -> dict[str, Any]:
+    return settings.values | {"sample": settings.sample and str(settings.sample.absolute())}
+
+
 def _settings(stored: dict[str, Any]) -> Settings:
     known = Settings().values
     values = {name: value for name, value in stored.items() if name in known}
     values["storage"] = tp.StorageType(values["storage"]) if values.get("storage") else None
+    values["sample"] = Path(values["sample"]) if values.get("sample") else None
     return Settings().changed(**values)
