@@ -17,3 +17,7 @@ class TensorInfo:
     consumers: tuple[int, ...]  # the tasks that read it
     id: TensorId | None = field(default=None, compare=False)  # None if the runtime adds it to the model's tensors
     use: Use = field(default="tensor", compare=False)
+
+    @classmethod
+    def of_temporary(cls, nbytes: int, task: int) -> "TensorInfo":
+        return cls((nbytes,), "uint8", nbytes, task, (task,), use="kernel temporary")

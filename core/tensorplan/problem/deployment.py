@@ -70,6 +70,7 @@ class Deployment:
     substitute: str | None = None  # the layout that ships in place of the plans, such as "the stock layout"
     is_measured: bool = False  # the real runtime's figure has replaced an estimate
     basis: str | None = None  # what that figure holds for
+    seconds: float | None = None  # of an inference, if that was timed as well
     is_repeatable: bool = True  # the clock cut no search for it short
 
     @classmethod

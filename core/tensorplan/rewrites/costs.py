@@ -5,14 +5,20 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from tensorplan.graph import Graph, Operator, Role, Subgraph, Tensor
-from tensorplan.graph.operators import meaning_of, weight_expanders
+from tensorplan.graph.operators import hidden_bytes, meaning_of, weight_expanders
 from tensorplan.graph.operators.meaning import Family
+
+_TYPICAL_HEAD = 64  # its numbers for each token
 
 
 class RewriteCosts:
     """The costs for one subgraph. These are for plain bytes, and a target overrides what differs."""
 
     shares_steps = False  # equal steps can be one subgraph, called with IF
+    carries_rows = True  # from one stripe to the next; or else stripes overlap, and compute those rows twice
+    slices_constants = False  # a constant whose values are not at hand can be cut by an operator, at no cost
+    keeps_order = True  # operators run in the order of the file
+    most_stage_outputs = 1 << 30
     joins_in_place = False  # slices and concatenations can lie on inputs that they use up
     pads_in_place = False
     most_joined = 1 << 30  # inputs of one CONCATENATION
@@ -54,6 +60,10 @@ class RewriteCosts:
     def may_split(self, place: int) -> bool:
         return True
 
+    def may_cut(self, index: int) -> bool:
+        """Say whether a stage may begin or end at this tensor."""
+        return True
+
     def miscomputes(self, operator: Operator, tensors: Sequence[Tensor]) -> bool:
         """Say whether the target's kernel is known to give wrong values for this operator."""
         return False
@@ -82,7 +92,7 @@ class RewriteCosts:
 
     def scratch_of_part(self, place: int, part: Operator, tensors: Sequence[Tensor]) -> int:
         """Return that of an operator that does a part of the work at `place`."""
-        return 0
+        return hidden_bytes(part, tensors)
 
     def margin(self, place: int) -> int | None:
         """Return what an operator needs beyond the larger of its input and output, or None if it needs both whole."""
@@ -126,6 +136,30 @@ class RewriteCosts:
         if family is Family.CONTRACTION and weights:
             return elements * math.prod(tensors[operator.reads[0]].shape[-1:])
         return elements * (self.work_per_copy if family is Family.SHAPE else 4)
+
+
+class OnnxCosts(RewriteCosts):
+    """For a runtime that takes ONNX as it is. Such runtimes choose their own order, so no stripe waits for another."""
+
+    carries_rows = False
+    slices_constants = True
+    types = RewriteCosts.types | {"float16", "float64"}
+    ranks = range(1, 9)
+
+    def may_cut(self, index: int) -> bool:
+        """An operator between a DequantizeLinear and a QuantizeLinear runs in integers, unless they are parted."""
+        operators, writer = self.subgraph.operators, self.subgraph.writers.get(index)
+        is_dequantised = writer is not None and operators[writer].kind == "DequantizeLinear"
+        is_quantised = any(operators[place].kind == "QuantizeLinear" for place in self.subgraph.readers[index])
+        return writer is None or not (is_dequantised or is_quantised)
+
+    def _work_on_elements(self, operator: Operator, tensors: Sequence[Tensor]) -> float:
+        if scores := hidden_bytes(operator, tensors) // 4:
+            return scores * (2 * _TYPICAL_HEAD + 4)
+        if meaning_of(operator).family is not Family.WINDOW or len(operator.reads) < 2:
+            return super()._work_on_elements(operator, tensors)
+        pixels = tensors[operator.reads[0] if operator.kind == "ConvTranspose" else operator.writes[0]].elements
+        return pixels * (math.prod(max((tensors[index].shape for index in operator.reads[1:]), key=len)[1:]) + 4)
 
 
 def _computing(subgraph: Subgraph) -> list[Operator]:

@@ -11,6 +11,7 @@ from tensorplan.targets.base import Target
 from tensorplan.targets.gpu import GpuTarget
 from tensorplan.targets.litert import LitertTarget
 from tensorplan.targets.micro import MicroTarget
+from tensorplan.targets.onnxruntime import OnnxruntimeTarget
 from tensorplan.targets.xnnpack import XnnpackTarget
 
 TARGETS: Mapping[str, Target] = {
@@ -21,6 +22,7 @@ TARGETS: Mapping[str, Target] = {
         MicroTarget(),
         LitertTarget(),
         XnnpackTarget(),
+        OnnxruntimeTarget(),
     )
 }
 

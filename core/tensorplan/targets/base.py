@@ -17,7 +17,7 @@ from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.runtimes.runtime import KernelSet
-from tensorplan.targets.options import Option, TargetOptions
+from tensorplan.targets.options import Option, TargetOptions, Tuning
 
 
 class Target:
@@ -28,8 +28,10 @@ class Target:
     place: str = ""  # where its models run, for someone who does not know the runtime by name
     runtime: str = "The stock runtime"  # as the subject of a sentence
     formats: tuple[str, ...] = (".tflite", ".onnx")  # the suffixes of the models that it takes
+    converts: tuple[str, ...] = (".onnx",)  # those of them that its runtime takes only after a converter
     own_options: tuple[Option[Any], ...] = ()  # the arguments of `load` that are its own
     runtime_options: tuple[Option[Any], ...] = ()
+    tunings: tuple[Tuning, ...] = ()
     exports: Mapping[str, str] = MappingProxyType({})  # by suffix, the title of each file that only it can write
     stock_modes: Mapping[str, str] = MappingProxyType({})  # by the name of a stock plan, how that allocates
     corrects_shapes: bool = True  # the runtime works out every shape itself, and does not rely on those in the file

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, Generic, Literal, TypeVar, cast
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, cast
 
 from tensorplan._support.errors import InputError
 from tensorplan.problem.device import Device
@@ -49,6 +49,15 @@ class Option(Generic[_Value]):
         """What it takes, in words."""
         words = {"count": f"a number from 1 to {_MOST_COUNT:,}", "switch": "true or false", "size": "a size"}
         return words.get(self.kind) or " or ".join(self.choices())
+
+
+class Tuning(NamedTuple):
+    """Runtime options that often save memory, and so are worth measuring as a remedy."""
+
+    name: str
+    title: str
+    runtime_options: Mapping[str, str]
+    code: str  # that sets them in the application
 
 
 @dataclass(frozen=True)

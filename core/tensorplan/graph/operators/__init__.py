@@ -2,7 +2,8 @@
 
 meaning                 the terms
 tflite, onnx            a table for each format
-axis_rules, windows     what a part of an output needs; the arithmetic of windows
+axis_rules, onnx_rules  what a part of an output needs
+windows                 the arithmetic of windows
 interface               the conversions around a quantised model
 """
 
@@ -29,6 +30,15 @@ def axis_rule(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisR
         return rules(operator, tensors, axis)
     except (IndexError, ValueError, ZeroDivisionError):  # no runtime takes such operands
         return None
+
+
+def hidden_bytes(operator: Operator, tensors: Sequence[Tensor]) -> int:
+    """Return the bytes of large results that an operator computes, and that the graph does not show."""
+    rule = meaning_of(operator).hidden_bytes
+    try:
+        return rule(operator, tensors) if rule else 0
+    except IndexError:  # its shapes are unknown
+        return 0
 
 
 def is_hybrid(operator: Operator, tensors: Sequence[Tensor]) -> bool:

@@ -37,8 +37,10 @@ def reduced_axes(operator: Operator, tensors: Sequence[Tensor]) -> set[int] | No
 
 def reduction(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisRule | None:
     source, output = tensors[operator.reads[0]].shape, tensors[operator.writes[0]].shape
-    if (reduced := reduced_axes(operator, tensors)) is None:
-        return None
+    return None if (reduced := reduced_axes(operator, tensors)) is None else unreduced(source, output, reduced, axis)
+
+
+def unreduced(source: Sequence[int], output: Sequence[int], reduced: set[int], axis: int) -> AxisRule | None:
     kept = [own for own in range(len(source)) if len(output) == len(source) or own not in reduced]
     return AxisRule({0: kept[axis]}) if len(kept) == len(output) and kept[axis] not in reduced else None
 

@@ -58,6 +58,9 @@ class Meaning(NamedTuple):
     weights_slot: int | None = None
     shaping_slots: tuple[int, ...] = ()  # the operands whose values decide the output's shape
     restated: Restated | None = None
+    hidden_bytes: Callable[[Operator, Sequence[Tensor]], int] | None = None  # of large results inside its kernel
+    takes_any_weights: bool = False  # and not only constant ones
+    is_softmax: bool = False
     is_view: bool = False  # it leaves the elements in their order
     moves_axes: bool = False  # so the first one need not be the batch any more
     adds_up: bool = False  # it is a sum or a mean, which can be gathered from parts

@@ -7,5 +7,6 @@ class ArenaTarget(Target):
     name = "arena"
     title = "Arena"
     place = "A runtime of my own"
+    converts = ()
     _heeds = ("device",)
     _backend = "tensorplan.targets.arena.lowering:ArenaBackend"

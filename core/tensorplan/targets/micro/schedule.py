@@ -121,7 +121,7 @@ class Schedule:
         for number in self._repeated_places:
             del tasks[number][: -len(self.graph.subgraphs[number].operators)]
         return tuple(
-            TensorInfo((usage.nbytes,), "uint8", usage.nbytes, usage.first, (usage.first,), use="kernel temporary")
+            TensorInfo.of_temporary(usage.nbytes, usage.first)
             if usage.is_scratch
             else self.graph.info(TensorId(usage.subgraph, usage.index), tasks[usage.subgraph])
             for usage in usages

@@ -1,0 +1,32 @@
+"""What a rewrite costs in onnxruntime."""
+
+from collections.abc import Sequence
+
+from tensorplan.graph import Operator, Tensor
+from tensorplan.graph.operators import meaning_of
+from tensorplan.graph.operators.meaning import Family
+from tensorplan.rewrites.costs import OnnxCosts
+
+
+class SessionCosts(OnnxCosts):
+    keeps_order = False
+    # It runs all that one result needs before it turns to the next, and would hold every stripe of the others.
+    most_stage_outputs = 1
+    added_operator_bytes = 3000
+    work_per_copy = 16.0
+    work_per_operator = 100_000.0
+    work_per_weight = 24.0  # each run of a product packs a second operand that is not constant
+
+    def bytes_of_part(self, place: int, part: Operator, tensors: Sequence[Tensor]) -> int:
+        return self.added_operator_bytes
+
+    def margin(self, place: int) -> int | None:
+        meaning = meaning_of(self.subgraph.operators[place])
+        return 0 if meaning.is_view or meaning.is_rectifier else None
+
+    def work(self, operator: Operator, tensors: Sequence[Tensor]) -> float:
+        meaning = meaning_of(operator)
+        if meaning.is_view:
+            return self.work_per_operator
+        packed = tensors[operator.reads[1]].elements if meaning.family is Family.CONTRACTION else 0
+        return super().work(operator, tensors) + self.work_per_weight * packed
