@@ -109,12 +109,13 @@ _TIME_LIMIT_HELP = (
 _INPUT_HELP = "An input's shape, such as image=1x3x640x640. May be repeated."
 _DIM_HELP = "A named dimension, for every input that has it, such as batch_size=1. May be repeated."
 _AS_IS_HELP = "Judge the file unchanged, with the stock runtime's plan or the one that it carries."
-_STORAGE_HELP = f"One of {', '.join(tp.StorageType)}. Default: the delegate's choice for the device."
+_PRECISION_HELP = "For a GPU, and for records of extents or shapes. Default: fp32, but fp16 for litert-gpu."
+_STORAGE_HELP = f"One of {', '.join(tp.StorageType)}. Default: the runtime's choice for the device."
 _DEVICE_HELP = "A profile such as adreno-650, a profile or clinfo file, or a live device's id or part of its name."
 
 # The option for each field of Settings but those that the targets declare.
 _SETTINGS = {
-    "precision": Annotated[Literal["fp32", "fp16"], _input(help="For the GPU, and for records of extents or shapes.")],
+    "precision": Annotated[Literal["fp32", "fp16"] | None, _input(help=_PRECISION_HELP)],
     "storage": Annotated[tp.StorageType | None, _input(metavar="TYPE", case_sensitive=False, help=_STORAGE_HELP)],
     "inputs": Annotated[list[str] | None, _input("--input", metavar="NAME=SHAPE", help=_INPUT_HELP)],
     "dim": Annotated[list[str] | None, _input(metavar="NAME=VALUE", help=_DIM_HELP)],

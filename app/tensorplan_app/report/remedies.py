@@ -130,6 +130,8 @@ def _variants(comparison: tp.Comparison, settings: Settings) -> list[_Variant]:
     # This host's structures are larger than any microcontroller's, so its "does not fit" may not be the user's.
     if comparison.verdict == "does-not-fit" and "mcu" not in problem.choices:
         variants.append(_CORE)
+    if problem.delegation and problem.delegation.precision == "fp16":
+        variants.remove(_FP16)
     heeded = (variant for variant in variants if base.model_target.options.issuperset(variant.settings))
     return [variant for variant in heeded if base.changed(**variant.settings) != base]
 

@@ -7,12 +7,11 @@ from threading import Event
 from typing import Any
 
 from tensorplan._support.progress import Monitor
-from tensorplan.engine.loader import Loader
+from tensorplan.engine.loader import USUAL_PRECISION, Loader
 from tensorplan.graph.inputs import Shapes
 from tensorplan.problem.device import Device
 from tensorplan.problem.layout import StorageType
 from tensorplan.problem.problem import Problem
-from tensorplan.problem.records import DEFAULT_PRECISION
 
 _NOT_CHOICES = ("path", "inputs", "subgraph", "cancel", "others")
 
@@ -22,7 +21,7 @@ def load(
     *,
     target: str | None = None,
     device: Device | str | None = None,
-    precision: str = DEFAULT_PRECISION,
+    precision: str | None = USUAL_PRECISION,
     storage: StorageType | str | None = None,
     whole_graph: bool = False,
     overlap: bool = False,
@@ -50,10 +49,11 @@ def load(
     Args:
         target: whose view of a model to plan: "arena" by default, and "gpu" if there is a device.
         device: a Device, or a name for `find_device`. `compare` and `verify` then judge by its limits.
-        precision: "fp32" or "fp16", for the gpu target, and for files of extents or shapes that do not state it.
-        storage: for the gpu target, in place of the delegate's choice. In a file of extents or shapes it holds
+        precision: "fp32" or "fp16", for a GPU, and for files of extents or shapes that do not state it. If it is
+            left out or None, it is fp16 for the litert-gpu target.
+        storage: for a GPU, in place of the runtime's choice. In a file of extents or shapes it holds
             for every record, with no fallback.
-        whole_graph: for the gpu target, plan as if the delegate took every operator.
+        whole_graph: for a GPU, plan as if it took every operator.
         overlap: for the micro target, let an operator's output overlap input that it has finished reading.
         overhead: for the micro target or a record file, the bytes needed beside the planned tensors, if you know.
         mcu: a 32-bit core, such as "cortex-m4". This and the next four imply the micro target. Without it, the

@@ -31,6 +31,13 @@ from tensorplan.targets.options import OVERHEAD, Option, TargetOptions, runtime_
 FILE_SUFFIXES = (*MODEL_SUFFIXES[:1], *RECORD_SUFFIXES, *MODEL_SUFFIXES[1:])
 
 
+class _NotGiven(str):
+    """An argument's default, which can be told from the same text given by the caller."""
+
+
+USUAL_PRECISION = _NotGiven(DEFAULT_PRECISION)  # unless the target has another
+
+
 def require_model(source: Path, reason: str) -> None:
     _require_known_suffix(source)
     if source.suffix.lower() not in MODEL_SUFFIXES:
@@ -66,13 +73,12 @@ class Loader:
         *,
         target: str | None = None,
         device: Device | str | None = None,
-        precision: str = DEFAULT_PRECISION,
+        precision: str | None = None,
         storage: StorageType | str | None = None,
         runtime_options: Mapping[str, object] | None = None,
         sample: str | os.PathLike[str] | None = None,
         **others: Any,
     ) -> "Loader":
-        require_precision(precision)
         given = {option: others.pop(name) for name, option in _own_options().items() if name in others}
         given = {option: value for option, value in given.items() if value is not None and value != option.default}
         if unknown := others.keys() - {field.name for field in fields(cls)}:
@@ -82,6 +88,9 @@ class Loader:
                 raise InputError(f"{option.subject.capitalize()} must be 0 bytes or more, not {value:,}.")
         names = [option.name for option in given]
         chosen = find_target(target, device=device, options=names, suffix=source.suffix.lower())
+        if precision is None or precision is USUAL_PRECISION:
+            precision = chosen.default_precision if source.suffix.lower() in MODEL_SUFFIXES else DEFAULT_PRECISION
+        require_precision(precision)
         device = find_device(device) if isinstance(device, str) else device
         options = TargetOptions(device, precision, StorageType(storage) if storage else None).with_values(given)
         if runtime_options:

@@ -10,6 +10,7 @@ from tensorplan.targets.arena import ArenaTarget
 from tensorplan.targets.base import Target
 from tensorplan.targets.gpu import GpuTarget
 from tensorplan.targets.litert import LitertTarget
+from tensorplan.targets.litert_gpu import LitertGpuTarget
 from tensorplan.targets.micro import MicroTarget
 from tensorplan.targets.onnxruntime import OnnxruntimeTarget
 from tensorplan.targets.xnnpack import XnnpackTarget
@@ -19,6 +20,7 @@ TARGETS: Mapping[str, Target] = {
     for target in (
         ArenaTarget(),
         GpuTarget(),
+        LitertGpuTarget(),
         MicroTarget(),
         LitertTarget(),
         XnnpackTarget(),

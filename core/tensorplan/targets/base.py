@@ -15,6 +15,7 @@ from tensorplan.problem.deployment import Deployment, Deployments, SearchLimits
 from tensorplan.problem.notices import Notice
 from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
+from tensorplan.problem.records import DEFAULT_PRECISION
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.runtimes.runtime import KernelSet
 from tensorplan.targets.options import Option, TargetOptions, Tuning
@@ -29,6 +30,7 @@ class Target:
     runtime: str = "The stock runtime"  # as the subject of a sentence
     formats: tuple[str, ...] = (".tflite", ".onnx")  # the suffixes of the models that it takes
     converts: tuple[str, ...] = (".onnx",)  # those of them that its runtime takes only after a converter
+    default_precision: str = DEFAULT_PRECISION
     own_options: tuple[Option[Any], ...] = ()  # the arguments of `load` that are its own
     runtime_options: tuple[Option[Any], ...] = ()
     tunings: tuple[Tuning, ...] = ()

@@ -16,7 +16,9 @@ from tensorplan.targets.onnxruntime.optimised import Running
 PATTERN_STRATEGY = "offsets/onnxruntime"
 
 _IN_PLACE = frozenset(
-    "Celu Clip Elu Gelu HardSigmoid LeakyRelu Relu Selu Sigmoid Softplus Softsign Tanh ThresholdedRelu".split()  # noqa: SIM905
+    kind
+    for kinds in ("Celu Clip Elu HardSigmoid LeakyRelu Relu Selu Sigmoid", "Softplus Softsign Tanh ThresholdedRelu")
+    for kind in kinds.split()
 )
 _BLOCKED_CONVOLUTION, _ITS_SUM = "com.microsoft.nchwc.Conv", 3
 
@@ -59,13 +61,17 @@ def usages_of(running: Running, *, reuses: bool) -> list[Usage]:
     return usages
 
 
+def writes_in_place(operator: Operator) -> bool:
+    return operator.kind in _IN_PLACE or meaning_of(operator).is_softmax
+
+
 def _taken_over(
     running: Running, operator: Operator, output: int, place: int, owners: dict[int, Usage | None], reuses: bool
 ) -> int | None:
     """Return the input in whose bytes the output lies."""
     if meaning_of(operator).is_view:
         return operator.inputs[0]
-    slot = 0 if operator.kind in _IN_PLACE else _ITS_SUM if operator.kind == _BLOCKED_CONVOLUTION else None
+    slot = 0 if writes_in_place(operator) else _ITS_SUM if operator.kind == _BLOCKED_CONVOLUTION else None
     source = operator.inputs[slot] if reuses and slot is not None and slot < len(operator.inputs) else None
     if source is None or (owner := owners.get(source)) is None or owner.last > place or owner.is_output:
         return None

@@ -6,6 +6,7 @@ from tensorplan.graph import Operator, Tensor
 from tensorplan.graph.operators import meaning_of
 from tensorplan.graph.operators.meaning import Family
 from tensorplan.rewrites.costs import OnnxCosts
+from tensorplan.targets.onnxruntime.planner import writes_in_place
 
 
 class SessionCosts(OnnxCosts):
@@ -21,8 +22,8 @@ class SessionCosts(OnnxCosts):
         return self.added_operator_bytes
 
     def margin(self, place: int) -> int | None:
-        meaning = meaning_of(self.subgraph.operators[place])
-        return 0 if meaning.is_view or meaning.is_rectifier else None
+        operator = self.subgraph.operators[place]
+        return 0 if meaning_of(operator).is_view or writes_in_place(operator) else None
 
     def work(self, operator: Operator, tensors: Sequence[Tensor]) -> float:
         meaning = meaning_of(operator)
