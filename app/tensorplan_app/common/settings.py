@@ -33,7 +33,7 @@ def optional_settings() -> frozenset[str]:
 @dataclass(frozen=True)
 class Settings:
     target: str | None = None
-    precision: str = "fp32"
+    precision: str | None = None  # None is the target's default
     storage: tp.StorageType | None = None
     inputs: Mapping[str, Sequence[int]] = field(default_factory=dict)
     subgraph: str | None = None

@@ -178,6 +178,7 @@ class Controls(QToolBar):
 
     def _show_values(self, settings: Settings, problem: tp.Problem) -> None:
         in_effect = {**problem.choices, "target": settings.model_target.name, "member": problem.member}
+        in_effect["precision"] = settings.precision or settings.model_target.default_precision
         values = settings.values
         for key, option in runtime_options().items():
             given = settings.runtime_options.get(key)

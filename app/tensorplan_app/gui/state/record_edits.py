@@ -39,7 +39,7 @@ class RecordEdits(QAbstractTableModel):
         """Build the grid. This waits until the editor needs it, since most files are never edited."""
         if self._problem and not self.grid[0]:
             self.beginResetModel()
-            self.grid = _grid_of(self._problem, self._session.settings.precision)
+            self.grid = _grid_of(self._problem, self._session.settings.precision or "fp32")
             self.endResetModel()
 
     @property
