@@ -5,4 +5,5 @@ choice            which candidates are tried, and which is best
 folding           what no input reaches, computed once in the runtime
 values, probes    running the original and the rewritten model side by side
 result            what was found, and writing it
+data_files        the files of weights that must lie beside it
 """

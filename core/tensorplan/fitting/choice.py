@@ -25,7 +25,8 @@ _Item = TypeVar("_Item")
 _SMALLEST = 6  # of the combinations with the least estimated memory, since estimates are a few percent off
 _ALONG_THE_CURVE = 4
 _MOST_FINALS = 3
-_NEAR = 1.15
+_NEAR, _TIED = 1.15, 1.05
+_FACTORS = (1.03, 1.15, 1.4, 2, 3)  # of the least estimated peak
 _MOST_OPERATORS_TO_SPLIT = 5_000
 
 
@@ -71,14 +72,14 @@ class Chooser:
         tidy = self._tidied(start)
         if tidy.steps != start.steps:
             self._try(tidy)
-        can_split = self._trials.format.adds_operators and len(tidy.graph.main.operators) <= _MOST_OPERATORS_TO_SPLIT
+        can_split = trials.adds_operators and len(tidy.graph.main.operators) <= _MOST_OPERATORS_TO_SPLIT
         if can_split and not self._is_done(full_curve):
             self._split_variants(self._variant(tidy), full_curve)
 
     def choose(self) -> Rewrite:
         """Return the best rewrite, once its very file has been planned."""
         for _ in range(_MOST_FINALS):
-            best = min(self._options, key=_preference)
+            best = self._best(self._options)
             if best._is_final:
                 return best
             self._monitor.report(Progress("Planning the rewritten model"))
@@ -88,7 +89,15 @@ class Chooser:
             is_near = self._trials.needs_measuring and final.needed < _NEAR * best.needed
             if is_near and final in self._options and final.comparison.fits is not False:
                 break
-        return min((rewrite for rewrite in self._options if rewrite._is_final), key=_preference)
+        return self._best([rewrite for rewrite in self._options if rewrite._is_final])
+
+    def _best(self, options: Sequence[Rewrite]) -> Rewrite:
+        """Where memory grows in steps, many rewrites tie but for a few kilobytes, and the cheapest of those wins."""
+        best = min(options, key=_preference)
+        if _meets_budget(best) or not best.steps or not self._trials.original_costs.grows_in_steps:
+            return best
+        tied = (option for option in options if option.steps and option.needed <= _TIED * best.needed)
+        return min(tied, key=lambda option: option.extra_work)
 
     def _is_done(self, full_curve: bool) -> bool:
         return not full_curve and any(map(_meets_budget, self._options))
@@ -102,7 +111,7 @@ class Chooser:
         if trials.loader.keep_offsets and comparison.problem.given:
             return "its offsets are to be kept"
         if trials.needs_measuring and not comparison.deployment.is_measured:
-            return "LiteRT could not measure it here, and an estimated gain is not to be trusted"
+            return "it could not be measured here, and an estimated gain is not to be trusted"
         return None
 
     def _required(self) -> Candidate:
@@ -112,7 +121,7 @@ class Chooser:
         if trials.quantised_io and not (candidate := with_quantised_interface(candidate)).steps:
             cause = "the model has no float input or output that is only converted"
             self.notices.append(no_effect("A quantised interface", "quantised_io", cause))
-        return cured(candidate, trials.original_costs) if trials.format.adds_operators else candidate
+        return cured(candidate, trials.original_costs) if trials.adds_operators else candidate
 
     def _start_from(self, rewrite: Rewrite) -> None:
         if rewrite.comparison.verdict != "cannot-run":
@@ -122,10 +131,11 @@ class Chooser:
     def _tidied(self, candidate: Candidate) -> Candidate:
         """Return the model after the passes that cost no time."""
         self._monitor.report(Progress("Looking for a better order of the operators"))
-        if self._trials.format.adds_operators:
+        if self._trials.model.graph.is_tflite:  # ONNX's runtimes and converters do as much themselves
             candidate = fold_constants(open_composites(drop_unused(candidate)), self._trials.model, self._monitor)
             candidate = fold_pads(cancel_layouts(candidate), self._trials.original_costs)
-        return reorder(candidate, self._trials.costs(candidate.graph), self._monitor)
+        costs = self._trials.costs(candidate.graph)
+        return reorder(candidate, costs, self._monitor) if costs.keeps_order else candidate
 
     def _split_variants(self, tidy: _Variant, full_curve: bool) -> None:
         """Split the model, and then those forms of it that take more work but leave more to split."""
@@ -150,6 +160,10 @@ class Chooser:
         if self.original.comparison.budget is not None and not self._is_done(full_curve=False):
             bisect_left(frontier, True, key=lambda option: _meets_budget(self._planned(option, variant)))
         if self._is_done(full_curve) or not allowed:
+            return search
+        if variant.costs.grows_in_steps:
+            for combination in _by_factors(frontier, search.peak):
+                self._planned(combination, variant)
             return search
         smallest = sorted(allowed, key=lambda option: option.change)
         without_calls = (
@@ -222,6 +236,12 @@ def _improving(items: Iterable[_Item], key: Callable[[_Item], Any]) -> Iterable[
         if lowest is None or key(item) < lowest:
             lowest = key(item)
             yield item
+
+
+def _by_factors(frontier: Sequence[Combination], peak: int) -> list[Combination]:
+    """Return the cheapest combinations whose peaks are within ever larger multiples of the least."""
+    goals = (factor * (peak + frontier[-1].change) for factor in _FACTORS)
+    return [next(combination for combination in frontier if peak + combination.change <= goal) for goal in goals]
 
 
 def _spaced(frontier: Sequence[Combination], count: int) -> list[Combination]:

@@ -1,4 +1,4 @@
-"""Variants of a .tflite model's graph that show more of it, or that a runtime can run where the file cannot be."""
+"""Variants of a model's graph that show more of it, or that a runtime can run where the file cannot be."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -11,7 +11,9 @@ from tensorplan._support.errors import ExportError, InvalidPlanError
 from tensorplan._support.files import replacing_bytes, require_not_input
 from tensorplan._support.progress import Monitor, ProgressCallback
 from tensorplan.engine.exporting import write_plans
+from tensorplan.fitting.data_files import copies_needed, copy_data_files
 from tensorplan.fitting.trials import Rewrite, Trials
+from tensorplan.graph.inputs import UNNAMED, dimension_names
 from tensorplan.graph.model import Model, as_bytes
 from tensorplan.planning.blockers import Blocker, blockers_of
 from tensorplan.planning.comparison import Answer, Comparison
@@ -106,6 +108,7 @@ class Fit:
         if path.suffix.lower() in trials.loader.target.exports:
             remarks += write_plans(chosen.comparison.plans, path, problem, trials.monitor)
         else:
+            remarks += tuple(copy_data_files(original, path))
             with replacing_bytes(path, inputs=problem.input_files) as file:
                 file.write(as_bytes(problem._model.content))
             remarks += tuple(trials.format.remarks(original, problem._model, path))
@@ -147,10 +150,12 @@ def _explained(blocker: Blocker, after: Comparison, trials: Trials) -> Blocker:
     """Add why an operator was not split further."""
     from tensorplan.rewrites.recognition import Recogniser
 
-    if blocker.kind != "operator" or (model := after.problem._model) is None or not trials.format.adds_operators:
+    if blocker.kind != "operator" or (model := after.problem._model) is None or not trials.adds_operators:
         return blocker
-    recogniser = Recogniser(trials.loader.backend.rewrite_costs(as_loaded(after.problem), model.graph))
-    cause = next(filter(None, map(recogniser.why_whole, blocker.operators)), None)
+    graph = trials.format.for_rewriting(model, trials.monitor)
+    recogniser = Recogniser(trials.loader.backend.rewrite_costs(as_loaded(after.problem), graph))
+    places = (at for at, own in enumerate(graph.main.operators) if own.origin and own.origin.place in blocker.operators)
+    cause = next(filter(None, map(recogniser.why_whole, places)), None)
     why = f"It cannot be split, since {cause}." if cause else "Finer parts would cost as much as they save."
     return blocker._replace(reason=f"{blocker.reason} {why}")
 
@@ -161,7 +166,8 @@ def require_writable(path: Path, trials: Trials) -> None:
     suffixes = dict.fromkeys((model.suffix, *with_model))
     if path.suffix.lower() not in suffixes:
         raise ExportError(f"{path}: for {target.title}, the model's name must end in {' or '.join(suffixes)}.")
-    require_not_input(path, [model.path])
+    require_not_input(path, [model.path, *model.other_files])
+    copies_needed(model, path)
     if not os.path.isdir(path.parent):  # noqa: PTH112 - never raises
         raise ExportError(f"{path}: there is no such folder. Choose another place.")
 
@@ -180,6 +186,20 @@ def _about_the_sizes(original: Model, written: Model) -> Iterator[str]:
         {axis for index in main.inputs for axis in main.tensors[index].open_axes}
         for main in (original.graph.main, written.graph.main)
     )
-    if before - after:
+    if fixed := [] if original.graph.is_tflite else _fixed_dimensions(original, written):
+        left = dimension_names(written.graph.inputs)
+        still = f" Still open: {', '.join(left)}." if left else ""
+        yield f"The changes are cut for these input shapes, so the model now fixes {' and '.join(fixed)}.{still}"
+    elif before - after:
         still = ", but for its batch" if after else ""
         yield f"The changes are cut for these input shapes, so the model can no longer be resized{still}."
+
+
+def _fixed_dimensions(original: Model, written: Model) -> list[str]:
+    fixed = (
+        f"{old if old != UNNAMED else f'axis {axis} of {port.name!r}'} at {new:,}"
+        for port, now in zip(original.graph.inputs, written.graph.inputs, strict=True)
+        for axis, (old, new) in enumerate(zip(port.dimensions, now.dimensions, strict=False))
+        if isinstance(old, str) and isinstance(new, int)
+    )
+    return list(dict.fromkeys(fixed))

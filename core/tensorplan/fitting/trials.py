@@ -50,14 +50,19 @@ class Trials:
     def format(self) -> Format:
         return format_of(self.model.suffix)
 
+    @property
+    def adds_operators(self) -> bool:
+        """A model that has yet to be converted is only reordered, since a converter would undo the rest."""
+        return self.format.adds_operators and self.model.suffix not in self.loader.target.converts
+
     @cached_property
     def generous(self) -> Loader:
         """The loader with all that `fit` may turn on unasked."""
-        return self.loader.for_fitting() if self.format.adds_operators else self.loader
+        return self.loader.for_fitting() if self.adds_operators else self.loader
 
     @property
     def needs_measuring(self) -> bool:
-        return self.loader.target.measures_rewrites and self.format.runtime is not None
+        return self.loader.target.measures_rewrites and self.adds_operators
 
     def costs(self, graph: Graph) -> RewriteCosts:
         return self.loader.backend.rewrite_costs(self._problem(replace(self.model, graph=graph, is_draft=True)), graph)
@@ -125,11 +130,12 @@ class Trials:
         if candidate is None:
             return self.model
         graph, content = self.model.graph, self.format.with_graph(self.model, candidate.graph)
-        shapes = {port.name: port.shape for port in graph.inputs if port.shape and port.name in graph.given_inputs}
+        given = (port for port in graph.inputs if port.name in graph.given_inputs or self.loader.dim)
+        shapes = {port.name: port.shape for port in given if port.shape}
         with ModelReader(
             self.model.path, graph.entry, content, suffix=self.model.suffix, sample=self.loader.sample
         ) as reader:
-            written = self.loader.model_at(reader, shapes, self.monitor)
+            written = replace(self.loader, dim=None).model_at(reader, shapes, self.monitor)  # a split may fix one
         return replace(self.model, content=content, graph=written.graph)
 
     def _problem(self, model: Model) -> Problem:

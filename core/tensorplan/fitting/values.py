@@ -1,7 +1,7 @@
 """The proof that a rewritten model computes the original's values."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from tensorplan._support.progress import Monitor, Progress
 from tensorplan.fitting import probes
 from tensorplan.formats.model_format import format_of
 from tensorplan.graph import Graph, Subgraph
+from tensorplan.graph.inputs import named_sizes, size_of, terms
 from tensorplan.graph.model import Model
 from tensorplan.graph.operators import has_side_effects, meaning_of
 from tensorplan.graph.operators.windows import COLUMNS, ROWS
@@ -86,12 +87,14 @@ class _Comparer:
 
     def __init__(self, original: Model, written: Model, candidate: Candidate, monitor: Monitor) -> None:
         self._models, self._monitor = (original, written), monitor
-        self._free_axis = next((axis for axis in _IMAGE_AXES if axis not in candidate.cut_axes), None)
+        is_tflite = original.graph.is_tflite
+        self._free_axis = next((axis for axis in _IMAGE_AXES if is_tflite and axis not in candidate.cut_axes), None)
         self._reorders_sums, self._in_floats = candidate.reorders_sums, candidate.holds_only_in_floats
         self._main = main = original.graph.main
         # A stripe has its whole tensor as its origin too, but not that one's name.
+        by_name = {tensor.name: index for index, tensor in enumerate(written.graph.main.tensors)}
         self._results = {
-            tensor.origin.place: index
+            tensor.origin.place: index if is_tflite else by_name[tensor.name]  # ONNX numbers no tensors
             for index, tensor in enumerate(candidate.graph.main.tensors)
             if tensor.origin in candidate.results and tensor.origin and tensor.origin.subgraph == original.graph.entry
             if tensor.name == main.tensors[tensor.origin.place].name
@@ -132,9 +135,10 @@ class _Comparer:
         pairs = (
             Pair(shown[0], shown[1], self._inferences, self._reorders_sums),
             Pair(original, written, self._inferences if is_comparable else 0, self._reorders_sums),
+            *(_resized(Pair(shown[0], shown[1]), shapes) for shapes in _other_shapes(self._models[1].graph)),
         )
         essential = frozenset(place for place, index in enumerate(outputs) if index in self._results)
-        agreement = ValueCheck(pairs, essential, self._monitor).run(all_kernels)
+        agreement = ValueCheck(pairs, essential, self._monitor, self._models[0].graph.sample).run(all_kernels)
         if cause := _blindness(agreement, shown[0].outputs, essential):
             return _Finding(False, (cause,))
         is_partial = len(outputs) < len(self._main.outputs) + len(hidden)
@@ -148,6 +152,32 @@ def _run_of(model: Model, graph: Graph, narrowing: _Narrowing | None) -> Run:
     )
     run = Run.of(content, graph, with_outputs=True)
     return replace(run, inputs=tuple(map(narrowing.of, run.inputs))) if narrowing else run
+
+
+def _other_shapes(graph: Graph) -> list[dict[str, tuple[int, ...]]]:
+    """Return other input shapes for what an ONNX model leaves open: fewer rows than chunks, and an uneven share."""
+    if graph.is_tflite:
+        return []
+    resizes = (lambda size: 2 if size < 2 else 3, lambda size: size // 64 * 32 or size + (size > 1))
+    found = []
+    for resize in resizes:
+        named = {name: resize(size) for name, size in named_sizes(graph.inputs).items() if terms(name) == [name]}
+        found.append(
+            {
+                port.name: tuple(
+                    own if isinstance(own, int) else size_of(own, named) or resize(size)
+                    for own, size in zip(port.dimensions, port.example, strict=True)
+                )
+                for port in graph.inputs
+                if len(port.dimensions) == len(port.example)
+            }
+        )
+    return [shapes for shapes in found if any(shapes.get(port.name, port.shape) != port.shape for port in graph.inputs)]
+
+
+def _resized(pair: Pair, shapes: Mapping[str, tuple[int, ...]]) -> Pair:
+    inputs = tuple(port._replace(shape=shapes.get(port.name, port.shape)) for port in pair.original.inputs)
+    return Pair(replace(pair.original, inputs=inputs), replace(pair.changed, inputs=inputs))
 
 
 def _total_stride(subgraph: Subgraph, axis: int) -> int:

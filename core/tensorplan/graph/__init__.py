@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,6 +63,13 @@ class Quantisation:
     axis: int
 
 
+class OpenSize(NamedTuple):
+    """The size of an axis that changes with the inputs' shapes."""
+
+    formula: str  # which axes of equal size share; empty for a part of an axis
+    dimensions: frozenset[str]  # of the inputs, on which it depends
+
+
 @dataclass(frozen=True)
 class Tensor:
     name: str
@@ -76,8 +83,10 @@ class Tensor:
     sparsity: Sparsity | None = None
     origin: TensorId | None = None  # after a rewrite: the file's tensor that this is, or is a part of
     is_sampled: bool = False  # its size depends on data, and `shape` is what it was for the graph's sample
-    # For each axis, where the format tells: "" if it is fixed, or else a formula that axes of equal size share.
-    symbols: tuple[str, ...] = ()
+    open_sizes: tuple[OpenSize | None, ...] = ()  # for each axis, if a rewrite could keep any open
+
+    def open_size(self, axis: int) -> OpenSize | None:
+        return self.open_sizes[axis] if self.open_sizes else None
 
     @property
     def is_resizable(self) -> bool:
@@ -206,6 +215,7 @@ class Graph:
     sample: Sample | None = None  # real inputs, at the shapes of `inputs`
     folder: Path | None = None  # the model's, if it has weights in other files
     data_files: tuple[Path, ...] = ()  # those files
+    unchanged: Subgraph | None = None  # the main one as the rewrites got it, if the format's writer needs that
 
     @property
     def main(self) -> Subgraph:

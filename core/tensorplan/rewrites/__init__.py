@@ -7,6 +7,6 @@ pads, order                  likewise
 recomputing                  copies of layers, with which a norm over an image can be split
 layers, recognition          which part an operator reads along an axis; following an axis through the graph
 pipeline, moves, stripes     which rows each step makes; what it copies and computes; the operators that do so
-naming                       a split in the model's own terms
+naming, open_sizes           a split in the model's own terms; the dimensions that stay open
 footprint, stages, search    cheap estimates; the ways to split each run of operators; the best combinations
 """

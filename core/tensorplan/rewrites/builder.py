@@ -17,7 +17,10 @@ _LONGEST_NAME = 48  # converters' names run to kilobytes, and every stripe would
 
 
 class SubgraphBuilder:
-    """`slices_by_runs` says for which results a STRIDED_SLICE is better than a SLICE."""
+    """The operators that it adds have TFLite's names, and another format's writer spells them in its own.
+
+    `slices_by_runs` says for which results a STRIDED_SLICE is better than a SLICE.
+    """
 
     def __init__(
         self, tensors: Sequence[Tensor] = (), slices_by_runs: Callable[[Tensor], bool] = lambda _: False
@@ -44,7 +47,11 @@ class SubgraphBuilder:
         name, nbytes = f"{whole.name[-_LONGEST_NAME:]}/{label}", dense_bytes(shape, whole.dtype)
         if whole.role is Role.CONSTANT:  # it will be handed to a subgraph
             whole = replace(whole, role=Role.RUNTIME, storage=None, origin=None)
-        return self.add(replace(whole, name=name, shape=shape, nbytes=nbytes))
+        open_sizes = (
+            size._replace(formula="") if size and shape[axis] != whole.shape[axis] else size
+            for axis, size in enumerate(whole.open_sizes)
+        )
+        return self.add(replace(whole, name=name, shape=shape, nbytes=nbytes, open_sizes=tuple(open_sizes)))
 
     def cut(self, constant: Tensor, axis: int, start: int, stop: int) -> int:
         """Add a part of a constant, with its share of the scales."""

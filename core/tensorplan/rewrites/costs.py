@@ -18,6 +18,7 @@ class RewriteCosts:
     carries_rows = True  # from one stripe to the next; or else stripes overlap, and compute those rows twice
     slices_constants = False  # a constant whose values are not at hand can be cut by an operator, at no cost
     keeps_order = True  # operators run in the order of the file
+    grows_in_steps = False  # its memory doubles, so that a finer split often gains nothing
     most_stage_outputs = 1 << 30
     joins_in_place = False  # slices and concatenations can lie on inputs that they use up
     pads_in_place = False

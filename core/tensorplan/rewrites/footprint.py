@@ -10,7 +10,7 @@ from tensorplan.graph import Operator, Role
 from tensorplan.graph.operators.windows import COLUMNS, ROWS
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.rewrites.layers import Span
-from tensorplan.rewrites.moves import Action, Move, Piece, StripeStep
+from tensorplan.rewrites.moves import Action, Move, Piece, StripeStep, steps_at
 from tensorplan.rewrites.pipeline import Pipeline, Stage
 from tensorplan.rewrites.stripes import sketched
 
@@ -97,9 +97,8 @@ class Estimator:
         stage, (peak, alive) = pipeline.stage, self._hoisting(pipeline.stage)
         marks = [*pipeline.filling, *pipeline.steady[-1:], *pipeline.draining]
         peak, fixed, work, operators = max(peak, self._joining(stage)), 0, 0.0, 0
-        for mark, (before, after) in zip(marks, pipeline.fronts(marks), strict=True):
+        for mark, (before, step) in zip(marks, steps_at(pipeline, marks, is_shared=is_shared), strict=True):
             is_steady = mark in pipeline.steady
-            step = StripeStep(stage, before, after, is_shared=is_steady and is_shared)
             times = len(pipeline.steady) if is_steady else 1
             copies = 1 if is_shared else times
             finished = sum(self._sizes[index] * before[index] // stage.heights[index] for index in stage.outputs)

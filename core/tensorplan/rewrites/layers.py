@@ -25,6 +25,9 @@ class Span(NamedTuple):
     def within(self, height: int) -> "Span":
         return Span(max(self.start, 0), min(self.stop, height))
 
+    def covering(self, other: "Span") -> "Span":
+        return Span(min(self.start, other.start), max(self.stop, other.stop))
+
 
 @dataclass(frozen=True, eq=False)
 class Layer:
@@ -65,6 +68,10 @@ class Layer:
 
     def reads(self, made: Span) -> Span:
         return made
+
+    def depends_on(self, made: Span) -> Span:
+        """Return the rows that must be right, if the operator runs unchanged on a stripe of any height."""
+        return self.reads(made)
 
     def writes(self, made: Span) -> Span:
         """Return the rows that come out if `made` are asked for. Any others are wrong, and must be cut off."""
@@ -129,6 +136,11 @@ class PadLayer(Layer):
 
     def reads(self, made: Span) -> Span:
         return Span(made.start - self.amounts[self.axis][0], made.stop - self.amounts[self.axis][0])
+
+    def depends_on(self, made: Span) -> Span:
+        """Rows of padding need a real row beside them, and all those that a mirror repeats."""
+        read, reach = self.reads(made), 1 + max(self.amounts[self.axis]) * self.is_mirrored
+        return Span(min(read.start - reach, self.source_height - reach), max(read.stop + reach, reach))
 
     def on_stripe(self, operator: Operator, made: Span, builder: SubgraphBuilder) -> Operator:
         amounts = list(self.amounts)

@@ -1,12 +1,12 @@
-"""What one step of a stage copies and computes. No row is computed twice: those needed again are carried along."""
+"""What one step of a stage copies and computes. Rows that the next needs too are carried along, or computed twice."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
 from tensorplan.rewrites.layers import Layer, Span, WindowLayer
-from tensorplan.rewrites.pipeline import Front, Stage
+from tensorplan.rewrites.pipeline import Front, Pipeline, Stage
 
 
 @dataclass(eq=False, slots=True)
@@ -40,7 +40,7 @@ class StripeStep:
     """
 
     def __init__(self, stage: Stage, before: Front, after: Front, *, is_shared: bool = False) -> None:
-        self._stage, self._before, self._after, self._is_shared = stage, before, after, is_shared
+        self._stage, self._before, self._after, self.is_shared = stage, before, after, is_shared
         self.moves: list[Move] = []
         self.fed = {index: Piece(index, span) for index in stage.inputs if (span := self._to_feed(index)).rows > 0}
         inner = (layer.output for layer in stage.layers)
@@ -56,7 +56,7 @@ class StripeStep:
 
     def _to_feed(self, index: int) -> Span:
         height = self._stage.heights[index]
-        if not self._is_shared:
+        if not self.is_shared:
             return Span(0, height)
         spans = [layer.reads(self._made(layer)).within(height) for layer in self._stage.readers[index]]
         return Span(min(span.start for span in spans), max(span.stop for span in spans))
@@ -96,7 +96,7 @@ class StripeStep:
         for index in indices:
             if (span := self._kept(index, self._after)).rows > 0:
                 source = self._covering(index, span)
-                is_free = source.span == span and not self._is_shared
+                is_free = source.span == span and not self.is_shared
                 self.carried_out[index] = source if is_free else self._slice(source, span)
 
     def _rows(self, index: int, span: Span) -> Piece:
@@ -118,3 +118,44 @@ class StripeStep:
     def _add(self, move: Move) -> Piece:
         self.moves.append(move)
         return move.output
+
+
+class OverlappingStep(StripeStep):
+    """A step that runs the layers unchanged on a stripe with margins, and then cuts the wrong rows off its results.
+
+    All of a stage's stripes lack as many rows, so that a runtime which reuses buffers by shape needs only a few.
+    """
+
+    def __init__(self, stage: Stage, before: Front, after: Front, most_spare: int) -> None:
+        self.is_shared, self.moves, self.carried_in, self.carried_out = False, [], {}, {}
+        self.fed = {index: Piece(index, Span(0, stage.heights[index])) for index in stage.inputs}
+        made = _new_rows(stage, before, after)
+        top, bottom = stage.spare_rows(made)
+        top = min(top, most_spare)
+        bottom = min(bottom, most_spare - top)
+        spans = {index: Span(top * rate, stage.heights[index] - bottom * rate) for index, rate in stage.rates.items()}
+        self._held = {index: [piece] for index, piece in self.fed.items()}
+        pieces = {index: self._rows(index, spans[index]) for index in stage.inputs}
+        for layer in stage.layers:
+            operands, span = tuple(pieces[index] for index in layer.sources), spans[layer.output]
+            pieces[layer.output] = self._add(Move(Action.COMPUTE, operands, Piece(layer.output, span), layer, span))
+            self._held[layer.output] = [pieces[layer.output]]
+        self.results = {index: self._rows(index, span) for index, span in made.items()}
+
+
+def _new_rows(stage: Stage, before: Front, after: Front) -> dict[int, Span]:
+    return {index: Span(before[index], after[index]) for index in stage.outputs if after[index] > before[index]}
+
+
+def steps_at(pipeline: Pipeline, marks: Sequence[int], *, is_shared: bool) -> Iterator[tuple[Front, StripeStep]]:
+    """Yield the step that reaches each mark, after the front that it starts from."""
+    stage, fronts = pipeline.stage, pipeline.fronts(marks)
+    if not stage.overlaps:
+        for mark, (before, after) in zip(marks, fronts, strict=True):
+            yield before, StripeStep(stage, before, after, is_shared=is_shared and mark in pipeline.steady)
+        return
+    typical = pipeline.fronts(
+        [pipeline.steady[0], pipeline.steady[(len(pipeline.steady) - 1) // 2], pipeline.marks[-1]]
+    )
+    most_spare = min(sum(stage.spare_rows(_new_rows(stage, *ends))) for ends in typical)
+    yield from ((before, OverlappingStep(stage, before, after, most_spare)) for before, after in fronts)

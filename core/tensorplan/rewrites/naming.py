@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tensorplan._support.units import counted
-from tensorplan.graph import Subgraph
+from tensorplan.graph import Operator, Role, Subgraph
 from tensorplan.graph.operators import meaning_of
 from tensorplan.graph.operators.meaning import Family
 from tensorplan.graph.operators.windows import BATCH, COLUMNS, ROWS
@@ -46,7 +46,8 @@ def _described(group: Sequence[Made], places: tuple[int, ...]) -> str:
     if axis == "channels":
         return f"Run {operators_named(places)} in {counts[0]} groups of channels."
     sharing = f", {len(first.steady)} of which share one subgraph" if is_shared else ""
-    return f"Run {operators_named(places)} in {counted(counts[0], 'stripe')} of {axis}{sharing}."
+    stripes = counted(counts[0], "overlapping stripe" if first.stage.overlaps else "stripe")
+    return f"Run {operators_named(places)} in {stripes} of {axis}{sharing}."
 
 
 def _where(group: Sequence[Made], places: tuple[int, ...]) -> str:
@@ -69,7 +70,7 @@ def _subject(stage: Stage) -> str | None:
         return None
     if _axis_name(stage) == "tokens":
         return "the dense layers" if any(map(_is_product, stage.layers)) else "the norms"
-    has_dense = any(_is_product(layer) and layer.operator.kind == "FULLY_CONNECTED" for layer in stage.layers)
+    has_dense = any(_is_product(layer) and _has_weights(stage.subgraph, layer.operator) for layer in stage.layers)
     return "the attention and its dense layers" if has_dense else "the attention"
 
 
@@ -77,16 +78,20 @@ def _axis_name(stage: Stage) -> str:
     tensors, attentions = stage.subgraph.tensors, _attentions(stage.subgraph)
     for layer in stage.layers:
         if layer.place in attentions:
+            if meaning_of(layer.operator).hidden_bytes:
+                return "query rows" if layer.axis == len(tensors[layer.output].shape) - 2 else "heads"
             *sizes, keys = tensors[layer.output].shape
             is_last = layer.axis == len(sizes) - 1  # unless an einsum has left the heads there
             return "query rows" if sizes[layer.axis] == keys or (is_last and keys not in sizes) else "heads"
-    if any(layer.cuts_weights and layer.operator.kind != "BATCH_MATMUL" for layer in stage.layers):
+    if any(layer.cuts_weights and _has_weights(stage.subgraph, layer.operator) for layer in stage.layers):
         return "channels"
     windows = [layer for layer in stage.layers if meaning_of(layer.operator).family is Family.WINDOW]
     if not windows and any(map(_is_product, stage.layers)):
         return "tokens"
     layer = (windows or stage.layers)[0]
     shape = tensors[layer.output].shape
+    if not layer.operator.kind.isupper() and (windows or len(shape) == 4):  # ONNX has the channels second
+        return ("the batch", "channels", "time" if len(shape) == 3 else "rows", "columns", "depth")[min(layer.axis, 4)]
     if len(shape) != 4:
         return "tokens" if attentions else "rows"
     names = {BATCH: "the batch", ROWS: "rows", COLUMNS: "time" if shape[ROWS] == 1 else "columns"}
@@ -97,9 +102,21 @@ def _is_product(layer: Layer) -> bool:
     return meaning_of(layer.operator).family is Family.CONTRACTION
 
 
+def _has_weights(subgraph: Subgraph, operator: Operator) -> bool:
+    """Say whether it is a layer with weights of its own, and no product of two results."""
+    meaning = meaning_of(operator)
+    is_constant = len(operator.reads) > 1 and subgraph.tensors[operator.reads[1]].role is Role.CONSTANT
+    return not meaning.hidden_bytes and (is_constant or not meaning.takes_any_weights)
+
+
 def _attentions(subgraph: Subgraph) -> list[int]:
-    """Return the places of the softmaxes that lie between products of matrices."""
-    kinds = [(place, operator.kind) for place, operator in enumerate(subgraph.operators)]
-    telling = [(place, kind) for place, kind in kinds if kind in ("SOFTMAX", "BATCH_MATMUL")]
+    """Return the places of the fused attentions, and of the softmaxes that lie between products of two results."""
+    meanings = [meaning_of(operator) for operator in subgraph.operators]
+    telling = [
+        (place, meaning.is_softmax)
+        for place, (operator, meaning) in enumerate(zip(subgraph.operators, meanings, strict=True))
+        if meaning.is_softmax or (meaning.family is Family.CONTRACTION and not _has_weights(subgraph, operator))
+    ]
     triples = zip(telling, telling[1:], telling[2:], strict=False)
-    return [own[0] for before, own, after in triples if before[1] == after[1] != own[1] == "SOFTMAX"]
+    between = (own[0] for before, own, after in triples if own[1] and not before[1] and not after[1])
+    return sorted({*between, *(place for place, meaning in enumerate(meanings) if meaning.hidden_bytes)})

@@ -4,6 +4,7 @@ The outputs grow by the same rows in every step, and every other tensor by just 
 steps fill the pipeline, the last ones drain it, and those between are all alike.
 """
 
+import math
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -22,8 +23,8 @@ _MOST_UNLIKE_STEPS = 8
 class Stage:
     """Layers along one axis. Other operators that lie between them need none of their results, and run first."""
 
-    def __init__(self, subgraph: Subgraph, layers: Sequence[Layer]) -> None:
-        self.subgraph, self.layers = subgraph, layers
+    def __init__(self, subgraph: Subgraph, layers: Sequence[Layer], *, carries_rows: bool = True) -> None:
+        self.subgraph, self.layers, self._carries_rows = subgraph, layers, carries_rows
         self.places = range(layers[0].place, layers[-1].place + 1)
 
     @cached_property
@@ -70,6 +71,11 @@ class Stage:
     def has_margins(self) -> bool:
         return any(layer.has_margins for layer in self.layers)
 
+    @property
+    def overlaps(self) -> bool:
+        """Whether each stripe computes its own margins, and so needs nothing from another."""
+        return self.has_margins and not self._carries_rows
+
     @cached_property
     def cuts_weights(self) -> bool:
         """Steps with weights of their own cannot be one subgraph."""
@@ -110,6 +116,26 @@ class Stage:
     def is_in_step(self) -> bool:
         """Whether all tensors have the same height in those rows."""
         return all(height == self.height * self.rates[index] for index, height in self.heights.items())
+
+    @property
+    def has_steady_rates(self) -> bool:
+        """Whether all tensors lose whole rows if the coarsest one loses a row."""
+        rates = self.rates
+        return all(
+            math.isclose(rates[layer.output], rates[source] * layer.scale)
+            for layer in self.layers
+            for source in layer.sources
+        )
+
+    def spare_rows(self, made: Mapping[int, Span]) -> tuple[int, int]:
+        """Return how many of the coarsest rows at the top and at the bottom these rows of the outputs do not need."""
+        needed = dict(made)
+        for layer in reversed(self.layers):
+            if layer.output in needed:
+                read = layer.depends_on(needed[layer.output]).within(layer.source_height)
+                needed |= {source: read.covering(needed.get(source, read)) for source in layer.sources}
+        top = min(span.start // self.rates[index] for index, span in needed.items())
+        return top, min((self.heights[index] - span.stop) // self.rates[index] for index, span in needed.items())
 
     def front(self, row: int) -> Front:
         """Return how many rows of each tensor are needed for this output row. Before row 0, early layers run ahead."""
@@ -173,9 +199,10 @@ def pipeline(stage: Stage, rows: int, ramp: int) -> Pipeline | None:
 
     Few steps repeat fewer operators, but have more rows. None means that the stage does not settle into equal steps.
     """
-    if not stage.has_margins and stage.is_in_step:
+    if stage.overlaps or (not stage.has_margins and stage.is_in_step):
         steady = range(rows, stage.height + 1, rows)
-        return Pipeline(stage, [], steady, [stage.height] if stage.height % rows else []) if steady else None
+        steps = Pipeline(stage, [], steady, [stage.height] if stage.height % rows else [])
+        return steps if steady and (not stage.overlaps or _always_gains(steps)) else None
     # A first step of fewer rows makes up for those that it must compute ahead.
     start = max(stage.filled, rows - stage.lead)
     steady = range(start + rows, stage.draining, rows)
@@ -192,6 +219,12 @@ def pipeline(stage: Stage, rows: int, ramp: int) -> Pipeline | None:
         return None
     filling, draining = _spread(-stage.lead, start, rows, ramp), _spread(steady[-1], stage.height, rows, ramp)
     return Pipeline(stage, filling, steady, draining)
+
+
+def _always_gains(steps: Pipeline) -> bool:
+    """An output that runs ahead could be finished before the last step, which would then have nothing to do."""
+    ((before, after),) = steps.fronts(steps.marks[-1:])
+    return all(after[index] > before[index] for index in steps.stage.outputs)
 
 
 def _spread(start: int, stop: int, rows: int, most: int) -> list[int]:

@@ -19,7 +19,8 @@ class Recogniser:
     def __init__(self, costs: RewriteCosts) -> None:
         self._costs, self._subgraph, self._tensors = costs, costs.subgraph, costs.subgraph.tensors
         self._expanded = {self._subgraph.operators[place].writes[0] for place in costs.expanders}
-        self._unsized = set(of_unknown_size(self._subgraph))
+        sampled = (index for index, tensor in enumerate(self._tensors) if tensor.is_sampled)
+        self._unsized = {*of_unknown_size(self._subgraph), *sampled}
 
     @cached_property
     def layers(self) -> list[list[Layer]]:
@@ -49,7 +50,9 @@ class Recogniser:
             return None
         if mixes_its_input(operator, self._tensors) and not self._costs.dequantises_weights:
             return "it rounds its input by the range of all of it. With float weights, or fully quantised, it could be"
-        if operator.kind.startswith("RESIZE"):
+        if not self._unsized.isdisjoint((*operator.reads, *operator.writes)):
+            return "its size depends on the data. Shorter inputs would help"
+        if operator.kind.upper().startswith("RESIZE"):
             return "a part would be interpolated at other places. A resize by a power of two could be"
         if operator.is_custom or has_side_effects(self._subgraph, operator):
             return "what it does is not known, or it has state. Built-in operators without state could be"
@@ -106,7 +109,7 @@ class Recogniser:
         if any(index in sources for slot, index in enumerate(operator.inputs) if slot not in rule.axes):
             return None
         # A kernel takes its weights and its bias only as constants. A product of two tensors has none.
-        is_weighted = meaning_of(operator).weights_slot in rule.axes and operator.kind != "BATCH_MATMUL"
+        is_weighted = meaning_of(operator).weights_slot in rule.axes and not meaning_of(operator).takes_any_weights
         weights = operator.reads[1:] if is_weighted else ()
         can_cut = (self._can_cut(index) or (index not in weights and self._can_slice(index)) for index in sources)
         sizes = {self._tensors[index].shape[axis:][:1] for index, axis in sources.items()}
@@ -115,9 +118,9 @@ class Recogniser:
     def _can_cut(self, index: int) -> bool:
         tensor = self._tensors[index]
         has_block_scales = tensor.dtype == "int8" and tensor.quantisation is None
-        return (
-            tensor.role is Role.CONSTANT and not (tensor.sparsity or has_block_scales) and tensor.values() is not None
-        )
+        if tensor.role is not Role.CONSTANT or self._costs.slices_constants:
+            return tensor.role is Role.CONSTANT and tensor.dtype in self._costs.types
+        return not (tensor.sparsity or has_block_scales) and tensor.values() is not None
 
     def _can_slice(self, index: int) -> bool:
         tensor = self._tensors[index]
@@ -139,8 +142,8 @@ class Recogniser:
         match rule.mapping:
             case Sliding() as window:
                 return self._window(plain, window)
-            case Padded(is_mirrored=is_mirrored):
-                amounts = pad_amounts(plain.operator, self._tensors) or ()
+            case Padded(before, after, is_mirrored):
+                amounts = pad_amounts(plain.operator, self._tensors) or [[before, after]] * (plain.axis + 1)
                 return PadLayer(**vars(plain), amounts=amounts, is_mirrored=is_mirrored)
             case Enlarged(factor, above, below):
                 return UpsamplingLayer(**vars(plain), factor=factor, above=above, below=below)

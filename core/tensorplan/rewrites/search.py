@@ -15,6 +15,7 @@ from tensorplan.rewrites.candidate import Candidate, with_fixed_sizes
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.rewrites.footprint import Estimator, Footprint
 from tensorplan.rewrites.naming import Made, steps_of
+from tensorplan.rewrites.open_sizes import with_sizes_left_open
 from tensorplan.rewrites.stages import Split, finer, splits
 from tensorplan.rewrites.stripes import in_stripes
 from tensorplan.rewrites.unused import without_unused
@@ -42,7 +43,9 @@ class Combination(NamedTuple):
         for steps, is_shared in reversed(made):  # so that the earlier operators keep their places
             candidate = in_stripes(candidate, steps, costs, is_shared=is_shared)
         graph = candidate.graph.with_main(without_unused(candidate.graph.main))
-        if not all(split.stage.cuts_weights and split.stage.keeps_the_batch_open for split in self.splits):
+        if graph.unchanged is not None:
+            graph = graph.with_main(with_sizes_left_open(graph.main, (split.stage for split in self.splits)))
+        elif not all(split.stage.cuts_weights and split.stage.keeps_the_batch_open for split in self.splits):
             keeps_batch = all(split.stage.keeps_the_batch_open for split in self.splits)
             subgraphs = (
                 with_fixed_sizes(subgraph, keeps_batch=keeps_batch)
@@ -67,6 +70,11 @@ class SplitSearch:
     def __init__(self, costs: RewriteCosts, monitor: Monitor) -> None:
         self._estimator, self._monitor = Estimator(costs), monitor
 
+    @property
+    def peak(self) -> int:
+        """The estimate for the model without splits, from which each combination's change counts."""
+        return max(self._estimator.peaks)
+
     @cached_property
     def _splits(self) -> list[Split]:
         return splits(self._estimator, self._monitor)
@@ -89,7 +97,7 @@ class SplitSearch:
         hopeful = {id(hope): (hope, split) for hope, split in hopes}
         found = self._combinations_of([*self._splits, *(hope for hope, _ in hopeful.values())]) if hopeful else []
         least = min((combination.change for combination in self.combinations), default=0)
-        goal = least - _WORTH_NESTING * (max(self._estimator.peaks) + least)
+        goal = least - _WORTH_NESTING * (self.peak + least)
         best = min(found, key=lambda combination: combination.change, default=None)
         if best is None or best.change > goal:
             return None
@@ -121,7 +129,7 @@ class SplitSearch:
 
     def _combined(self, path: tuple[Split, ...]) -> Combination:
         fixed, work = sum(split.footprint.fixed for split in path), sum(split.footprint.work for split in path)
-        change = self._peak(path) + fixed - max(self._estimator.peaks)
+        change = self._peak(path) + fixed - self.peak
         return Combination(change, 100 * work / self._estimator.costs.total_work, path)
 
     def _peak(self, path: Sequence[Split]) -> int:

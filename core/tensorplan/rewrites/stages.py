@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from tensorplan._support.integers import round_up
 from tensorplan._support.progress import Monitor, Progress
+from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.rewrites.footprint import Estimator, Footprint
 from tensorplan.rewrites.layers import Layer
 from tensorplan.rewrites.pipeline import Pipeline, Stage, pipeline
@@ -101,13 +102,20 @@ def _prospects(estimator: Estimator, monitor: Monitor) -> list[_Prospect]:
     for layers in _stages(estimator, recogniser, monitor):
         start, stop = layers[0].place, layers[-1].place + 1
         key = tuple(looks[start:stop]), tuple((layer.place - start, layer.axis, type(layer)) for layer in layers)
+        stage = Stage(subgraph, layers, carries_rows=estimator.costs.carries_rows)
         if key not in found:
-            stage, peak = Stage(subgraph, layers), max(estimator.peaks[start:stop])
-            floor = estimator.floor_of(stage)
-            found[key] = _Prospect([stage], peak, floor) if floor < peak * _LEAST_GAIN else None
-        elif prospect := found[key]:
-            prospect.stages.append(Stage(subgraph, layers))
-    return list(filter(None, found.values()))
+            peak, floor = max(estimator.peaks[start:stop]), estimator.floor_of(stage)
+            found[key] = _Prospect([], peak, floor) if floor < peak * _LEAST_GAIN else None
+        if (prospect := found[key]) and _suits(stage, estimator.costs):
+            prospect.stages.append(stage)
+    return [prospect for prospect in found.values() if prospect and prospect.stages]
+
+
+def _suits(stage: Stage, costs: RewriteCosts) -> bool:
+    are_ends_free = len(stage.outputs) <= costs.most_stage_outputs and all(
+        map(costs.may_cut, (*stage.inputs, *stage.outputs))
+    )
+    return are_ends_free and (not stage.overlaps or stage.has_steady_rates)
 
 
 def _stages(estimator: Estimator, recogniser: Recogniser, monitor: Monitor) -> Iterator[Sequence[Layer]]:
@@ -184,7 +192,7 @@ def _in_stripes(estimator: Estimator, stage: Stage, least: int, floor: int, may_
     misses = 0
     for rows in _row_counts(stage):
         totals, peaks = list[int](), list[int]()
-        for ramp in _RAMPS if stage.has_margins else _RAMPS[:1]:
+        for ramp in _RAMPS if stage.has_margins and not stage.overlaps else _RAMPS[:1]:
             steps = pipeline(stage, rows, ramp)
             if steps is None or (ramp > 1 and max(len(steps.filling), len(steps.draining)) <= ramp // 2):
                 break
@@ -206,7 +214,11 @@ def _in_stripes(estimator: Estimator, stage: Stage, least: int, floor: int, may_
 def _row_counts(stage: Stage) -> list[int]:
     """Without margins, a count that divides the height makes all steps alike, so one that is near is taken."""
     height, counts, stripes = stage.height, dict[int, None](), 2.0
-    divisors = [] if stage.has_margins else [rows for rows in range(1, height // 2 + 1) if height % rows == 0]
+    divisors = (
+        []
+        if stage.has_margins and not stage.overlaps
+        else [rows for rows in range(1, height // 2 + 1) if height % rows == 0]
+    )
     while stripes < height * _STRIPE_FACTOR:
         rows = -(-height // round(stripes))
         if stage.cuts_weights and set(stage.rates.values()) == {1}:

@@ -15,8 +15,8 @@ from tensorplan.rewrites.candidate import (
     with_operators,
 )
 from tensorplan.rewrites.costs import RewriteCosts
-from tensorplan.rewrites.layers import GatheringLayer, WindowLayer, overhang
-from tensorplan.rewrites.moves import Action, Move, Piece, StripeStep
+from tensorplan.rewrites.layers import GatheringLayer, Layer, WindowLayer, overhang
+from tensorplan.rewrites.moves import Action, Move, Piece, StripeStep, steps_at
 from tensorplan.rewrites.pipeline import Pipeline, Stage
 from tensorplan.rewrites.unused import without_unused
 
@@ -27,9 +27,8 @@ def in_stripes(candidate: Candidate, pipeline: Pipeline, costs: RewriteCosts, *,
     writer = _StageWriter(stage, graph, costs, len(pipeline.steady))
     marks = pipeline.marks
     in_a_group = -(-len(marks) // costs.early_joins)
-    for count, (mark, (before, after)) in enumerate(zip(marks, pipeline.fronts(marks), strict=True), start=1):
-        is_called = is_shared and mark in pipeline.steady
-        (writer.call if is_called else writer.write_out)(StripeStep(stage, before, after, is_shared=is_called))
+    for count, (_, step) in enumerate(steps_at(pipeline, marks, is_shared=is_shared), start=1):
+        (writer.call if step.is_shared else writer.write_out)(step)
         if 2 < in_a_group < len(marks) and (count % in_a_group == 0 or count == len(marks)):
             writer.join_latest(costs.most_joined)
     writer.join_all(costs.most_joined)
@@ -57,6 +56,7 @@ class _StageWriter:
         self._stage, self._body_number = stage, len(graph.subgraphs)
         self.main = SubgraphBuilder(graph.main.tensors, costs.slices_by_runs)
         self._slices_in_body = partial(costs.slices_by_runs, times=calls)
+        self._slices_constants = costs.slices_constants
         self.body: Subgraph | None = None
         self._groups: dict[int, list[int]] = {index: [] for index in stage.outputs}
         self._latest: dict[int, list[int]] = {index: [] for index in stage.outputs}
@@ -65,7 +65,8 @@ class _StageWriter:
         self.main.operators += (stage.subgraph.operators[place] for place in stage.hoisted)
 
     def write_out(self, step: StripeStep) -> None:
-        moves = _MoveWriter(self._stage, self.main, {index: index for index in self._stage.read_whole})
+        whole = {index: index for index in self._stage.read_whole}
+        moves = _MoveWriter(self._stage, self.main, whole, slices_constants=self._slices_constants)
         moves.tensors |= {piece: index for index, piece in step.fed.items()}
         moves.tensors |= {piece: self._carried[index] for index, piece in step.carried_in.items()}
         moves.write(step.moves)
@@ -136,8 +137,10 @@ class _StageWriter:
 class _MoveWriter:
     """Turns moves into operators. `whole` has the builder's tensor for each operand that is not read in rows."""
 
-    def __init__(self, stage: Stage, builder: SubgraphBuilder, whole: Mapping[int, int]) -> None:
-        self._stage, self._builder, self._whole = stage, builder, whole
+    def __init__(
+        self, stage: Stage, builder: SubgraphBuilder, whole: Mapping[int, int], *, slices_constants: bool = False
+    ) -> None:
+        self._stage, self._builder, self._whole, self._slices_constants = stage, builder, whole, slices_constants
         self.tensors: dict[Piece, int] = {}
 
     def new(self, piece: Piece) -> int:
@@ -154,7 +157,7 @@ class _MoveWriter:
     def sliced(self, source: int, piece: Piece, start: int) -> int:
         """Make a piece from the rows of `source` from `start` on. A constant is cut here and now."""
         builder, axis = self._builder, self._stage.axes[piece.tensor]
-        if builder.tensors[source].role is Role.CONSTANT:
+        if builder.tensors[source].role is Role.CONSTANT and not self._slices_constants:
             self.tensors[piece] = builder.cut(builder.tensors[source], axis, start, start + piece.span.rows)
         else:
             builder.slice(source, {axis: start}, self.new(piece))
@@ -193,4 +196,5 @@ class _MoveWriter:
         operator = move.layer.operator
         inputs = tuple(None if index is None else tensors[index] for index in operator.inputs)
         operator = replace(operator, inputs=inputs, outputs=(output,))
-        self._builder.operators.append(move.layer.on_stripe(operator, move.made, self._builder))
+        kind = Layer if self._stage.overlaps else type(move.layer)  # overlapping stripes keep their padding
+        self._builder.operators.append(kind.on_stripe(move.layer, operator, move.made, self._builder))

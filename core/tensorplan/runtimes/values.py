@@ -11,9 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tensorplan._support.progress import Monitor
+from tensorplan.graph.sample import Sample
 from tensorplan.runtimes.feeds import Feed
 from tensorplan.runtimes.protocol import Cause, Failure, Outputs, Result, Run
 from tensorplan.runtimes.runtime import KernelSet
+
+_Inputs = Feed | Sample
 
 # Both signs come first, since they show wrong padding. The others suit logarithms, steep functions and raw pixels.
 _RANGES = (Feed(-1, 1), Feed(0.05, 1), Feed(-0.03, 0.03), Feed(2, 255))
@@ -53,15 +56,18 @@ class DisagreementError(Exception):
 class ValueCheck:
     """The first pair decides the inputs. The places of its outputs that must be seen to vary are `essential`."""
 
-    def __init__(self, pairs: Sequence[Pair], essential: frozenset[int], monitor: Monitor) -> None:
+    def __init__(
+        self, pairs: Sequence[Pair], essential: frozenset[int], monitor: Monitor, sample: Sample | None = None
+    ) -> None:
         self._pairs, self._essential, self._monitor = pairs, essential, monitor
+        self._ranges: Sequence[_Inputs] = (sample, *_RANGES) if sample else _RANGES
         self._finite, self._varying = set[int](), set[int]()
-        self._originals: dict[tuple[int, KernelSet, Feed], Result | Failure] = {}
+        self._originals: dict[tuple[int, KernelSet, _Inputs], Result | Failure] = {}
         self._obstacles: list[str] = []
 
     def run(self, all_kernels: Sequence[KernelSet]) -> Agreement:
         """Raise DisagreementError unless the changed model loads and agrees on all kernels that the original does."""
-        inferences, ranges, self._usual = 0, list[Feed](), all_kernels[0]
+        inferences, ranges, self._usual = 0, list[_Inputs](), all_kernels[0]
         for kernels in all_kernels:
             if kernels.is_slow and inferences:
                 continue
@@ -78,10 +84,10 @@ class ValueCheck:
     def _failures(self) -> list[str]:
         return [result.message for result in self._originals.values() if isinstance(result, Failure)] + self._obstacles
 
-    def _telling_ranges(self, kernels: KernelSet) -> Iterator[Feed]:
+    def _telling_ranges(self, kernels: KernelSet) -> Iterator[_Inputs]:
         """Yield each range of inputs that makes further outputs of the original finite, or makes them vary."""
         pair, is_first = self._pairs[0], True
-        for feed in _RANGES:
+        for feed in self._ranges:
             result = self._originals[0, kernels, feed] = self._ask(
                 pair.original, kernels, feed, max(pair.inferences, 2)
             )
@@ -91,15 +97,17 @@ class ValueCheck:
                 return
             by_output = list(zip(*result.outputs, strict=True))
             finite = {place for place, values in enumerate(by_output) if all(map(_is_finite, values))}
-            varying = {place for place in finite if _varies(by_output[place])}
+            varies = _varies if isinstance(feed, Feed) else _is_uneven
+            varying = {place for place in finite if varies(by_output[place])}
             if is_first or finite - self._finite or varying - self._varying:
                 yield feed
             self._finite, self._varying, is_first = self._finite | finite, self._varying | varying, False
-            if len(self._finite) == len(by_output) and self._varying and self._varying >= self._essential:
+            is_enough = len(self._finite) == len(by_output) and self._varying and self._varying >= self._essential
+            if is_enough and isinstance(feed, Feed):  # a sample may be too smooth to show a wrong margin
                 return
 
-    def _ask(self, run: Run, kernels: KernelSet, feed: Feed, inferences: int) -> Result | Failure:
-        feeds = tuple(feed._replace(seed=seed) for seed in range(inferences))
+    def _ask(self, run: Run, kernels: KernelSet, feed: _Inputs, inferences: int) -> Result | Failure:
+        feeds = tuple(feed._replace(seed=seed) if isinstance(feed, Feed) else feed for seed in range(inferences))
         run = replace(run, feeds=feeds, options={**kernels.options, **run.options})
         return kernels.runtime.run(run, self._monitor, _TIMEOUT)
 
@@ -111,13 +119,13 @@ class ValueCheck:
             if isinstance(before, Result) or (before.cause is Cause.NO_MEMORY and after.is_refusal):
                 raise DisagreementError(kernels, after.message, after)
 
-    def _original(self, number: int, kernels: KernelSet, feed: Feed) -> Result | Failure:
+    def _original(self, number: int, kernels: KernelSet, feed: _Inputs) -> Result | Failure:
         if (number, kernels, feed) not in self._originals:
             pair = self._pairs[number]
             self._originals[number, kernels, feed] = self._ask(pair.original, kernels, feed, pair.inferences)
         return self._originals[number, kernels, feed]
 
-    def _compare(self, number: int, kernels: KernelSet, feed: Feed) -> int:
+    def _compare(self, number: int, kernels: KernelSet, feed: _Inputs) -> int:
         """Return on how many inferences a pair agreed. That is 0 if the original does not run on these kernels."""
         pair, before = self._pairs[number], self._original(number, kernels, feed)
         after = before if isinstance(before, Failure) else self._ask(pair.changed, kernels, feed, pair.inferences)
@@ -137,7 +145,7 @@ class ValueCheck:
                     raise DisagreementError(kernels, f"{name!r} has other values")
         return len(after.outputs)
 
-    def _spread(self, number: int, kernels: KernelSet, feed: Feed) -> Sequence[Outputs] | None:
+    def _spread(self, number: int, kernels: KernelSet, feed: _Inputs) -> Sequence[Outputs] | None:
         """Return the original's outputs on the reference kernels, once the changed model is seen to agree there."""
         other = kernels.reference
         if self._pairs[number].reorders_sums:  # a long sum is as uncertain as two kinds of kernels differ by
@@ -156,6 +164,11 @@ def _varies(series: Sequence[NDArray[Any]]) -> bool:
     first = series[0]
     changed = (first.size if other.shape != first.shape else np.count_nonzero(other != first) for other in series[1:])
     return bool(max(changed) > _LEAST_SHARE_THAT_VARIES * first.size)
+
+
+def _is_uneven(series: Sequence[NDArray[Any]]) -> bool:
+    """There is only one sample, so its results can vary only from element to element."""
+    return bool(np.count_nonzero(series[0] != series[0].flat[:1]) > _LEAST_SHARE_THAT_VARIES * series[0].size)
 
 
 def _differing(before: Sequence[Outputs], after: Sequence[Outputs], is_exact: bool) -> Iterator[tuple[int, int]]:

@@ -1,4 +1,4 @@
-"""The ONNX format. A changed model has its nodes in another order, and nothing else changed."""
+"""The ONNX format. Its writer is imported only when it is needed, since most commands only read."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,16 +10,17 @@ from tensorplan._support.progress import Monitor
 from tensorplan.formats.model_format import Format, OpenModel
 from tensorplan.formats.onnx.facts import TensorFacts
 from tensorplan.formats.onnx.model import OnnxModel
-from tensorplan.formats.onnx.normalise import sort_nodes
-from tensorplan.formats.onnx.structure import read_structure
 from tensorplan.formats.samples import sample_error
 from tensorplan.graph import Graph
-from tensorplan.graph.model import Content, Model, as_bytes
+from tensorplan.graph.model import Content, Model
 from tensorplan.runtimes.protocol import Failure, Run
 from tensorplan.runtimes.runtime import Onnxruntime
 
 
 class OnnxFormat(Format):
+    adds_operators = True
+    runtime = Onnxruntime
+
     def open(self, path: Path, content: Content, subgraph: str | int | None) -> OpenModel:
         return OnnxModel(path, content, subgraph)
 
@@ -46,18 +47,16 @@ class OnnxFormat(Format):
             return "it is larger than the 2 GiB that ONNX can hold. Save its weights as external data"
         return None if model.graph.entry == 0 else "only its outermost graph can be"
 
+    def for_rewriting(self, model: Model, monitor: Monitor) -> Graph:
+        from tensorplan.formats.onnx.preparation import prepared
+
+        return prepared(model, monitor)
+
     def with_graph(self, model: Model, graph: Graph) -> bytes:
-        """Nodes that the graph lacks only make constants or read shapes, and run as early as they can."""
-        stored, main = onnx.load_model_from_string(as_bytes(model.content)), graph.main
-        places = {main.tensors[index].name: place for index, place in main.writers.items()}
-        stored.graph.node.sort(key=lambda node: max((places.get(name, -1) for name in node.output), default=-1))
-        sort_nodes(stored.graph)
-        content: bytes = stored.SerializeToString()
-        return content
+        from tensorplan.formats.onnx.writer import with_graph
+
+        return with_graph(model, graph)
 
     def remarks(self, original: Model, written: Model, path: Path) -> Iterator[str]:
-        if written is not original:
+        if written is not original and len(written.graph.main.operators) == len(original.graph.main.operators):
             yield "Only the order of the nodes has changed. A runtime that sorts them itself may not keep it."
-        is_elsewhere = path.resolve().parent != original.path.resolve().parent
-        if is_elsewhere and any(weight.external_data for weight in read_structure(original.content).graph.initializer):
-            yield "Its weights are in other files. Copy those beside it."

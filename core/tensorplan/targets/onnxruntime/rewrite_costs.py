@@ -8,9 +8,12 @@ from tensorplan.graph.operators.meaning import Family
 from tensorplan.rewrites.costs import OnnxCosts
 from tensorplan.targets.onnxruntime.planner import writes_in_place
 
+_LINE_START = 8
+
 
 class SessionCosts(OnnxCosts):
     keeps_order = False
+    grows_in_steps = True
     # It runs all that one result needs before it turns to the next, and would hold every stripe of the others.
     most_stage_outputs = 1
     added_operator_bytes = 3000
@@ -30,4 +33,8 @@ class SessionCosts(OnnxCosts):
         if meaning.is_view:
             return self.work_per_operator
         packed = tensors[operator.reads[1]].elements if meaning.family is Family.CONTRACTION else 0
-        return super().work(operator, tensors) + self.work_per_weight * packed
+        # Kernels go through a tensor by its last axis, and starting on each line takes as long as a few elements.
+        line = (tensors[operator.writes[0]].shape or (1,))[-1] if meaning.family in (Family.WINDOW, Family.SHAPE) else 0
+        return (
+            super().work(operator, tensors) * (1 + (_LINE_START / line if line else 0)) + self.work_per_weight * packed
+        )
