@@ -20,7 +20,7 @@ from tensorplan_app.report.pool_stats import stats_by_pool
 from tensorplan_app.report.remedies import Remedy, remedies
 from tensorplan_resources import EXAMPLES
 
-_PLANNED = ".tflite"  # the format of model that can carry a plan
+_PLANNED = ".tflite"  # the format that can carry a plan, and that other targets take as well
 _CUT_SHORT = "The time limit cut a search short, so another run may write another file."
 
 
@@ -58,7 +58,7 @@ def plan(
     """Write the best plan to a file, or a picture or a report of it."""
     from tensorplan_app.export.exporter import Exporter
 
-    ships = _may_be_tflite(file) and _writer_of(output.suffix) is not None
+    ships = _planned_format(file) is not None and _writer_of(output.suffix) is not None
     settings = _for_writer(settings, output.suffix) if ships else settings
     comparison = _compare(settings.load(file), settings, [strategy] if strategy else None, output)
     is_written, notices = not (ships and comparison.verdict == "cannot-run"), tuple[str, ...]()
@@ -110,17 +110,22 @@ def fit(
 
 def check(settings: Settings, file: options.File, as_json: options.Json = False) -> Exit:
     """Audit the plan that a record file, a compiler's dump or a model carries."""
-    problem = replace(_for_writer(settings, _PLANNED) if _may_be_tflite(file) else settings, as_is=True).load(file)
+    problem = replace(_for_writer(settings, _planned_format(file) or ""), as_is=True).load(file)
     if not problem.given and not problem.faults:
         console.warn(notice for notice in problem.notices if not notice.next_step)
         needed = "an offset or an object of 0 or more in every row"
-        if _may_be_tflite(file) and (owner := _writer_of(_PLANNED)):
+        if owner := _writer_of(_planned_format(file) or ""):
             needed = f"a plan in the model, and the {owner.name} target"
         raise tp.InputError(f"{file}: there is no plan to check. That takes {needed}. `tensorplan plan` writes one.")
-    faults = [
-        *problem.faults,
-        *(wording.fault(problem, fault) for plan in problem.given.values() for fault in tp.check(plan)),
-    ]
+    if problem.unchecked:
+        unknown = tp.Verdict("unknown", (tp.Finding(problem.unchecked),))
+        if as_json:
+            json_output.emit({"valid": None, "fits": None, "problems": unknown.problems, "verdict": unknown.verdict})
+        else:
+            terminal.show_verdict(unknown)
+        return Exit.COULD_NOT_TELL
+    found = (wording.fault(problem, fault) for plan in problem.given.values() for fault in tp.check(plan))
+    faults = list(problem.faults or found)
     judged = None if faults else _compare(problem, settings, [plan.strategy for plan in problem.given.values()])
     if as_json:
         fits, problems = (judged.fits, judged.problems) if judged else (None, faults)
@@ -281,9 +286,11 @@ def demo(settings: Settings) -> int:
     return verify(settings, EXAMPLES[0])
 
 
-def _may_be_tflite(file: Path) -> bool:
-    """What a bundle or a C file holds is known only once it is read."""
-    return is_model(file) and file.suffix.lower() != ".onnx"
+def _planned_format(file: Path) -> str | None:
+    """Return the model's suffix if it can carry a plan. What a bundle holds is known only once it is read."""
+    suffix = file.suffix.lower()
+    suffix = suffix if any(suffix in target.formats for target in tp.TARGETS.values()) else _PLANNED
+    return suffix if is_model(file) and _writer_of(suffix) else None
 
 
 def _writer_of(suffix: str) -> tp.Target | None:
@@ -299,7 +306,7 @@ def _for_writer(settings: Settings, suffix: str) -> Settings:
 
 def _with_plan_inside(file: Path, settings: Settings) -> tp.Problem | None:
     """Load a model that carries a plan for the runtime that reads that plan. Return None for any other file."""
-    if _may_be_tflite(file) and settings.target is None and settings.device is None:
+    if _planned_format(file) == _PLANNED and settings.target is None and settings.device is None:
         with suppress(tp.InputError):  # the default target may take it, or else says why not
             problem = _for_writer(settings, _PLANNED).load(file)
             if problem.given or problem.faults:

@@ -22,6 +22,8 @@ def export(
 
     The suffix picks the format: .csv, .json, .h (a C header of offsets) or, for a model that was loaded for the micro
     target, .tflite (the model with the plan in it), or .cc or .cpp (that model as C++, with a header beside it).
+    For the executorch target, .pte is the program with the plan in it.
     `problem` is where the plans came from. Its file is never written over.
     """
-    return write_plans(by_pool(plans), Path(path), problem, Monitor(progress, cancel))
+    runtimes, notices = write_plans(by_pool(plans), Path(path), problem, Monitor(progress, cancel))
+    return (f"Its values are the original's in {runtimes}.", *notices) if runtimes else notices

@@ -15,34 +15,36 @@ from tensorplan.problem.judged import as_loaded, deployments_of
 from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import DEFAULT_TARGET, Problem
 from tensorplan.problem.records import SizeKind
+from tensorplan.runtimes.protocol import Checked
 from tensorplan.targets import TARGETS, find_target, target_of
 from tensorplan.targets.base import Shipment, backend_of
 
 _PLAN_SUFFIXES = (".csv", ".json", ".h")
 
 
-def write_plans(plans: Mapping[str, Plan], path: Path, problem: Problem | None, monitor: Monitor) -> tuple[str, ...]:
-    """Return what the user should know about the file."""
+def write_plans(plans: Mapping[str, Plan], path: Path, problem: Problem | None, monitor: Monitor) -> Checked:
+    """Return what the user should know about the file, and where its values were compared, if they were."""
     target = target_of(problem.target) if problem else find_target()
     suffix, inputs = path.suffix.lower(), problem.input_files if problem else ()
     _require_writable(plans, path)
     if suffix == ".json":
         with replacing(path, inputs=inputs) as file:
             write_json(file, plans, problem.target if problem else target.name)
-        return ()
+        return Checked(None, ())
     if suffix == ".csv":
         with replacing(path, inputs=inputs) as file:
             write_csv(file, {pool: backend_of(target).for_table(plan) for pool, plan in plans.items()})
-        return tuple(losses(plans))
+        return Checked(None, tuple(losses(plans)))
     if suffix == ".h" and not _has_runtime(problem):
         if any(plan.records.kind is not SizeKind.BYTES for plan in plans.values()):
             raise ExportError(f"{path}: a header of offsets needs sizes in bytes. Write .csv or .json.")
         with replacing(path, inputs=inputs) as file:
             write_header(file, plans, path.stem)
-        return ()
+        return Checked(None, ())
     if problem is None or problem._model is None or suffix not in target.exports or len(plans) != len(problem.pools):
         owner = next(target for target in TARGETS.values() if suffix in target.exports)
-        raise ExportError(f"{path}: a {suffix} file is for {owner.title}. Plan a model with --target {owner.name}.")
+        model = "a model" if len(owner.formats) > 1 else f"a {owner.formats[0]} file"
+        raise ExportError(f"{path}: a {suffix} file is for {owner.title}. Plan {model} with --target {owner.name}.")
     if problem.obstacles:
         cause = f"{target.title} cannot run the model. {problem.obstacles[0].message}"
         raise ExportError(f"{path}: it was not written, since {cause}")
@@ -52,11 +54,12 @@ def write_plans(plans: Mapping[str, Plan], path: Path, problem: Problem | None, 
         binary = drafts.enter_context(replacing_bytes(path, inputs=inputs))
         try:
             files, notices = backend_of(target).export(shipment, path, monitor)
+            runtimes, remarks = backend_of(target).compare_values(shipment.problem, files[path], monitor)
         except (ExportError, InvalidPlanError) as error:
             raise type(error)(f"{path}: {error}") from None
         for name, content in files.items():
             (binary if name == path else drafts.enter_context(replacing_bytes(name, inputs=inputs))).write(content)
-    return notices
+    return Checked(runtimes, (*notices, *remarks))
 
 
 def _has_runtime(problem: Problem | None) -> bool:

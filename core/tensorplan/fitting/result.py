@@ -106,7 +106,8 @@ class Fit:
             raise InvalidPlanError(f"{path}: {error}") from None
         trials.monitor.raise_if_cancelled()
         if path.suffix.lower() in trials.loader.target.exports:
-            remarks += write_plans(chosen.comparison.plans, path, problem, trials.monitor)
+            exported = write_plans(chosen.comparison.plans, path, problem, trials.monitor)
+            checked, remarks = checked or exported.runtimes, remarks + exported.remarks
         else:
             remarks += tuple(copy_data_files(original, path))
             with replacing_bytes(path, inputs=problem.input_files) as file:

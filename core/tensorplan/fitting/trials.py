@@ -121,7 +121,7 @@ class Trials:
         if candidate is None:
             return Rewrite(comparison, (_OVERLAP,), 0.0)
         steps = candidate.steps
-        if any(len(plan.records.overlaps) for plan in comparison.deployable.values()):
+        if any(len(plan.records.overlaps) or plan.records.chains for plan in comparison.deployable.values()):
             steps += (_OVERLAP,)
         added = self.loader.backend.added_operators(self.model.graph, comparison.problem)
         return Rewrite(comparison, steps, max(self.extra_work(candidate), 0), added, candidate)
@@ -129,6 +129,8 @@ class Trials:
     def _written(self, candidate: Candidate | None) -> Model:
         if candidate is None:
             return self.model
+        if self.format.needs_a_plan:
+            return replace(self.model, graph=candidate.graph, is_draft=True)
         graph, content = self.model.graph, self.format.with_graph(self.model, candidate.graph)
         given = (port for port in graph.inputs if port.name in graph.given_inputs or self.loader.dim)
         shapes = {port.name: port.shape for port in given if port.shape}

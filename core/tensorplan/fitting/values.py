@@ -17,7 +17,7 @@ from tensorplan.graph.operators.windows import COLUMNS, ROWS
 from tensorplan.rewrites.candidate import Candidate
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.runtimes.feeds import Port
-from tensorplan.runtimes.protocol import Run
+from tensorplan.runtimes.protocol import Checked, Run
 from tensorplan.runtimes.runtime import KernelSet, Runtime
 from tensorplan.runtimes.values import Agreement, DisagreementError, Pair, ValueCheck
 
@@ -29,11 +29,6 @@ _IN_FLOATS = (
     "The values were compared with float weights, as a GPU computes them. On a processor this model rounds a little "
     "differently from the original."
 )
-
-
-class Checked(NamedTuple):
-    runtimes: str | None  # those in which the values were seen to agree
-    remarks: tuple[str, ...]
 
 
 class _Narrowing(NamedTuple):
@@ -138,7 +133,7 @@ class _Comparer:
             *(_resized(Pair(shown[0], shown[1]), shapes) for shapes in _other_shapes(self._models[1].graph)),
         )
         essential = frozenset(place for place, index in enumerate(outputs) if index in self._results)
-        agreement = ValueCheck(pairs, essential, self._monitor, self._models[0].graph.sample).run(all_kernels)
+        agreement = ValueCheck(pairs, essential, self._monitor, sample=self._models[0].graph.sample).run(all_kernels)
         if cause := _blindness(agreement, shown[0].outputs, essential):
             return _Finding(False, (cause,))
         is_partial = len(outputs) < len(self._main.outputs) + len(hidden)

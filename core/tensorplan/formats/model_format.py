@@ -31,6 +31,7 @@ class OpenModel(Protocol):
 
 class Format(ABC):
     adds_operators = False  # it can write those that rewrites add, and not only another order
+    needs_a_plan = False  # a changed graph is written only by the target, together with its plan
     runtime: type[Runtime] | None = None  # in which a rewritten model's values are compared with the original's
 
     @abstractmethod

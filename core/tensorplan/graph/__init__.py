@@ -32,6 +32,7 @@ class Dialect(Enum):
 
     TFLITE = ".tflite"  # images are NHWC
     ONNX = ".onnx"  # images are NCHW
+    EXECUTORCH = ".pte"
 
 
 class Role(Enum):
@@ -212,6 +213,7 @@ class Graph:
     dialect: Dialect = Dialect.TFLITE
     # Pairs of the file's operators that must run in this order. None if the file has some that cannot be read.
     control_edges: tuple[tuple[OperatorId, OperatorId], ...] | None = ()
+    native: object = field(default=None, repr=False, compare=False)  # what else its format tells a target of its own
     sample: Sample | None = None  # real inputs, at the shapes of `inputs`
     folder: Path | None = None  # the model's, if it has weights in other files
     data_files: tuple[Path, ...] = ()  # those files

@@ -5,7 +5,7 @@ from typing import Literal
 
 from tensorplan.graph.ids import TensorId
 
-Use = Literal["tensor", "KV cache", "kernel temporary"]
+Use = Literal["tensor", "KV cache", "mutable state", "kernel temporary"]
 
 
 @dataclass(frozen=True)

@@ -74,9 +74,10 @@ def _budget_answer(comparison: Comparison, budget: int) -> tuple[BudgetAnswer, s
             "The best plan would fit." if is_taken else "The best plan would fit, in a runtime changed to take it.",
         )
     scratch = sum(part.nbytes or 0 for part in best.beside if part.is_avoidable)
-    if room < comparison.lower_bound <= room + scratch:
+    least = comparison.lower_bound - best.shared_bytes
+    if room < least <= room + scratch:
         return "not-found", "No plan was found that leaves room for the kernels' scratch."
-    if comparison.lower_bound > room:
+    if least > room:
         return "cannot-fit", _beyond_planning(problem, best, budget)
     searches = (outcome for pool in comparison.pools for outcome in pool.outcomes if outcome.is_search)
     if any(outcome.plan for outcome in searches):

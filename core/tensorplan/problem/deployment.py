@@ -72,6 +72,7 @@ class Deployment:
     basis: str | None = None  # what that figure holds for
     seconds: float | None = None  # of an inference, if that was timed as well
     is_repeatable: bool = True  # the clock cut no search for it short
+    shared_bytes: int = 0  # of the plans' total, those that are counted once since several pools are one memory
 
     @classmethod
     def of(cls, plans: Mapping[str, Plan], beside: tuple[OtherMemory, ...]) -> "Deployment":

@@ -35,9 +35,10 @@ class Problem:
     handovers: tuple[Handover, ...] = ()
     inputs: tuple[ModelInput, ...] = ()  # from a model
     subgraphs: tuple[str, ...] = ()  # from a model: the names of the signatures and subgraphs that can be planned
-    faults: tuple[str, ...] = ()  # why the plan in the file cannot be read, and so is not `given`
+    faults: tuple[str, ...] = ()  # what is wrong with the plan in the file, which is not `given` if it cannot be read
     _: KW_ONLY
     obstacles: tuple[Finding, ...] = ()  # why the runtime cannot run the model, whatever the memory
+    unchecked: str | None = field(default=None, repr=False)  # why the plan in the file cannot be audited in full
     certainty: Certainty = "exact"  # of the records
     as_is: bool = False  # the unchanged file is to be judged
     count_weights: bool = False
@@ -72,7 +73,7 @@ class Problem:
 
     @property
     def model_suffix(self) -> str | None:
-        """The model's own format, ".tflite" or ".onnx", whatever file holds it. None if there is no model."""
+        """The model's own format, such as ".tflite", whatever file holds it. None if there is no model."""
         return self._model.suffix if self._model else None
 
     @property

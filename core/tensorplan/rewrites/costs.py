@@ -1,7 +1,7 @@
 """What a rewrite costs on a target, well enough to rank rewrites. The best ones are then really planned."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 
 from tensorplan.graph import Graph, Operator, Role, Subgraph, Tensor
@@ -20,6 +20,7 @@ class RewriteCosts:
     keeps_order = True  # operators run in the order of the file
     grows_in_steps = False  # its memory doubles, so that a finer split often gains nothing
     most_stage_outputs = 1 << 30
+    has_all_edges = False  # the graph's control edges keep every order that state and side effects call for
     joins_in_place = False  # slices and concatenations can lie on inputs that they use up
     pads_in_place = False
     most_joined = 1 << 30  # inputs of one CONCATENATION
@@ -98,6 +99,14 @@ class RewriteCosts:
     def margin(self, place: int) -> int | None:
         """Return what an operator needs beyond the larger of its input and output, or None if it needs both whole."""
         return None
+
+    def in_place_operands(self, place: int) -> Collection[int]:
+        """Return the tensors of which one gives its bytes to the operator's output, if it dies there."""
+        return ()
+
+    def other_entries(self) -> Iterable[tuple[int, "RewriteCosts"]]:
+        """Return the other subgraphs that the target plans as wholes of their own, each with its costs."""
+        return ()
 
     @cached_property
     def total_work(self) -> float:

@@ -99,6 +99,13 @@ class Result(NamedTuple):
     profile: Profile | None = None
 
 
+class Checked(NamedTuple):
+    """How a written model was compared with the original."""
+
+    runtimes: str | None  # those in which the values were seen to agree
+    remarks: tuple[str, ...]
+
+
 class Cause(Enum):
     UNREADABLE = auto()  # no application could open the file
     REFUSED = auto()  # nor prepare it at these shapes

@@ -54,12 +54,20 @@ class DisagreementError(Exception):
 
 
 class ValueCheck:
-    """The first pair decides the inputs. The places of its outputs that must be seen to vary are `essential`."""
+    """The first pair decides the inputs. The places of its outputs that must be seen to vary are `essential`.
+
+    A `sample` is tried first. The `further` ranges of inputs are tried in any case, since they may take other branches.
+    """
 
     def __init__(
-        self, pairs: Sequence[Pair], essential: frozenset[int], monitor: Monitor, sample: Sample | None = None
+        self,
+        pairs: Sequence[Pair],
+        essential: frozenset[int],
+        monitor: Monitor,
+        further: Sequence[Feed] = (),
+        sample: Sample | None = None,
     ) -> None:
-        self._pairs, self._essential, self._monitor = pairs, essential, monitor
+        self._pairs, self._essential, self._monitor, self._further = pairs, essential, monitor, further
         self._ranges: Sequence[_Inputs] = (sample, *_RANGES) if sample else _RANGES
         self._finite, self._varying = set[int](), set[int]()
         self._originals: dict[tuple[int, KernelSet, _Inputs], Result | Failure] = {}
@@ -71,7 +79,7 @@ class ValueCheck:
         for kernels in all_kernels:
             if kernels.is_slow and inferences:
                 continue
-            ranges = ranges or list(self._telling_ranges(kernels))
+            ranges = ranges or [*self._telling_ranges(kernels), *self._further]
             inferences = max(inferences, sum(self._compare(0, kernels, feed) for feed in ranges))
             for number, pair in enumerate(self._pairs[1:], start=1):
                 if not pair.inferences:

@@ -17,6 +17,7 @@ from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
 from tensorplan.problem.records import DEFAULT_PRECISION
 from tensorplan.rewrites.costs import RewriteCosts
+from tensorplan.runtimes.protocol import Checked
 from tensorplan.runtimes.runtime import KernelSet
 from tensorplan.targets.options import Option, TargetOptions, Tuning
 
@@ -121,6 +122,10 @@ class Backend(ABC):
     def export(self, shipment: Shipment, path: Path, monitor: Monitor) -> tuple[Mapping[Path, bytes], tuple[str, ...]]:
         """Return the files of one of the target's `exports`, and what the user should know about it."""
         raise ExportError("the target has no such export.")
+
+    def compare_values(self, problem: Problem, written: bytes, monitor: Monitor) -> Checked:
+        """Run an exported file beside the original, if `export` leaves that to be done. Raises if they differ."""
+        return Checked(None, ())
 
     def shipped_model(self, shipment: Shipment) -> bytes:
         """Return the model's file as it would be written, with the plan if it can hold one."""

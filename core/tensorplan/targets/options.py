@@ -86,6 +86,13 @@ def runtime_values(declared: Sequence[Option[Any]], given: Mapping[str, object],
     return values
 
 
+OVERLAP = Option(
+    "overlap",
+    "switch",
+    False,
+    "Overlap",
+    "Let outputs overlap input that has been read. It holds only for these kernels.",
+)
 OVERHEAD: Option[int | None] = Option(
     "overhead",
     "size",

@@ -16,12 +16,12 @@ from tensorplan.targets.micro.header_export import planned_header
 from tensorplan.targets.micro.host_runtime import host_kernels
 from tensorplan.targets.micro.lowering import lowering_of, to_problem
 from tensorplan.targets.micro.model_export import planned_model
-from tensorplan.targets.micro.options import BOARD, HEADER, KERNELS, MCU, MODEL, OVERLAP
+from tensorplan.targets.micro.options import BOARD, HEADER, KERNELS, MCU, MODEL
 from tensorplan.targets.micro.rewrite_costs import MicroCosts
 from tensorplan.targets.micro.source_export import planned_source
 from tensorplan.targets.micro.start import start
 from tensorplan.targets.model_notices import lacking_in_saved_plan
-from tensorplan.targets.options import Option, TargetOptions
+from tensorplan.targets.options import OVERLAP, Option, TargetOptions
 
 
 class MicroBackend(Backend):

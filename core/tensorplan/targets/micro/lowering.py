@@ -22,12 +22,12 @@ from tensorplan.targets.micro.head import runtime_placement
 from tensorplan.targets.micro.kernels import Build, build_for
 from tensorplan.targets.micro.kernels.call import ALIGNMENT
 from tensorplan.targets.micro.numbering import Numbering, is_portable
-from tensorplan.targets.micro.options import BOARD, KERNELS, MCU, OVERLAP, RELEASE, TAIL_BUDGET, resolved
+from tensorplan.targets.micro.options import BOARD, KERNELS, MCU, RELEASE, TAIL_BUDGET, resolved
 from tensorplan.targets.micro.planned_file import PlannedFor
 from tensorplan.targets.micro.pool import HeadPool
 from tensorplan.targets.micro.schedule import Schedule
 from tensorplan.targets.micro.support import obstacles
-from tensorplan.targets.options import OVERHEAD, TargetOptions
+from tensorplan.targets.options import OVERHEAD, OVERLAP, TargetOptions
 
 
 @dataclass(frozen=True)

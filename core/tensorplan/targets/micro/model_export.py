@@ -22,9 +22,10 @@ from tensorplan.targets.micro.host_runtime import compare_layouts, in_words, mea
 from tensorplan.targets.micro.kernels import HOST_BUILD
 from tensorplan.targets.micro.lowering import MicroLowering, lower, lowering_of
 from tensorplan.targets.micro.numbering import is_portable
-from tensorplan.targets.micro.options import BOARD, OVERLAP, TAIL_BUDGET
+from tensorplan.targets.micro.options import BOARD, TAIL_BUDGET
 from tensorplan.targets.micro.pool import HeadPool
 from tensorplan.targets.micro.schedule import Schedule
+from tensorplan.targets.options import OVERLAP
 
 
 class PlannedModel(NamedTuple):

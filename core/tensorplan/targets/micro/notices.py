@@ -13,10 +13,9 @@ from tensorplan.targets.flex import is_flex
 from tensorplan.targets.micro.cores import CURRENT, Board
 from tensorplan.targets.micro.kernels import Build
 from tensorplan.targets.micro.numbering import is_portable
-from tensorplan.targets.micro.options import OVERLAP
 from tensorplan.targets.micro.pool import HeadPool
 from tensorplan.targets.micro.schedule import Schedule
-from tensorplan.targets.options import OVERHEAD, TargetOptions
+from tensorplan.targets.options import OVERHEAD, OVERLAP, TargetOptions
 
 NOT_PORTABLE = (
     "The Arduino library and Edge Impulse's SDK misread this file's plan for several subgraphs, and compute wrong "

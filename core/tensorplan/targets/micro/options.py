@@ -2,7 +2,7 @@
 
 from tensorplan._support.errors import InputError
 from tensorplan.targets.micro import cores
-from tensorplan.targets.options import OVERHEAD, Option, TargetOptions
+from tensorplan.targets.options import OVERHEAD, OVERLAP, Option, TargetOptions
 
 MODEL, HEADER = ".tflite", ".h"
 
@@ -37,13 +37,6 @@ KERNELS: Option[str | None] = Option(
     noun="a kind of kernels",
     choices=lambda: {name: name.capitalize() for name in cores.KERNELS},
     implies_target=True,
-)
-OVERLAP = Option(
-    "overlap",
-    "switch",
-    False,
-    "Overlap",
-    "Let outputs overlap input that has been read. It holds only for these kernels.",
 )
 TAIL_BUDGET: Option[int | None] = Option(
     "tail_budget",
