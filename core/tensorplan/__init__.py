@@ -42,6 +42,7 @@ from tensorplan.problem.delegation import CpuOperator, Delegation, Handover, Ten
 from tensorplan.problem.deployment import OtherMemory
 from tensorplan.problem.device import Device
 from tensorplan.problem.layout import Layout, StorageType
+from tensorplan.problem.modules import Module
 from tensorplan.problem.notices import Finding, Notice
 from tensorplan.problem.outline import Outline
 from tensorplan.problem.plans import ObjectPlan, OffsetPlan, Plan
@@ -80,6 +81,7 @@ __all__ = [
     "MemberError",
     "MissingShapeError",
     "ModelInput",
+    "Module",
     "Notice",
     "ObjectPlan",
     "OffsetPlan",

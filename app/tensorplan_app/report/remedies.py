@@ -23,6 +23,7 @@ class Remedy(NamedTuple):
     saving: int
     fits: bool | None
     settings: Mapping[str, Any] = MappingProxyType({})  # that apply it; none if it takes a command
+    fit: tp.Fit | None = None  # the rewrite that the figure is of
 
 
 class _Variant(NamedTuple):
@@ -53,6 +54,10 @@ def remedies(
     """
     if comparison.verdict == "cannot-run":
         return []
+    if not always:  # the window shows the figure on a button, which must then give just that
+        settings = replace(
+            settings, time_limit=min(_TIME_LIMIT, _TIME_LIMIT if settings.time_limit is None else settings.time_limit)
+        )
     variants = [] if comparison.fits and not always else _variants(comparison, settings)
     attempts = {
         "Exporting the plan": partial(_exporting, comparison),
@@ -108,18 +113,19 @@ def _rewriting(comparison: tp.Comparison, settings: Settings, cancel: Event | No
     if kinds := {step.kind for step in found.steps} - {"overlap"}:
         title = "Another order of the operators" if kinds == {"order"} else "Rewriting the model"
         option, saving = f"fit -o OUT{problem.model_suffix}", comparison.needed - found.needed
-        yield Remedy("fit", title, option, found.needed, saving, found.after.fits)
+        yield Remedy("fit", title, option, found.needed, saving, found.after.fits, fit=found)
     if not found.after.fits and problem.outline.converted:
         plain, found = found.needed, trying.fit(problem.source, quantised_io=True, cancel=cancel)
         if found.needed < plain:
             option, saving = f"fit --quantised-io -o OUT{problem.model_suffix}", comparison.needed - found.needed
-            yield Remedy("quantised-io", "Integer inputs and outputs", option, found.needed, saving, found.after.fits)
+            yield Remedy(
+                "quantised-io", "Integer inputs and outputs", option, found.needed, saving, found.after.fits, fit=found
+            )
 
 
 def _for_trying(comparison: tp.Comparison, settings: Settings) -> Settings:
-    seconds = _TIME_LIMIT if settings.time_limit is None else min(settings.time_limit, _TIME_LIMIT)
     problem = comparison.problem
-    return replace(settings, target=problem.target, device=problem.device, as_is=False, time_limit=seconds)
+    return replace(settings, target=problem.target, device=problem.device, as_is=False)
 
 
 def _variants(comparison: tp.Comparison, settings: Settings) -> list[_Variant]:

@@ -1,7 +1,7 @@
 """Rewrite a model so that an unmodified runtime needs less memory for it."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -29,6 +29,7 @@ def fit(
     time_limit: float | None = DEFAULT_TIME_LIMIT,
     seed: int = 0,
     threads: int | None = None,
+    on_improvement: Callable[[Fit], None] | None = None,
     progress: ProgressCallback | None = None,
     cancel: Event | None = None,
     **options: Any,
@@ -44,6 +45,7 @@ def fit(
             give the scales and zero points that the application must apply.
         full_curve: also plan the rewrites that the budget does not call for.
         time_limit: for planning one model. The original and the result get all of it, and other rewrites a part.
+        on_improvement: gets what has been found so far, each time that a rewrite gains something.
         options: any other arguments of `load`. Overlap is used where the kernels are named, as by `mcu`.
     """
     source, monitor = Path(path), Monitor(progress, cancel)
@@ -55,12 +57,12 @@ def fit(
     )
     loader = Loader.of(source, **options)
     with loader.reader(source, subgraph) as reader:
-        model = loader.model_at(reader, inputs or {}, monitor)
+        loader, model = loader.opened(reader, inputs or {}, monitor)
     limits = SearchLimits(DEFAULT_TIME_LIMIT if time_limit is None else time_limit, seed, threads)
     trials = Trials(model, loader, budget, limits, monitor, quantised_io)
     if output is not None:
         require_writable(Path(output), trials)
-    result = best_fit(trials, max_extra_work, ignored, full_curve=full_curve)
+    result = best_fit(trials, max_extra_work, ignored, full_curve=full_curve, on_improvement=on_improvement)
     if output is None or result.verdict == "cannot-run":
         return result
     return result.write(output, progress=progress, cancel=cancel)

@@ -48,6 +48,7 @@ def load(
 
     Args:
         target: whose view of a model to plan: "arena" by default, and "gpu" if there is a device.
+            A model that was planned or rewritten for a target opens for that one.
         device: a Device, or a name for `find_device`. `compare` and `verify` then judge by its limits.
         precision: "fp32" or "fp16", for a GPU, and for files of extents or shapes that do not state it. If it is
             left out or None, it is fp16 for the litert-gpu target.

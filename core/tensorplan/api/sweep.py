@@ -102,7 +102,7 @@ def sweep(
         def problem_at(value: int) -> Problem:
             shapes = _shapes(model, inputs or {}, loader.dim or {}, axes, value, monitor)
             swept = replace(loader, dim={name: size for name, size in (loader.dim or {}).items() if name not in moving})
-            resized = swept.model_at(model, shapes, monitor)
+            swept, resized = swept.opened(model, shapes, monitor)
             return swept.problem_of(replace(resized, graph=replace(resized.graph, given_inputs=chosen)), monitor)
 
         search = _SweepRunner(ascending, problem_at, budget, time_limit, on_point, monitor, source)

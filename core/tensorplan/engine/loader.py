@@ -11,6 +11,7 @@ from tensorplan._support.files import reading
 from tensorplan._support.progress import Monitor
 from tensorplan.device.allocations import stored_as
 from tensorplan.device.discovery import find_device, profile_file_of
+from tensorplan.engine.made_for import MadeFor, made_for
 from tensorplan.formats.model_reader import MODEL_SUFFIXES, ModelReader
 from tensorplan.formats.records import RECORD_SUFFIXES, read_records
 from tensorplan.formats.screening import refuse_other_format
@@ -65,6 +66,7 @@ class Loader:
     member: str | None = None
     sample: Path | None = None
     unasked: frozenset[str] = frozenset()  # the options that `fit` has turned on
+    is_default: bool = False  # nothing that the user chose names or implies a target
 
     @classmethod
     def of(
@@ -95,7 +97,8 @@ class Loader:
         options = TargetOptions(device, precision, StorageType(storage) if storage else None).with_values(given)
         if runtime_options:
             options = options.with_values(runtime_values(chosen.runtime_options, runtime_options, chosen.name))
-        return cls(chosen, options, sample=None if sample is None else Path(sample), **others)
+        is_default = not (target or device or any(option.implies_target for option in given))
+        return cls(chosen, options, sample=None if sample is None else Path(sample), is_default=is_default, **others)
 
     @property
     def backend(self) -> Backend:
@@ -114,7 +117,8 @@ class Loader:
     def file(self, source: Path, inputs: Shapes, subgraph: str | int | None, monitor: Monitor) -> Problem:
         if source.suffix.lower() in MODEL_SUFFIXES:
             with self.reader(source, subgraph) as reader:
-                return self.problem_of(self.model_at(reader, inputs, monitor), monitor)
+                loader, model = self.opened(reader, inputs, monitor)
+                return loader.problem_of(model, monitor)
         _require_known_suffix(source)
         if inputs or subgraph is not None:
             raise InputError(f"{source}: only a model has input shapes and subgraphs. Leave them out.")
@@ -124,6 +128,27 @@ class Loader:
 
     def reader(self, source: Path, subgraph: str | int | None) -> ModelReader:
         return ModelReader(source, subgraph, member=self.member, sample=self.sample)
+
+    @property
+    def made_for(self) -> MadeFor:
+        options, heeded = self.options, self.target.options
+        device = options.device.id if options.device and "device" in heeded else None
+        return MadeFor(self.target.name, options.precision if "precision" in heeded else None, options.storage, device)
+
+    def opened(self, reader: ModelReader, shapes: Shapes, monitor: Monitor) -> tuple["Loader", Model]:
+        """Return the model with its loader. Unless the user chose a target, that is the one that it was made for."""
+        model = self.model_at(reader, shapes, monitor)
+        if not self.is_default or (note := made_for(model.graph)) is None:
+            return self, model
+        options = replace(
+            self.options,
+            device=find_device(note.device) if note.device else None,
+            precision=(self.options.precision == DEFAULT_PRECISION and note.precision) or self.options.precision,
+            storage=self.options.storage or (StorageType(note.storage) if note.storage else None),
+        )
+        loader = replace(self, target=TARGETS[note.target], options=options, is_default=False)
+        is_read_alike = loader.target.corrects_shapes == self.target.corrects_shapes
+        return loader, model if is_read_alike else loader.model_at(reader, shapes, monitor)
 
     def model_at(self, reader: ModelReader, shapes: Shapes, monitor: Monitor) -> Model:
         return reader.model_at(shapes, monitor, self.dim or {}, corrected=self.target.corrects_shapes)
@@ -139,6 +164,8 @@ class Loader:
             problem = replace(
                 lowered, target=target.name, inputs=graph.inputs, subgraphs=graph.subgraph_names, _model=model
             )
+            if note := made_for(graph):
+                problem = replace(problem, made_for={name: value for name, value in note._asdict().items() if value})
             if self.unasked:
                 problem = replace(
                     problem, warnings=tuple(notice for notice in problem.notices if self._was_asked_for(notice))

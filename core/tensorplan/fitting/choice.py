@@ -38,8 +38,8 @@ class _Variant(NamedTuple):
 
 
 class Chooser:
-    def __init__(self, trials: Trials, max_extra_work: float | None) -> None:
-        self._trials, self._monitor = trials, trials.monitor
+    def __init__(self, trials: Trials, max_extra_work: float | None, on_found: Callable[["Chooser"], None]) -> None:
+        self._trials, self._monitor, self._on_found = trials, trials.monitor, on_found
         self._max_extra_work = math.inf if max_extra_work is None else max_extra_work
         self._monitor.report(Progress("Planning the model as it is"))
         self.original = trials.original()
@@ -54,6 +54,10 @@ class Chooser:
         """The rewrites that were planned, without those that take more work than another and no less memory."""
         ranked = sorted(self._options, key=lambda option: (option.extra_work, len(option.steps), option.needed))
         return tuple(_improving(ranked, _distance))
+
+    @property
+    def best(self) -> Rewrite:
+        return self._best(self._options)
 
     def search(self, *, full_curve: bool) -> None:
         trials, cannot_run = self._trials, self.original.comparison.verdict == "cannot-run"
@@ -79,7 +83,7 @@ class Chooser:
     def choose(self) -> Rewrite:
         """Return the best rewrite, once its very file has been planned."""
         for _ in range(_MOST_FINALS):
-            best = self._best(self._options)
+            best = self.best
             if best._is_final:
                 return best
             self._monitor.report(Progress("Planning the rewritten model"))
@@ -204,6 +208,7 @@ class Chooser:
         runs_alike = after.verdict != "cannot-run" and _left_to_the_cpu(rewrite) <= _left_to_the_cpu(self._baseline)
         if is_a_gain and is_certain and runs_alike and rewrite.extra_work <= self._max_extra_work:
             self._options.append(rewrite)
+            self._on_found(self)
 
 
 def _left_to_the_cpu(rewrite: Rewrite) -> int:

@@ -1,7 +1,7 @@
 """What `fit` has found, and writing it."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -128,23 +128,36 @@ class Fit:
         )
 
 
-def best_fit(trials: Trials, max_extra_work: float | None, notices: Sequence[str], *, full_curve: bool) -> Fit:
+def best_fit(
+    trials: Trials,
+    max_extra_work: float | None,
+    notices: Sequence[str],
+    *,
+    full_curve: bool,
+    on_improvement: Callable[[Fit], None] | None = None,
+) -> Fit:
     from tensorplan.fitting.choice import Chooser  # only `fit` needs the rewrites, which are slow to import
 
-    chooser = Chooser(trials, max_extra_work)
+    def so_far(chooser: Chooser, chosen: Rewrite) -> Fit:
+        curve = sorted(
+            {*chooser.curve, chosen}, key=lambda rewrite: (rewrite.extra_work, len(rewrite.steps), -rewrite.needed)
+        )
+        return Fit(
+            chooser.original.comparison,
+            chosen,
+            tuple(curve),
+            (*notices, *chooser.notices),
+            is_repeatable=chooser.is_repeatable,
+            _trials=replace(trials, monitor=Monitor()),
+        )
+
+    def report(chooser: Chooser) -> None:
+        if on_improvement:
+            on_improvement(so_far(chooser, chooser.best))
+
+    chooser = Chooser(trials, max_extra_work, report)
     chooser.search(full_curve=full_curve)
-    chosen = chooser.choose()
-    curve = sorted(
-        {*chooser.curve, chosen}, key=lambda rewrite: (rewrite.extra_work, len(rewrite.steps), -rewrite.needed)
-    )
-    return Fit(
-        chooser.original.comparison,
-        chosen,
-        tuple(curve),
-        (*notices, *chooser.notices),
-        is_repeatable=chooser.is_repeatable,
-        _trials=replace(trials, monitor=Monitor()),
-    )
+    return so_far(chooser, chooser.choose())
 
 
 def _explained(blocker: Blocker, after: Comparison, trials: Trials) -> Blocker:

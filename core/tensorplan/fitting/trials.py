@@ -6,9 +6,11 @@ from functools import cached_property
 from tensorplan._support.progress import Monitor, Progress
 from tensorplan.engine.evaluation import Evaluation
 from tensorplan.engine.loader import Loader
+from tensorplan.engine.made_for import with_note
 from tensorplan.formats.model_format import Format, format_of
 from tensorplan.formats.model_reader import ModelReader
 from tensorplan.graph import Graph
+from tensorplan.graph.labels import with_labels_as_names
 from tensorplan.graph.model import Model
 from tensorplan.planning.comparison import Comparison
 from tensorplan.problem.deployment import SearchLimits
@@ -68,8 +70,13 @@ class Trials:
         return self.loader.backend.rewrite_costs(self._problem(replace(self.model, graph=graph, is_draft=True)), graph)
 
     @cached_property
+    def _labelled(self) -> Graph:
+        """Converters' names run to kilobytes. Labels are short enough for every stripe to repeat them in flash."""
+        return with_labels_as_names(self.model.graph) if self.format.adds_operators else self.model.graph
+
+    @cached_property
     def untouched(self) -> Candidate:
-        return Candidate(self.format.for_rewriting(self.model, self.monitor))
+        return Candidate(self.format.for_rewriting(replace(self.model, graph=self._labelled), self.monitor))
 
     @cached_property
     def original_costs(self) -> RewriteCosts:
@@ -86,9 +93,9 @@ class Trials:
     def reference(self, candidate: Candidate) -> Model:
         """Return the model whose values the candidate must have."""
         if not any(step.kind == "interface" for step in candidate.steps):
-            return self.model
+            return replace(self.model, graph=self._labelled)
         marked, plain = (
-            graph.with_main(without_conversions(graph.main)) for graph in (self.untouched.graph, self.model.graph)
+            graph.with_main(without_conversions(graph.main)) for graph in (self.untouched.graph, self._labelled)
         )
         return replace(self.model, content=self.format.with_graph(self.model, marked), graph=plain)
 
@@ -131,7 +138,8 @@ class Trials:
             return self.model
         if self.format.needs_a_plan:
             return replace(self.model, graph=candidate.graph, is_draft=True)
-        graph, content = self.model.graph, self.format.with_graph(self.model, candidate.graph)
+        graph = self.model.graph
+        content = self.format.with_graph(self.model, with_note(candidate.graph, self.loader.made_for))
         given = (port for port in graph.inputs if port.name in graph.given_inputs or self.loader.dim)
         shapes = {port.name: port.shape for port in given if port.shape}
         with ModelReader(

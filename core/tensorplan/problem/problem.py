@@ -1,6 +1,6 @@
 """What a file comes down to: pools of records, and the memory that stands beside them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from tensorplan.graph.model import Model
 from tensorplan.problem.delegation import Delegation, Handover
 from tensorplan.problem.deployment import Certainty, OtherMemory, counted_bytes, with_weights_counted
 from tensorplan.problem.device import Device
+from tensorplan.problem.modules import Module, module_tree, record_labels
 from tensorplan.problem.notices import Finding, Notice, no_effect
 from tensorplan.problem.outline import Outline
 from tensorplan.problem.plans import Plan
@@ -43,6 +44,8 @@ class Problem:
     as_is: bool = False  # the unchanged file is to be judged
     count_weights: bool = False
     is_from_fit: bool = field(default=False, repr=False)  # set by `fit`, whose verdict then speaks of rewrites
+    # The arguments of `load`, such as the target, that the model says it was planned or rewritten for.
+    made_for: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
     budget: int | None = None  # the default for a verdict, from a board
     basis: str | None = None  # what the figures hold for, where the target alone does not say
     choices: Mapping[str, str] = field(default_factory=dict, compare=False)  # the target's named options, as in effect
@@ -55,6 +58,16 @@ class Problem:
     def outline(self) -> Outline | None:
         """The model's operators and tensors. None for a record file."""
         return Outline(self._model.graph, self._task_operators) if self._model else None
+
+    @cached_property
+    def labels(self) -> Mapping[str, Sequence[str]]:
+        """By pool, a short name for each record. In a model, no two are the same."""
+        return record_labels(self.pools, self.outline)
+
+    @cached_property
+    def modules(self) -> Module | None:
+        """The peak and the weights by the model's own modules, as a tree. None for a record file."""
+        return module_tree(self.pools, self.outline) if self.outline else None
 
     @property
     def notices(self) -> tuple[Notice, ...]:

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tensorplan.graph import Operator, Quantisation, Role, Storage, Subgraph, Tensor
+from tensorplan.graph.labels import part_name
 from tensorplan.graph.limits import dense_bytes
 from tensorplan.graph.operators.windows import COLUMNS, ROWS
 
 THE_REST = -1  # as a slice's size
-_LONGEST_NAME = 48  # converters' names run to kilobytes, and every stripe would repeat them in flash
 
 
 class SubgraphBuilder:
@@ -44,7 +44,7 @@ class SubgraphBuilder:
     def part(self, whole: Tensor, label: str, sizes: Mapping[int, int]) -> int:
         """Add a tensor like `whole`, but with these sizes along some axes."""
         shape = tuple(sizes.get(axis, size) for axis, size in enumerate(whole.shape))
-        name, nbytes = f"{whole.name[-_LONGEST_NAME:]}/{label}", dense_bytes(shape, whole.dtype)
+        name, nbytes = part_name(whole.name, label), dense_bytes(shape, whole.dtype)
         if whole.role is Role.CONSTANT:  # it will be handed to a subgraph
             whole = replace(whole, role=Role.RUNTIME, storage=None, origin=None)
         open_sizes = (

@@ -28,6 +28,7 @@ class RewriteStep:
     ]
     description: str  # a sentence
     operators: tuple[int, ...] = ()  # those that it changes, by their places in the original
+    parts: int = 0  # of a split: the most stripes or groups that it makes
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,7 +34,8 @@ def steps_of(splits: Sequence[Made]) -> Iterator[RewriteStep]:
         )
         gathers = any(made.pipeline.stage.gathers for made in group)
         description = _described(group, places) + (_ROUNDING if gathers else "")
-        yield RewriteStep("channels" if _axis_name(stage) == "channels" else "stripes", description, places)
+        parts = max(len(made.pipeline.marks) for made in group)
+        yield RewriteStep("channels" if _axis_name(stage) == "channels" else "stripes", description, places, parts)
 
 
 def _described(group: Sequence[Made], places: tuple[int, ...]) -> str:

@@ -32,6 +32,7 @@ class Target:
     formats: tuple[str, ...] = (".tflite", ".onnx")  # the suffixes of the models that it takes
     converts: tuple[str, ...] = (".onnx",)  # those of them that its runtime takes only after a converter
     default_precision: str = DEFAULT_PRECISION
+    plan_entries: tuple[str, ...] = ()  # the names of the metadata in which a model carries a plan for it
     own_options: tuple[Option[Any], ...] = ()  # the arguments of `load` that are its own
     runtime_options: tuple[Option[Any], ...] = ()
     tunings: tuple[Tuning, ...] = ()

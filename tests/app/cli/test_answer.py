@@ -75,7 +75,7 @@ def test_every_target_lists_its_tensors_within_100_columns(run, tmp_path, target
     model = GpuNet(tmp_path, x=[1, 8, 8, 4]).conv("x", name, 4).conv(name, "y", 4).write()
     table = run("compare", model, "--target", target, "--tensors").out.partition("\nTensors\n")[2].partition("\n\n")[0]
     table = table or run("compare", model, "--target", target, "--tensors").out.partition("Tensors of")[2]
-    assert ("block/" in table, max(map(len, table.splitlines())) <= 100) == (True, True)
+    assert ("conv" in table, max(map(len, table.splitlines())) <= 100) == (True, True)
     listed = run("compare", model, "--target", target, "--tensors", "--json").json["tensors"]
     assert name in [each["name"] for each in listed]
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 
+import numpy as np
 from onnx import AttributeProto, NodeProto, ValueInfoProto, checker, helper
 
 from tensorplan._support.errors import InputError
@@ -62,7 +63,10 @@ class OnnxModel:
             _assemble(trace, standard_opset(self.structure), subgraphs)
         files = tuple(self._folder / name for name in data_files(self.structure))
         folder = self._folder.absolute() if files else None
-        graph = Graph(tuple(subgraphs.values()), dialect=Dialect.ONNX, folder=folder, data_files=files)
+        metadata = tuple((entry.key, _text(entry.key, entry.value)) for entry in self.structure.metadata_props)
+        graph = Graph(
+            tuple(subgraphs.values()), metadata=metadata, dialect=Dialect.ONNX, folder=folder, data_files=files
+        )
         return graph if self._choice is None else _entered(graph, find_subgraph(graph, self._choice))
 
     def close(self) -> None:
@@ -144,6 +148,11 @@ def _tensor(name: str, fact: TensorFacts, subgraph: int) -> Tensor:
     role = Role.CONSTANT if fact.is_constant else Role.DYNAMIC if nbytes is None else Role.RUNTIME
     storage = Storage(f"{subgraph}/{name}", nbytes or 0) if fact.is_stored else None
     return Tensor(str(name), shape or (), fact.dtype, nbytes, role, storage, is_sampled=fact.is_sampled)
+
+
+def _text(key: str, value: str | bytes) -> Storage:
+    data = np.frombuffer(value.encode() if isinstance(value, str) else value, np.uint8)
+    return Storage(f"metadata {key}", data.size, data)
 
 
 def _options(node: NodeProto) -> dict[str, object]:

@@ -27,6 +27,7 @@ def with_graph(model: Model, graph: Graph) -> bytes:
     stored.opset_import.extend(inlined.opset_import[len(stored.opset_import) :])
     _declare_ends(stored, before, main)
     _drop_unused(stored)
+    _update_metadata(stored, graph)
     content: bytes = stored.SerializeToString()
     return content
 
@@ -172,6 +173,15 @@ def _declare_ends(stored: ModelProto, before: Subgraph, main: Subgraph) -> None:
             if size and not tensor.open_size(axis) and not tensor.is_sampled:
                 shape.dim.extend(onnx.TensorShapeProto.Dimension() for _ in tensor.shape[len(shape.dim) :])
                 shape.dim[axis].dim_value = tensor.shape[axis]
+
+
+def _update_metadata(stored: ModelProto, graph: Graph) -> None:
+    kept = {name for name, storage in graph.metadata if storage and not storage.is_new}
+    entries = [copy(entry) for entry in stored.metadata_props if entry.key in kept]
+    del stored.metadata_props[:]
+    stored.metadata_props.extend(entries)
+    for name in (name for name, _ in graph.metadata if name not in kept):
+        stored.metadata_props.add(key=name, value=graph.metadata_entries(name)[-1])
 
 
 def _drop_unused(stored: ModelProto) -> None:

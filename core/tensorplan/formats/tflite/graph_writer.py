@@ -72,6 +72,9 @@ class _GraphWriter:
         model.subgraphs = [self._subgraph(number, subgraph) for number, subgraph in enumerate(graph.subgraphs)]
         names = {name for name, _ in graph.metadata}
         model.metadata = [entry for entry in model.metadata or () if _text(entry.name) in names]
+        for name, storage in graph.metadata:
+            if storage and storage.is_new:
+                set_metadata(model, name, graph.metadata_entries(name)[-1])
         if control_edges.ENTRY_NAME in names and graph.control_edges is not None:
             set_metadata(model, control_edges.ENTRY_NAME, control_edges.encode(graph))
         model.signatureDefs = [

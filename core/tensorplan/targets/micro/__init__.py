@@ -27,6 +27,7 @@ class MicroTarget(Target):
     title = "TFLite Micro"
     place = "A microcontroller"
     runtime = "Stock TFLite Micro"
+    plan_entries = ("OfflineMemoryAllocation",)
     own_options, runtime_options = ALL, (RELEASE,)
     exports = MappingProxyType(
         {MODEL: "Model with the Plan", HEADER: "C Header", ".cc": "C++ for Firmware", ".cpp": "C++ for Arduino"}
