@@ -15,6 +15,7 @@ class CpuOperator:
     index: int
     kind: str
     reason: str
+    is_blocking: bool = False  # the GPU cannot run it; the others stay only because of such operators
 
 
 @dataclass(frozen=True)
@@ -43,15 +44,16 @@ class Delegation:
     storage: StorageType  # the default, which a tensor leaves if it has few channels or breaks a limit
     tensors: tuple[TensorFate, ...] = field(repr=False)
     counts_cpu: bool = False  # the GPU shares the host's memory, so the operators on the CPU are counted too
+    runtime: str = "The GPU delegate"  # as the subject of a sentence
 
     @property
     def coverage(self) -> Notice | None:
         """A sentence on what the plan covers, unless that is simply the whole model."""
         if self.refusal is not None:
-            share = f"The GPU delegate takes none of this model: {self.refusal}."
+            share = f"{self.runtime} takes none of this model: {self.refusal}."
         elif self.on_cpu:
             operators = counted(len(self.operators) + len(self.on_cpu), "operator")
-            share = f"The GPU delegate takes only a part of this model, {len(self.operators):,} of {operators}."
+            share = f"{self.runtime} takes only a part of this model, {len(self.operators):,} of {operators}."
         else:
             return None
         if self.whole_graph:

@@ -9,6 +9,7 @@ from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.targets.base import Backend
+from tensorplan.targets.gpu.delegate import DELEGATE
 from tensorplan.targets.gpu.pipeline import to_problem
 from tensorplan.targets.gpu.rewrite_costs import GpuCosts
 from tensorplan.targets.model_notices import lacking_in_saved_plan
@@ -16,8 +17,10 @@ from tensorplan.targets.options import TargetOptions
 
 
 class GpuBackend(Backend):
+    rules = DELEGATE
+
     def lower(self, graph: Graph, options: TargetOptions) -> Problem:
-        return to_problem(graph, options)
+        return to_problem(graph, options, self.rules)
 
     def rewrite_costs(self, problem: Problem, graph: Graph) -> RewriteCosts:
         assert problem.delegation is not None

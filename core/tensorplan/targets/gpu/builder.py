@@ -10,6 +10,7 @@ import numpy as np
 from tensorplan._support.errors import InputError
 from tensorplan.graph import Role, Subgraph, Tensor
 from tensorplan.problem.layout import ELEMENT_BYTES, Shape
+from tensorplan.targets.gpu.kinds import kind_of
 from tensorplan.targets.gpu.values import Node, RefusalError, Value, ValueGraph, ValueKind
 
 _QUANTISED_TYPES = ("int8", "uint8")
@@ -34,6 +35,11 @@ def axis_name(tensor: Tensor, axis: int) -> str:
     return _AXES_OF_RANK[min(rank, 4)].rjust(rank, "b")[axis]
 
 
+def element_of(tensor: Tensor) -> str | None:
+    """Return the type in which the GPU holds a tensor, or None for floats. A quantised one has a shadow in floats."""
+    return tensor.dtype if tensor.dtype in ELEMENT_BYTES and tensor.dtype not in ("float32", "float16") else None
+
+
 class Values:
     """The values by tensor, each made at its first use. Upstream: ObjectReader::ReadNonConstantTensor."""
 
@@ -44,12 +50,10 @@ class Values:
     def __getitem__(self, index: int) -> Value:
         if index not in self.of_tensor:
             tensor = self.subgraph.tensors[index]
-            # A quantised tensor has a float shadow, which is what the GPU holds.
-            keeps_type = tensor.dtype in ELEMENT_BYTES and tensor.dtype not in ("float32", "float16")
             self.of_tensor[index] = Value(
                 next(self.graph.ids),
                 bhwc(tensor.shape),
-                element=tensor.dtype if keeps_type else None,
+                element=element_of(tensor),
                 source=index,
                 kind=ValueKind.VARIABLE if tensor.role is Role.VARIABLE else ValueKind.INTERMEDIATE,
                 is_quantised=tensor.dtype in _QUANTISED_TYPES,
@@ -66,7 +70,7 @@ class Builder:
     def __init__(self, values: Values, place: int) -> None:
         self._values, self._subgraph, self._place = values, values.subgraph, place
         self.operator = values.subgraph.operators[place]
-        self.kind, self.options = self.operator.kind, self.operator.options
+        self.kind, self.options = kind_of(self.operator), self.operator.options
         self.added: list[Node] = []
 
     def has(self, slot: int) -> bool:
@@ -81,9 +85,14 @@ class Builder:
     def is_constant(self, slot: int) -> bool:
         return self.tensor(slot).role is Role.CONSTANT
 
+    def is_read_beside_its_input(self) -> bool:
+        """Say whether some operator reads both this one's result and its first input."""
+        readers = self._subgraph.readers
+        return not set(readers[self.operator.reads[0]]).isdisjoint(readers[self.operator.writes[0]])
+
     def input(self, slot: int) -> Value:
         if self.is_constant(slot):
-            raise RefusalError(f"its input {slot} is a constant, where the delegate expects a runtime tensor")
+            raise RefusalError(f"its input {slot} is a constant, where the GPU expects a runtime tensor")
         return self._value(self._index(self.operator.inputs, slot, "input"))
 
     def output(self, slot: int = 0) -> Value:
@@ -96,9 +105,9 @@ class Builder:
         """Return a constant that the delegate can expand to floats, of one of these ranks if any is given."""
         tensor = self.tensor(slot)
         if tensor.role is not Role.CONSTANT:
-            raise RefusalError(f"its input {slot} is computed, where the delegate expects a constant")
+            raise RefusalError(f"its input {slot} is computed, where the GPU expects a constant")
         if tensor.dtype not in _WEIGHT_TYPES or (tensor.sparsity and not tensor.dtype.startswith("float")):
-            raise RefusalError(f"the delegate cannot read {'sparse ' if tensor.sparsity else ''}{tensor.dtype} weights")
+            raise RefusalError(f"the GPU cannot read {'sparse ' if tensor.sparsity else ''}{tensor.dtype} weights")
         if ranks and len(tensor.shape) not in ranks:
             raise RefusalError(f"its constant {tensor.name!r} has rank {len(tensor.shape)}, not {ranks[-1]}")
         if tensor.sparsity and tensor.storage and tensor.storage.data is not None:
@@ -136,12 +145,12 @@ class Builder:
         self.added.append(self._values.graph.append(Node(kind, inputs, outputs, [self._place], **attributes)))
         return self.added[-1]
 
-    def add_activated(self, kind: str, inputs: list[Value], **attributes: Any) -> None:
+    def add_activated(self, kind: str, inputs: list[Value], result: Value | None = None, **attributes: Any) -> None:
         """Add the operator's last node, and a node for its fused activation.
 
         Upstream: MaybeFuseActivation in common/model_builder_helper.cc.
         """
-        output, activation = self.output(), self.options.get("fused_activation_function", "NONE")
+        output, activation = result or self.output(), self.options.get("fused_activation_function", "NONE")
         if activation == "NONE":
             self.add(kind, inputs, [output], **attributes)
             return

@@ -19,6 +19,8 @@ class GpuInfo:
     asked_precision: str
     asked_storage: StorageType | None = None
 
+    checks_scratch = False  # against the limits. The delegate does so only for Winograd's
+
     @cached_property
     def identity(self) -> Identity:
         return Identity.of(self.device)
@@ -49,6 +51,10 @@ class GpuInfo:
         if self.vendor in ("nvidia", "amd") and self.device.image_buffer_max and self.device.opencl_version >= (1, 2):
             return StorageType.IMAGE_BUFFER
         return StorageType.BUFFER
+
+    @property
+    def has_sub_buffers(self) -> bool:
+        return self.device.opencl_version >= (1, 1)
 
     @property
     def trusts_images_in_sub_buffers(self) -> bool:
@@ -95,6 +101,10 @@ class GpuInfo:
             second = self.layout(shape, StorageType.BUFFER, element)
         return second, f"not {storage}, since {unsupported_reason}"
 
+    def storage_beside(self, operand: Layout) -> StorageType:
+        """Return the storage to try first for a scratch value that stands in for an operand."""
+        return operand.storage
+
     def unsupported_reason(self, layout: Layout) -> str | None:
         """Return the limit that a layout breaks, if any. The padding of rows is left out, as the delegate does.
 
@@ -111,6 +121,11 @@ class GpuInfo:
             return "this Adreno fails on arrays of one layer"
         return next(device.image_objections(layout), None)
 
+    @property
+    def most_joined(self) -> int:
+        """The new inputs of one task that concatenates."""
+        return 8 if self.vendor == "mali" else 120
+
     def favours_winograd(self, tiles: int, source: Shape, result: Shape) -> bool:
         """Upstream: IsRecommendedForWinograd4x4To6x6 in common/selectors/operation_selector.cc."""
         least = (32, 16, 8 if self.vendor == "amd" else 16)
@@ -125,7 +140,7 @@ class GpuInfo:
         """
         slices, is_half = result.slices, self.precision == "fp16"
         load = result.b * result.h * result.w * slices / max(self.device.compute_units, 1)
-        widest = 4 if slices % 4 == 0 or slices >= 8 else 2 if slices % 2 == 0 or slices >= 4 else slices
+        widest = widest_group(slices)
         if self.adreno_series in (6, 7):
             return 2 if load > (1536 if is_half else 768) else 1
         if self.identity.mali_generation == "Valhall":
@@ -137,3 +152,8 @@ class GpuInfo:
             group = 2 if warps < 4 and widest == 4 else widest
             return group // 2 if warps < 2 and group >= 2 else group
         return widest if self.vendor == "intel" else None
+
+
+def widest_group(slices: int) -> int:
+    """Return how many slices of its output a convolution computes at once, on a GPU with room for many."""
+    return 4 if slices % 4 == 0 or slices >= 8 else 2 if slices % 2 == 0 or slices >= 4 else slices

@@ -8,8 +8,8 @@ from tensorplan.problem.layout import Layout
 from tensorplan.targets.gpu.expand import expand
 from tensorplan.targets.gpu.fusions import fuse_patterns
 from tensorplan.targets.gpu.gpu_info import GpuInfo
-from tensorplan.targets.gpu.link import link
 from tensorplan.targets.gpu.rewrites import rewrite
+from tensorplan.targets.gpu.rules import Rules
 from tensorplan.targets.gpu.values import Node, Value, ValueGraph, ValueKind
 
 
@@ -20,6 +20,12 @@ class ValueUsage(NamedTuple):
     first: int
     last: int
     readers: tuple[int, ...]
+    called: int | None = None  # its subgraph, unless that is the entry
+
+    def in_called(self, subgraph: int, name: str, first_task: int) -> "ValueUsage":
+        """Return it as a value of a called subgraph, whose tasks follow the entry's."""
+        first, last, *readers = (task + first_task for task in (self.first, self.last, *self.readers))
+        return ValueUsage(self.value, f"{name}/{self.name}", self.layout, first, last, tuple(readers), subgraph)
 
 
 @dataclass(frozen=True)
@@ -30,13 +36,13 @@ class Lowering:
     uncertain: list[int]  # the operators whose scratch is a lower bound
 
 
-def lower(graph: ValueGraph, subgraph: Subgraph, gpu: GpuInfo) -> Lowering:
+def lower(graph: ValueGraph, subgraph: Subgraph, gpu: GpuInfo, rules: Rules) -> Lowering:
     """Upstream: RunGraphTransformsForGpuModel and GraphToGpuModel in common/gpu_model.cc."""
-    rewrite(graph)
+    rewrite(graph, rules.rewrites)
     first_scratch_id = max((value.id + 1 for value in graph.values), default=0)
-    fuse_patterns(graph)
-    uncertain = expand(graph, gpu, first_scratch_id)
-    link(graph)
+    fuse_patterns(graph, gpu, rules.fusions)
+    uncertain = expand(graph, gpu, first_scratch_id, rules.expansions)
+    rules.link(graph)
     tasks = list(graph)
     usages = _usages(tasks, subgraph, [value for value in graph.values if not value.is_constant])
     variables: dict[int | None, ValueUsage] = {}

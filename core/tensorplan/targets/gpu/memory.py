@@ -5,26 +5,28 @@ from collections.abc import Iterator, Sequence
 from tensorplan.graph import Role, Subgraph, Tensor
 from tensorplan.problem.deployment import OtherMemory
 from tensorplan.problem.layout import ELEMENT_BYTES, FLOAT_OF_PRECISION, Layout, StorageType
+from tensorplan.targets.gpu.gpu_info import GpuInfo
+from tensorplan.targets.gpu.half_weights import fp16_expanders
 from tensorplan.targets.gpu.lowering import Lowering
-from tensorplan.targets.gpu.partition import fp16_expanders
 
 
-def device_memory(
-    subgraph: Subgraph, operators: Sequence[int], lowering: Lowering, precision: str
-) -> Iterator[OtherMemory]:
+def device_memory(planned: Sequence[tuple[Subgraph, Sequence[int], Lowering]], gpu: GpuInfo) -> Iterator[OtherMemory]:
     """Yield the weights, variables and staging buffers. Weights are an estimate, since each kernel pads its own."""
-    element_bytes = ELEMENT_BYTES[FLOAT_OF_PRECISION[precision]]
+    element_bytes = ELEMENT_BYTES[FLOAT_OF_PRECISION[gpu.precision]]
     weights = tuple(
         (subgraph.labels[index], subgraph.tensors[index].elements * element_bytes)
+        for subgraph, operators, _ in planned
         for place in sorted(set(operators) - fp16_expanders(subgraph))
         for index in subgraph.operators[place].reads
         if _is_weight(subgraph.tensors[index])
     )
     if weights:
         yield OtherMemory("dense weights on the device", sum(nbytes for _, nbytes in weights), "estimated", weights)
-    if variables := tuple((usage.name, usage.layout.nbytes) for usage in lowering.variables):
+    lowerings = [lowering for *_, lowering in planned]
+    if variables := tuple((usage.name, usage.layout.nbytes) for own in lowerings for usage in own.variables):
         yield OtherMemory("variables on the device", sum(nbytes for _, nbytes in variables), "exact", variables)
-    crossing = [usage.value for usage in lowering.usages if usage.value.is_input or usage.value.is_output]
+    values = (usage.value for lowering in lowerings for usage in lowering.usages)
+    crossing = [value for value in values if value.is_input or value.is_output]
     if staging := sum(Layout.of(value.shape, StorageType.BUFFER, "float32").nbytes for value in crossing):
         yield OtherMemory("staging buffers for inputs and outputs, at most", staging, "estimated")
 

@@ -3,27 +3,32 @@
 The upstream parsers are in common/model_builder.cc, where NewOperationParser chooses among them.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import NamedTuple
 
 from tensorplan.graph import Role, Subgraph
 from tensorplan.graph.partitions import inputs_of, outputs_of
 from tensorplan.problem.layout import Shape
 from tensorplan.targets.gpu import convolutions, kinds
-from tensorplan.targets.gpu.builder import Builder, Values, axis_name, bhwc
+from tensorplan.targets.gpu.builder import Builder, Values, axis_name, bhwc, element_of
+from tensorplan.targets.gpu.half_weights import fp16_expanders
 from tensorplan.targets.gpu.lstm import lstm
-from tensorplan.targets.gpu.partition import fp16_expanders
 from tensorplan.targets.gpu.values import Operand, Padding, RefusalError, Value, ValueGraph, ValueKind
 
+Parser = Callable[[Builder], None]
 
-def parse(subgraph: Subgraph, operators: list[int], *, what_if: bool = False) -> ValueGraph:
-    """Build the delegate's graph. Raises RefusalError where the delegate fails, but a what-if makes one plain task
-    there.
 
-    Upstream: BuildModelEnforceIO in common/model_builder.cc.
-    """
+class Parsed(NamedTuple):
+    graph: ValueGraph
+    failures: dict[int, str]  # why the runtime fails on an operator. The graph has one plain task there
+
+
+def parse(subgraph: Subgraph, operators: list[int], parsers: Mapping[str, Parser]) -> Parsed:
+    """Build the runtime's graph. Upstream: BuildModelEnforceIO in common/model_builder.cc."""
     dropped = fp16_expanders(subgraph)
     operators = [place for place in operators if place not in dropped]
-    values = Values(subgraph)
+    values, failures = Values(subgraph), {}
     inputs, outputs = inputs_of(subgraph, operators), outputs_of(subgraph, operators)
     declared = set(outputs)
     for index in inputs + outputs:  # these come first among the ids
@@ -32,19 +37,18 @@ def parse(subgraph: Subgraph, operators: list[int], *, what_if: bool = False) ->
     for place in operators:
         builder = Builder(values, place)
         try:
-            _PARSERS.get(builder.kind, _unknown)(builder)
+            parsers.get(builder.kind, _unknown)(builder)
         except RefusalError as error:
-            if not what_if:
-                raise RefusalError(f"it fails on operator {place} ({builder.kind}), since {error}") from None
+            failures[place] = str(error)
             builder.add_opaque()
-    return values.graph
+    return Parsed(values.graph, failures)
 
 
 def _unknown(op: Builder) -> None:
     raise RefusalError("there is no OpenCL kernel for it")
 
 
-def _one_input(op: Builder) -> None:
+def one_input(op: Builder) -> None:
     op.add(op.kind, [op.input(0)], [op.output()])
 
 
@@ -52,12 +56,15 @@ def _two_inputs(op: Builder) -> None:
     op.add(op.kind, [op.input(0), op.input(1)], [op.output()])
 
 
-def _binary(op: Builder) -> None:
+def binary(op: Builder) -> None:
     """Upstream: ElementwiseOperationParser."""
     kind = "ADD" if op.kind == "ADD_N" else op.kind
     if op.is_constant(0) or op.is_constant(1):
         slot = int(op.is_constant(1))
-        op.add_activated(kind, [op.input(1 - slot)], constant=_constant_operand(op.weights(slot).shape))
+        shape = op.weights(slot).shape
+        if len(shape) > 3 and shape[0] != 1:
+            raise RefusalError(f"its constant of shape {list(shape)} has a batch")
+        op.add_activated(kind, [op.input(1 - slot)], constant=constant_operand(shape))
         return
     first, second = op.input(0), op.input(1)
     if first is second and kind == "MUL":
@@ -70,17 +77,15 @@ def _binary(op: Builder) -> None:
         op.add_activated(kind, [second, first] if swaps else [first, second])
 
 
-def _constant_operand(shape: tuple[int, ...]) -> Operand:
+def constant_operand(shape: tuple[int, ...]) -> Operand:
     if set(shape) <= {1}:
         return Operand.SCALAR
     if set(shape[:-1]) <= {1}:
         return Operand.PER_CHANNEL
-    if len(shape) > 3 and shape[0] != 1:
-        raise RefusalError(f"its constant of shape {list(shape)} has a batch")
     return Operand.TENSOR
 
 
-def _quantise(op: Builder) -> None:
+def quantise(op: Builder) -> None:
     """Upstream: QuantizeOperationParser."""
     op.add("ROUND", [op.input(0)], [op.output()])
 
@@ -93,7 +98,7 @@ def _dequantise(op: Builder) -> None:
     elif op.input(0).kind is ValueKind.DENSIFIED:
         op.output().kind = ValueKind.DENSIFIED
     else:
-        _quantise(op)
+        quantise(op)
 
 
 def _densify(op: Builder) -> None:
@@ -120,23 +125,25 @@ def _slice(op: Builder) -> None:
     op.add("SLICE", [op.input(0)], [op.output()], axes=axes)
 
 
-def _reduce(op: Builder) -> None:
-    """Upstream: ReduceOperationParser and MeanOperationParser."""
+def reduce(op: Builder, *, reshapes: bool = True) -> None:
+    """Upstream: ReduceOperationParser, and MeanOperationParser, which writes its result in any shape."""
     source = op.input(0)
     axes = "".join(sorted({axis_name(op.tensor(0), axis) for axis in op.integers(1)}))
-    if op.kind == "MEAN" or op.options.get("keep_dims"):
+    if op.options.get("keep_dims") or not reshapes:
         op.add(op.kind, [source], [op.output()], axes=axes)
         return
-    reduced = op.new_value(source.shape._replace(**dict.fromkeys(axes, 1)), "before its reshape", source.element)
+    reduced = op.new_value(
+        source.shape._replace(**dict.fromkeys(axes, 1)), "before its reshape", element_of(op.result())
+    )
     op.add(op.kind, [source], [reduced], axes=axes)
     op.add("RESHAPE", [reduced], [op.output()])
 
 
-def _concatenation(op: Builder) -> None:
+def concatenation(op: Builder, constant_ranks: tuple[int, ...] = (4,)) -> None:
     """Upstream: ConcatenationOperationParser."""
     parts: dict[Value, None] = {}
     for slot in range(len(op.operator.inputs)):
-        part = op.input_or_constant(slot, 4)
+        part = op.input_or_constant(slot, *constant_ranks)
         if part in parts:
             original, part = part, op.new_value(part.shape, "repeated input", part.element)
             op.add("COPY", [original], [part])
@@ -144,9 +151,9 @@ def _concatenation(op: Builder) -> None:
     op.add_activated("CONCATENATION", list(parts), axes=axis_name(op.result(), op.options.get("axis", 0)))
 
 
-def _pack(op: Builder) -> None:
+def pack(op: Builder, constant_ranks: tuple[int, ...] = (4,)) -> None:
     """Upstream: PackOperationParser."""
-    parts = [op.input_or_constant(slot, 4) for slot in range(len(op.operator.inputs))]
+    parts = [op.input_or_constant(slot, *constant_ranks) for slot in range(len(op.operator.inputs))]
     if len(parts) == 1:
         op.add("RESHAPE", parts, [op.output()])
         return
@@ -193,20 +200,20 @@ def _gather(op: Builder) -> None:
     op.add("GATHER", [op.input(0), *([] if op.is_constant(1) else [op.input(1)])], [op.output()])
 
 
-_PARSERS: dict[str, Callable[[Builder], None]] = {
-    **dict.fromkeys(kinds.ONE_INPUT, _one_input),
-    **dict.fromkeys(kinds.BINARY | {"ADD_N"}, _binary),
+PARSERS: dict[str, Parser] = {
+    **dict.fromkeys(kinds.ONE_INPUT, one_input),
+    **dict.fromkeys(kinds.BINARY | {"ADD_N"}, binary),
     **dict.fromkeys(kinds.WITHOUT_KERNEL, _unknown),
     **dict.fromkeys(kinds.PADS, _pad),
     **dict.fromkeys(kinds.POOLS, convolutions.pooling),
-    **dict.fromkeys(kinds.REDUCTIONS, _reduce),
+    **dict.fromkeys(kinds.REDUCTIONS, reduce),
     **dict.fromkeys(kinds.SELECTS, _select),
     **dict.fromkeys(kinds.SLICES, _slice),
     **dict.fromkeys(("MaxUnpooling2D", "Resampler"), _two_inputs),
     **dict.fromkeys(("SPLIT", "SPLIT_V"), _split),
     **dict.fromkeys(("TRANSPOSE_CONV", "Convolution2DTransposeBias"), convolutions.transposed),
     "BATCH_MATMUL": convolutions.batch_matmul,
-    "CONCATENATION": _concatenation,
+    "CONCATENATION": concatenation,
     "CONV_2D": convolutions.convolution,
     "DENSIFY": _densify,
     "DEPTHWISE_CONV_2D": convolutions.depthwise,
@@ -214,8 +221,9 @@ _PARSERS: dict[str, Callable[[Builder], None]] = {
     "FULLY_CONNECTED": convolutions.fully_connected,
     "GATHER": _gather,
     "LSTM": lstm,
+    "MEAN": partial(reduce, reshapes=False),
     "MaxPoolingWithArgmax2D": convolutions.pooling_with_indices,
-    "PACK": _pack,
-    "QUANTIZE": _quantise,
+    "PACK": pack,
+    "QUANTIZE": quantise,
     "UNPACK": _unpack,
 }

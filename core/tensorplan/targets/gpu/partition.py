@@ -1,14 +1,16 @@
-"""The operators that the delegate chooses: one group, the largest."""
+"""The operators that the GPU takes: one group, the largest."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from tensorplan.graph import Role, Subgraph
-from tensorplan.graph.dynamic import sized_by_data
-from tensorplan.graph.partitions import partitions
+from tensorplan.graph import Graph, Subgraph
+from tensorplan.graph.calls import reachable
+from tensorplan.graph.partitions import partitions as groups_of
 from tensorplan.problem.delegation import CpuOperator
-from tensorplan.targets.gpu.support import unsupported_reason
-from tensorplan.targets.interpreter.lowering import misquantised
+from tensorplan.targets.gpu.half_weights import fp16_expanders, reading_fp16_directly
+from tensorplan.targets.gpu.parse import parse
+from tensorplan.targets.gpu.rules import Rules
+from tensorplan.targets.gpu.values import ValueGraph
 
 _FP16_WEIGHTS = "it expands fp16 weights, which the GPU reads as they are stored"
 _OTHER_GROUP = "it is supported, but the delegate takes only the largest connected group"
@@ -19,63 +21,57 @@ _REFUSED = "it is supported, but the delegate gives up on this model"
 class Partition:
     subgraph: Subgraph  # in which fp16 weights are read without their DEQUANTIZE
     operators: list[int]
-    unsupported: Mapping[int, str]  # by operator
+    blocking: Mapping[int, str] = field(default_factory=dict)  # why the GPU cannot run an operator
     refusal: str | None = None  # why there are no operators
-
-    def refused(self, reason: str) -> "Partition":
-        return replace(self, operators=[], refusal=reason)
+    values: ValueGraph | None = None  # the operators as parsed, which the lowering uses up
 
     @property
     def on_cpu(self) -> tuple[CpuOperator, ...]:
         taken, otherwise = set(self.operators), _REFUSED if self.refusal else _OTHER_GROUP
+        reasons = {**dict.fromkeys(fp16_expanders(self.subgraph), _FP16_WEIGHTS), **self.blocking}
         return tuple(
-            CpuOperator(place, operator.kind, self.unsupported.get(place, otherwise))
+            CpuOperator(place, operator.kind, reasons.get(place, otherwise), place in self.blocking)
             for place, operator in enumerate(self.subgraph.operators)
             if place not in taken
         )
 
 
-def choose_partition(stored: Subgraph) -> Partition:
+def choose_partitions(graph: Graph, rules: Rules) -> dict[int, Partition]:
+    """Return what the GPU takes of the entry and, if it takes those, of the branches and loops that the entry runs."""
+    partitions = {graph.entry: _choose_partition(graph.main, rules)}
+    for number in _branches(graph) if rules.takes_branches else ():
+        partitions[number] = _choose_partition(graph.subgraphs[number], rules)
+    refusal = rules.obstacle(graph) or next(filter(None, (own.refusal for own in partitions.values())), None)
+    if not refusal and any(partition.operators for partition in partitions.values()):
+        return partitions
+    refusal = refusal or "no operator is supported"
+    return {graph.entry: replace(partitions[graph.entry], operators=[], refusal=refusal, values=None)}
+
+
+def _branches(graph: Graph) -> list[int]:
+    operators = (operator for number in reachable(graph) for operator in graph.subgraphs[number].operators)
+    return sorted({number for own in operators if own.kind in ("IF", "WHILE") for number in own.calls})
+
+
+def _choose_partition(stored: Subgraph, rules: Rules) -> Partition:
     """Upstream: GetOpsToReplace in common/model_builder.cc, with FP16GraphPartitionHelper in ../utils.cc."""
-    expanders = fp16_expanders(stored)
-    subgraph = _reading_fp16_directly(stored, expanders)
-    reasons = {place: unsupported_reason(subgraph, operator) for place, operator in enumerate(subgraph.operators)}
+    expanders, subgraph = fp16_expanders(stored), reading_fp16_directly(stored)
+    operators = list(range(len(subgraph.operators)))
+    reasons = {place: rules.support.objection(subgraph, subgraph.operators[place]) for place in operators}
     unsupported = {place: reason for place, reason in reasons.items() if reason and place not in expanders}
-    operators = list(reasons)
+    supported = [place for place in operators if place not in unsupported and place not in expanders]
     if unsupported:
-        unsupported |= dict.fromkeys(expanders, _FP16_WEIGHTS)
-        operators = max(partitions(stored, reasons.keys() - unsupported), key=len, default=[])
-    partition = Partition(subgraph, operators, unsupported)
-    refusal = _obstacle(stored) or (None if operators else "no operator is supported")
-    return partition.refused(refusal) if refusal else partition
+        operators = max(groups_of(stored, set(supported)), key=len, default=[])
+    # Only parsing shows whether the GPU can run an operator. All are tried, so that one does not hide the next.
+    values, fatal = parse(subgraph, operators, rules.parsers)
+    failures = parse(subgraph, supported, rules.parsers).failures if len(supported) > len(operators) else fatal
+    blocking = unsupported | {place: f"the GPU fails on it, since {cause}" for place, cause in failures.items()}
+    return Partition(subgraph, operators, blocking, _failure(subgraph, fatal), values)
 
 
-def fp16_expanders(subgraph: Subgraph) -> set[int]:
-    """Return the DEQUANTIZE operators of constant fp16 tensors."""
-    return {
-        place
-        for place, operator in enumerate(subgraph.operators)
-        if operator.kind == "DEQUANTIZE" and len(operator.reads) == len(operator.writes) == 1
-        if (source := subgraph.tensors[operator.reads[0]]).role is Role.CONSTANT and source.dtype == "float16"
-    }
-
-
-def _reading_fp16_directly(subgraph: Subgraph, expanders: set[int]) -> Subgraph:
-    """Upstream: FP16GraphPartitionHelper::RemapFp16InputTensors in ../utils.cc."""
-    stored: dict[int | None, int] = {
-        subgraph.operators[place].writes[0]: subgraph.operators[place].reads[0] for place in expanders
-    }
-    operators = (
-        replace(operator, inputs=tuple(stored.get(index, index) for index in operator.inputs))
-        for operator in subgraph.operators
+def _failure(subgraph: Subgraph, failures: Mapping[int, str]) -> str | None:
+    causes = (
+        f"it fails on operator {place} ({subgraph.operators[place].kind}), since {cause}"
+        for place, cause in failures.items()
     )
-    return replace(subgraph, operators=tuple(operators))
-
-
-def _obstacle(subgraph: Subgraph) -> str | None:
-    """Return what keeps LiteRT from offering the model to a delegate at all."""
-    if tensor := misquantised(subgraph):
-        return f"LiteRT does not load it, since the scales of {tensor!r} do not match its quantised dimension"
-    if unsized := sized_by_data(subgraph):
-        return f"the size of {subgraph.labels[unsized[0]]!r} is known only when the model runs"
-    return None
+    return next(causes, None)

@@ -1,50 +1,54 @@
-"""The steps in order, and what the user should know about the result."""
+"""The steps in order."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
-from tensorplan._support.units import counted
-from tensorplan.device.profiles import generic_profile
-from tensorplan.graph import Graph, Subgraph
+from tensorplan.graph import Graph
 from tensorplan.graph.ids import OperatorId
 from tensorplan.problem.delegation import Delegation
 from tensorplan.problem.deployment import OtherMemory
-from tensorplan.problem.notices import Notice, no_effect
+from tensorplan.problem.notices import Finding, no_effect
 from tensorplan.problem.problem import Problem
 from tensorplan.targets import flex, model_notices
-from tensorplan.targets.gpu import WHOLE_GRAPH, kinds
+from tensorplan.targets.gpu import WHOLE_GRAPH, host, notices
 from tensorplan.targets.gpu.from_onnx import converted
 from tensorplan.targets.gpu.gpu_info import GpuInfo
-from tensorplan.targets.gpu.host import HostShare, host_share
 from tensorplan.targets.gpu.lowering import Lowering, lower
 from tensorplan.targets.gpu.memory import device_memory
 from tensorplan.targets.gpu.parse import parse
-from tensorplan.targets.gpu.partition import Partition, choose_partition
+from tensorplan.targets.gpu.partition import Partition, choose_partitions
 from tensorplan.targets.gpu.pools import group_by_pool, make_pool
 from tensorplan.targets.gpu.provenance import task_name, trace_tensors
-from tensorplan.targets.gpu.values import Node, RefusalError, ValueGraph
+from tensorplan.targets.gpu.rules import Rules
 from tensorplan.targets.interpreter.lowering import obstacles
-from tensorplan.targets.model_notices import incomplete
 from tensorplan.targets.options import TargetOptions
 
 _ALL_DELEGATED = no_effect("Planning the whole graph", "whole_graph", "all of it is on the GPU already")
 
 
-def to_problem(graph: Graph, options: TargetOptions) -> Problem:
-    gpu = GpuInfo(options.device or generic_profile(), options.precision, options.storage)
-    is_converted = not graph.is_tflite
+class _Planned(NamedTuple):
+    """One subgraph's tasks on the GPU."""
+
+    number: int
+    partition: Partition
+    operators: list[int]
+    lowering: Lowering
+
+
+def to_problem(graph: Graph, options: TargetOptions, rules: Rules) -> Problem:
+    gpu, is_converted = rules.gpu_for(options), not graph.is_tflite
     whole_graph = options[WHOLE_GRAPH] or is_converted
-    if is_converted:
-        partition = Partition(*converted(graph.main), unsupported={})
-        planned = partition.operators
-    else:
-        partition, values = delegate(graph.main)
-        planned = list(range(len(graph.main.operators))) if whole_graph else partition.operators
-    subgraph = partition.subgraph
-    if whole_graph:
-        values = parse(subgraph, planned, what_if=True)
-    estimate = _estimate_warning(values, subgraph) if is_converted else None
-    lowering = lower(values, subgraph, gpu)
-    groups = group_by_pool(lowering.usages, gpu)
+    partitions = {graph.entry: Partition(*converted(graph.main))} if is_converted else choose_partitions(graph, rules)
+    all_planned = list(_planned(partitions, gpu, rules, is_what_if=whole_graph and not is_converted))
+    main, partition = all_planned[0], partitions[graph.entry]
+    usages, names, operators = list(main.lowering.usages), list[str](), list[tuple[OperatorId, ...]]()
+    for number, own, _, lowering in all_planned:
+        if names:
+            usages += (usage.in_called(number, graph.subgraph_names[number], len(names)) for usage in lowering.usages)
+        names += (*(task_name(task, own.subgraph) for task in lowering.tasks), "outputs")
+        places = (*(sorted(set(task.operators)) for task in lowering.tasks), [])
+        operators += (tuple(OperatorId(number, place) for place in of_task) for of_task in places)
+    groups = group_by_pool(usages, gpu)
     delegation = Delegation(
         tuple(partition.operators),
         () if is_converted else partition.on_cpu,
@@ -52,98 +56,52 @@ def to_problem(graph: Graph, options: TargetOptions) -> Problem:
         whole_graph,
         gpu.precision,
         gpu.storage,
-        trace_tensors(subgraph, planned, lowering, groups),
+        trace_tensors(partition.subgraph, main.operators, main.lowering, groups),
         counts_cpu=not whole_graph and gpu.device.shares_host_memory,
+        runtime=rules.runtime,
     )
-    host = HostShare() if whole_graph else host_share(graph, partition, gpu.device)
+    on_cpu = host.HostShare() if whole_graph else host.host_share(graph, partitions, gpu.device)
     handovers = tuple(flex.handovers(graph.main))
     warnings = (
-        estimate or delegation.coverage,
-        *(_what_if_warnings(graph) if whole_graph else _assumptions(partition)),
+        notices.estimate(main.lowering, partition.subgraph) if is_converted else delegation.coverage,
+        *(notices.what_if(graph) if whole_graph else notices.assumptions(partition, rules)),
         *([_ALL_DELEGATED] if options[WHOLE_GRAPH] and not delegation.coverage else []),
-        *_lowering_warnings(subgraph, planned, lowering, gpu),
-        *host.notices,
-        *model_notices.model_warnings(graph, follows_calls=bool(host.parts)),
+        *notices.of_lowering(partition.subgraph, main.operators, main.lowering, gpu, rules),
+        *on_cpu.notices,
+        *model_notices.model_warnings(graph, follows_calls=bool(on_cpu.parts)),
     )
     return Problem(
-        tuple(make_pool(name, usages, gpu, graph) for name, usages in groups.items()),
-        task_names=(*(task_name(task, subgraph) for task in lowering.tasks), "outputs"),
+        tuple(make_pool(name, group, gpu, graph) for name, group in groups.items()),
+        task_names=tuple(names),
         beside=(
-            *device_memory(subgraph, planned, lowering, gpu.precision),
-            *host.parts,
+            *device_memory([(own.partition.subgraph, own.operators, own.lowering) for own in all_planned], gpu),
+            *on_cpu.parts,
             OtherMemory("weights as stored in the file", graph.stored_bytes, "exact"),
             *model_notices.flex_copies(handovers),
             *model_notices.unknown_memory(model_notices.unsized_names(graph) if whole_graph else ()),
             OtherMemory("kernels and driver", None, "unknown"),
-            *([OtherMemory("operators on the CPU", None, "unknown")] if delegation.on_cpu and not host.parts else []),
+            *([OtherMemory(host.NAME, None, "unknown")] if delegation.on_cpu and not on_cpu.parts else []),
         ),
         warnings=tuple(filter(None, warnings)),
         delegation=delegation,
         handovers=handovers,
-        obstacles=() if whole_graph else tuple(obstacles(graph)),
+        obstacles=() if whole_graph else tuple(obstacles(graph)) or tuple(_refusal(delegation)),
         certainty=model_notices.certainty_of(graph),
-        _task_operators=(*(_operators_of(task, graph) for task in lowering.tasks), ()),
+        _task_operators=tuple(operators),
     )
 
 
-def delegate(subgraph: Subgraph) -> tuple[Partition, ValueGraph]:
-    """Return what the delegate takes, and its graph.
-
-    Only parsing the partition shows whether the delegate can run it.
-    """
-    partition = choose_partition(subgraph)
-    try:
-        return partition, parse(partition.subgraph, partition.operators)
-    except RefusalError as error:
-        return partition.refused(str(error)), ValueGraph()
-
-
-def _operators_of(task: Node, graph: Graph) -> tuple[OperatorId, ...]:
-    return tuple(OperatorId(graph.entry, place) for place in sorted(set(task.operators)))
+def _planned(partitions: dict[int, Partition], gpu: GpuInfo, rules: Rules, *, is_what_if: bool) -> Iterator[_Planned]:
+    """Yield the entry, and then those of the subgraphs that it calls which have anything on the GPU."""
+    for rank, (number, partition) in enumerate(partitions.items()):
+        subgraph = partition.subgraph
+        operators = list(range(len(subgraph.operators))) if is_what_if else partition.operators
+        if rank == 0 or (operators and not is_what_if):
+            values = None if is_what_if else partition.values
+            values = values or parse(subgraph, operators, rules.parsers).graph
+            yield _Planned(number, partition, operators, lower(values, subgraph, gpu, rules))
 
 
-def _estimate_warning(values: ValueGraph, subgraph: Subgraph) -> Notice:
-    warning = "This is an estimate of the model once it is converted from ONNX, with all of it on the GPU."
-    if plain := [subgraph.operators[node.operators[0]].kind for node in values if node.kind == "OPAQUE"]:
-        warning += f" It takes {counted(len(plain), 'operator')}, such as {plain[0]}, as one plain task each."
-    return incomplete(warning)
-
-
-def _assumptions(partition: Partition) -> Iterator[Notice]:
-    operators = partition.subgraph.operators
-    customs = [operator.kind for operator in operators if operator.is_custom and operator.kind not in kinds.KNOWN]
-    if customs and partition.operators:
-        yield Notice(
-            f"Nothing is delegated unless the interpreter has kernels for custom operators, such as {customs[0]!r}."
-        )
-
-
-def _what_if_warnings(graph: Graph) -> Iterator[Notice]:
-    yield from model_notices.left_out(model_notices.unsized_names(graph))
-    main = graph.main
-    if any(len(tensor.shape) > 4 for tensor in main.tensors):
-        yield Notice(
-            "The GPU knows four dimensions. Tensors with more have the leading ones multiplied into the batch."
-        )
-
-
-def _lowering_warnings(subgraph: Subgraph, planned: list[int], lowering: Lowering, gpu: GpuInfo) -> Iterator[Notice]:
-    device = gpu.device.name
-    if gpu.precision != gpu.asked_precision:
-        cause = "is too inexact in fp16" if gpu.identity.is_powervr_ge8 else "lacks cl_khr_fp16"
-        yield Notice(f"{device} {cause}, so the delegate uses fp32.")
-    if moved := [usage for usage in lowering.usages if usage.value.fallback]:
-        yield Notice(
-            f"{counted(len(moved), 'tensor')} had to fall back to another storage type. For example, "
-            f"{moved[0].name!r} is {moved[0].layout.storage} and {moved[0].value.fallback}."
-        )
-    sources = (usage.value.source for usage in lowering.usages if usage.value.source is not None)
-    if scalar := next((subgraph.labels[index] for index in sources if not subgraph.tensors[index].shape), None):
-        yield Notice(f"Scalars, such as {scalar!r}, are planned as 1×1×1×1. The real delegate may refuse them.")
-    if lowering.uncertain:
-        yield incomplete(
-            f"The total is a lower bound: how {device} pads runtime weights, as those of operator "
-            f"{lowering.uncertain[0]}, is not known."
-        )
-    if any(subgraph.operators[place].kind == "LSTM" for place in planned):
-        yield incomplete("The tensors inside an LSTM are an estimate: they were not compared with the real delegate's.")
+def _refusal(delegation: Delegation) -> Iterator[Finding]:
+    if delegation.refusal:
+        yield Finding(f"Nothing would run on the GPU: {delegation.refusal}.")

@@ -1,22 +1,27 @@
 """Usage records by pool, and the plan that the delegate itself makes of each pool."""
 
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from heapq import heappop, heappush
+from itertools import accumulate, groupby, pairwise
 
 from tensorplan._support.errors import naming_tensors
+from tensorplan._support.progress import Monitor
 from tensorplan._support.units import counted
 from tensorplan.graph import Graph
 from tensorplan.graph.ids import TensorId
 from tensorplan.graph.tensor_info import TensorInfo
+from tensorplan.planning.planner import Planner
 from tensorplan.problem.bounds import positional_maxima
 from tensorplan.problem.layout import ELEMENT_BYTES, FLOAT_OF_PRECISION, Layout, Shape, StorageType
 from tensorplan.problem.plans import ObjectPlan, OffsetPlan, Plan, offsets_end_to_end
 from tensorplan.problem.pool import Pool, RuntimePlanner
 from tensorplan.problem.records import Records, block_alignment
+from tensorplan.strategies.options import SearchOptions
 from tensorplan.targets.gpu.gpu_info import GpuInfo
 from tensorplan.targets.gpu.lowering import ValueUsage
 
@@ -47,10 +52,13 @@ def make_pool(name: str, usages: Sequence[ValueUsage], gpu: GpuInfo, graph: Grap
     runtime: RuntimePlanner
     if name == _BUFFERS:
         is_trusted = gpu.trusts_images_in_sub_buffers or not any(layout.is_image for layout in layouts)
-        has_sub_buffers = is_trusted and device.opencl_version >= (1, 1)
+        has_sub_buffers = is_trusted and gpu.has_sub_buffers
         runtime = partial(_share_buffers, device.max_alloc_bytes if has_sub_buffers else None)
     else:
         runtime = partial(_share_textures, [usage.value.shape for usage in usages])
+    turns = [len(list(group)) for _, group in groupby(usages, key=lambda usage: usage.called)]
+    if len(turns) > 1 and not (name == _BUFFERS and gpu.has_sub_buffers):
+        runtime = partial(_share_in_turns, turns, None if name == _BUFFERS else [usage.value.shape for usage in usages])
     names = [usage.name for usage in usages]
     with naming_tensors(names):
         records = Records(
@@ -63,7 +71,11 @@ def make_pool(name: str, usages: Sequence[ValueUsage], gpu: GpuInfo, graph: Grap
             layouts=layouts,
         )
     return Pool(
-        name, records, tensors=tuple(_info(usage, graph) for usage in usages), runtime=runtime, pads_objects=False
+        name,
+        records,
+        tensors=tuple(_info(usage, graph) for usage in usages),
+        runtime=runtime,
+        pads_objects=False,
     )
 
 
@@ -72,8 +84,9 @@ def logical_bytes(usage: ValueUsage) -> int:
 
 
 def _info(usage: ValueUsage, graph: Graph) -> TensorInfo:
+    subgraph = graph.entry if usage.called is None else usage.called
     producer = usage.first if usage.value.producer else None
-    source = None if usage.value.source is None else TensorId(graph.entry, usage.value.source)
+    source = None if usage.value.source is None else TensorId(subgraph, usage.value.source)
     return TensorInfo(
         usage.value.shape,
         usage.layout.element,
@@ -111,6 +124,10 @@ def _share_textures(shapes: Sequence[Shape], records: Records, plan_with: Callab
 
     Upstream: AllocateStrongShapesTensors in cl/inference_context.cc.
     """
+    return ObjectPlan(records, _equal_objects(shapes, records), strategy="delegate/textures")
+
+
+def _equal_objects(shapes: Sequence[Shape], records: Records) -> list[int]:
     busy_until: dict[Shape, dict[int, int]] = defaultdict(dict)  # by shape and object
     ends: dict[Shape, list[tuple[int, int]]] = defaultdict(list)  # the same as heaps, with outdated entries
     object_ids, object_count = [], 0
@@ -124,4 +141,36 @@ def _share_textures(shapes: Sequence[Shape], records: Records, plan_with: Callab
         objects[chosen] = last
         heappush(soonest, (last, chosen))
         object_ids.append(chosen)
-    return ObjectPlan(records, object_ids, strategy="delegate/textures")
+    return object_ids
+
+
+def _share_in_turns(
+    counts: Sequence[int], shapes: Sequence[Shape] | None, records: Records, plan_with: Callable[[str], Plan]
+) -> Plan:
+    """Plan subgraphs of so many records one by one. Each takes the smallest objects of the earlier ones that will do.
+
+    Buffers have no `shapes`. Upstream: AllocateMemory in ML Drift's webgpu/memory_manager.cc.
+    """
+    made, object_ids = list[tuple[int, ...]](), list[int]()  # each object's bytes, and a texture's shape
+    for start, stop in pairwise(accumulate(counts, initial=0)):
+        own = Records(records.nbytes[start:stop], records.first[start:stop], records.last[start:stop])
+        own_ids = _equal_objects(shapes[start:stop], own) if shapes else _best_objects(own)
+        needs: dict[int, tuple[int, ...]] = {}
+        for record, own_id in enumerate(own_ids, start):
+            need = int(records.nbytes[record]), *(shapes[record] if shapes else ())
+            needs[own_id] = max(needs.get(own_id, need), need)
+        free, chosen = sorted(range(len(made)), key=lambda number: made[number][0]), {}
+        for own_id, need in sorted(needs.items()):
+            chosen[own_id] = next((number for number in free if all(map(operator.ge, made[number], need))), len(made))
+            if chosen[own_id] == len(made):
+                made.append(need)
+            else:
+                free.remove(chosen[own_id])
+        object_ids += (chosen[own_id] for own_id in own_ids)
+    return ObjectPlan(records, object_ids, strategy="delegate/textures" if shapes else "delegate/separate")
+
+
+def _best_objects(records: Records) -> list[int]:
+    plan = Planner(records, SearchOptions(None, 0, 1, Monitor())).run("objects/greedy-best", must_finish=True).plan
+    assert isinstance(plan, ObjectPlan)
+    return list(map(int, plan.object_ids))

@@ -50,7 +50,12 @@ def trace_tensors(
 
 
 def _records(pools: Mapping[str, Sequence[ValueUsage]]) -> Iterator[tuple[str, int, ValueUsage]]:
-    return ((pool, record, usage) for pool, usages in pools.items() for record, usage in enumerate(usages))
+    return (
+        (pool, record, usage)
+        for pool, usages in pools.items()
+        for record, usage in enumerate(usages)
+        if usage.called is None
+    )
 
 
 def _allocated(usage: ValueUsage, subgraph: Subgraph, pool: str, record: int) -> TensorFate:

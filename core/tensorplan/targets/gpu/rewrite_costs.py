@@ -7,7 +7,7 @@ from tensorplan.problem.delegation import Delegation
 from tensorplan.problem.layout import ELEMENT_BYTES, FLOAT_OF_PRECISION, Layout, Shape, StorageType
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.targets.gpu import kinds
-from tensorplan.targets.gpu.partition import fp16_expanders
+from tensorplan.targets.gpu.half_weights import fp16_expanders
 
 _LINKED = kinds.UNARY | kinds.RELUS | kinds.BINARY | {"HARD_SWISH", "PRELU"}
 

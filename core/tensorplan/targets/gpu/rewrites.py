@@ -4,7 +4,7 @@ Unlike the delegate's, no rule here removes a value that the model declares as a
 common/transformations.
 """
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -12,18 +12,20 @@ from tensorplan.problem.layout import PIXEL_CHANNELS, Shape
 from tensorplan.targets.gpu import kinds
 from tensorplan.targets.gpu.values import Node, Operand, Padding, ValueGraph, ValueKind, Window
 
+Rule = Callable[[ValueGraph, Node], bool]
+
 _WITH_WEIGHTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "TRANSPOSE_CONV")
 _NO_PADDING = Shape(0, 0, 0, 0)
 
 
-def rewrite(graph: ValueGraph) -> None:
-    """Apply the rules in the delegate's order.
+def rewrite(graph: ValueGraph, rules: Iterable[Rule]) -> None:
+    """Apply the rules in order.
 
     Upstream: ApplyGeneralTransformations in model_transformations.cc, and then RunGraphTransformsForGpuModel in
     common/gpu_model.cc.
     """
     _round_quantised_values(graph)
-    for rule in _RULES:
+    for rule in rules:
         while sum(rule(graph, node) for node in graph):
             pass
 
@@ -45,7 +47,7 @@ def _round_quantised_values(graph: ValueGraph) -> None:
             graph.append(rounding)
 
 
-def _follower(node: Node) -> Node | None:
+def follower_of(node: Node) -> Node | None:
     """Return the one node that reads this one's outputs, if it reads nothing else."""
     readers = {reader for value in node.outputs for reader in value.readers}
     if len(readers) != 1:
@@ -55,7 +57,7 @@ def _follower(node: Node) -> Node | None:
     return reader if is_private else None
 
 
-def _absorb_follower(graph: ValueGraph, node: Node, follower: Node) -> bool:
+def absorb_follower(graph: ValueGraph, node: Node, follower: Node) -> bool:
     unread = [value for value in node.outputs if not value.readers]
     graph.merge(node, follower, inputs=node.inputs, outputs=unread + follower.outputs)
     return True
@@ -80,10 +82,10 @@ def _has_constant_weights(node: Node, among: Container[str] = _WITH_WEIGHTS) -> 
 
 def _drop_resize_to_same_shape(graph: ValueGraph, node: Node) -> bool:
     """Upstream: NewRemoveDegenerateUpsampling in remove_noop.cc."""
-    resize = _follower(node)
+    resize = follower_of(node)
     if resize is None or resize.kind not in kinds.RESIZES or not _keeps_shape(resize):
         return False
-    return _absorb_follower(graph, node, resize)
+    return absorb_follower(graph, node, resize)
 
 
 def _drop_join_of_one_node(kind: str, graph: ValueGraph, node: Node) -> bool:
@@ -91,13 +93,13 @@ def _drop_join_of_one_node(kind: str, graph: ValueGraph, node: Node) -> bool:
 
     Upstream: NewRemoveSingleInputAdd and NewRemoveSingleInputConcat in remove_noop.cc.
     """
-    join = _follower(node)
+    join = follower_of(node)
     if join is None or join.kind != kind or join.constant:
         return False
-    return _absorb_follower(graph, node, join)
+    return absorb_follower(graph, node, join)
 
 
-def _drop_reshape_to_same_shape(graph: ValueGraph, node: Node) -> bool:
+def drop_reshape_to_same_shape(graph: ValueGraph, node: Node) -> bool:
     """Upstream: RemoveIdentityReshape in remove_noop.cc. Any other RESHAPE is a real copy."""
     return node.kind == "RESHAPE" and _keeps_shape(node) and not node.outputs[0].is_output and _bypass(graph, node)
 
@@ -148,7 +150,7 @@ def _convolving_one_pixel_is_fully_connected(graph: ValueGraph, node: Node) -> b
     return True
 
 
-def _fold_densified_weights(graph: ValueGraph, node: Node) -> bool:
+def fold_densified_weights(graph: ValueGraph, node: Node) -> bool:
     """Upstream: MergeDensify in merge_densify.cc."""
     if node.kind not in ("CONV_2D", "DEPTHWISE_CONV_2D") or len(node.inputs) != 2:
         return False
@@ -162,7 +164,7 @@ def _fold_padding_into_window(graph: ValueGraph, node: Node) -> bool:
     """Upstream: MergePaddingWith2DOperation in merge_padding_with.cc."""
     if node.padding is None or any(amount.b or amount.c for amount in node.padding):
         return False
-    windowed = _follower(node)
+    windowed = follower_of(node)
     if windowed is None or windowed.kind not in {*kinds.POOLS, "CONV_2D", "DEPTHWISE_CONV_2D"}:
         return False
     if any(map(any, node.padding)):
@@ -172,13 +174,13 @@ def _fold_padding_into_window(graph: ValueGraph, node: Node) -> bool:
 
 def _fold_next_vector_into_weights(kind: str, graph: ValueGraph, node: Node) -> bool:
     """Upstream: MergeConvolutionWithMul in fuse_mul_to_conv.cc, and MergeConvolutionWithAdd in fuse_add_to_conv.cc."""
-    follower = _follower(node) if _has_constant_weights(node) else None
-    return follower is not None and _is_by_vector(follower, kind) and _absorb_follower(graph, node, follower)
+    follower = follower_of(node) if _has_constant_weights(node) else None
+    return follower is not None and _is_by_vector(follower, kind) and absorb_follower(graph, node, follower)
 
 
 def _fold_added_vector_into_next_bias(graph: ValueGraph, node: Node) -> bool:
     """Upstream: MergeAddWithConvolution in fuse_add_to_conv.cc."""
-    follower = _follower(node) if _is_by_vector(node, "ADD") else None
+    follower = follower_of(node) if _is_by_vector(node, "ADD") else None
     if follower is None or not _has_constant_weights(follower, ["CONV_2D"]):
         return False
     return follower.window.groups == 1 and not follower.window.is_padded and _yield_to_follower(graph, node, follower)
@@ -186,7 +188,7 @@ def _fold_added_vector_into_next_bias(graph: ValueGraph, node: Node) -> bool:
 
 def _fold_factor_into_next_weights(graph: ValueGraph, node: Node) -> bool:
     """Upstream: MergeMulWithConvolution in fuse_mul_to_conv.cc."""
-    follower = _follower(node) if _is_by_vector(node, "MUL") else None
+    follower = follower_of(node) if _is_by_vector(node, "MUL") else None
     return follower is not None and _has_constant_weights(follower) and _yield_to_follower(graph, node, follower)
 
 
@@ -212,15 +214,15 @@ def _pooling_everything_is_a_mean(graph: ValueGraph, node: Node) -> bool:
 
 
 # In the delegate's order. Each is repeated until it finds nothing.
-_RULES: tuple[Callable[[ValueGraph, Node], bool], ...] = (
+RULES: tuple[Rule, ...] = (
     _drop_resize_to_same_shape,
     partial(_drop_join_of_one_node, "ADD"),
     partial(_drop_join_of_one_node, "CONCATENATION"),
-    _drop_reshape_to_same_shape,
+    drop_reshape_to_same_shape,
     _drop_slice_of_everything,
     _joining_zeros_is_padding,
     _convolving_one_pixel_is_fully_connected,
-    _fold_densified_weights,
+    fold_densified_weights,
     _fold_padding_into_window,
     partial(_fold_next_vector_into_weights, "MUL"),
     partial(_fold_next_vector_into_weights, "ADD"),

@@ -145,11 +145,11 @@ class ValueGraph:
         self.rewire(node, inputs, outputs)
 
     def link(self, node: Node, reader: Node) -> None:
-        """Merge the reader of a node's only output into it. The node's inputs, which can be many, stay connected."""
+        """Merge the reader of a node's first output into it. The node's inputs, which can be many, stay connected."""
         self.remove(reader)
         node.take_operators(reader)
         node.inputs += reader.inputs[1:]
-        node.outputs[0].producer, node.outputs = None, reader.outputs
+        node.outputs[0].producer, node.outputs = None, reader.outputs + node.outputs[1:]
         for value in reader.inputs[1:]:
             value.readers.append(node)
         for value in node.outputs:

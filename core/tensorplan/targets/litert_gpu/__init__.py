@@ -22,3 +22,4 @@ class LitertGpuTarget(GpuTarget):
     place = "A phone's GPU, with CompiledModel"
     runtime = "CompiledModel"
     default_precision = "fp16"
+    _backend = "tensorplan.targets.litert_gpu.backend:LitertGpuBackend"

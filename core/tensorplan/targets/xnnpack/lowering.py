@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from tensorplan.graph import Graph, Role
 from tensorplan.graph.calls import reachable
 from tensorplan.graph.operators import weight_expanders
 from tensorplan.problem.bounds import peak_breadth
-from tensorplan.problem.deployment import OtherMemory, counted_part
+from tensorplan.problem.deployment import OtherMemory, counted_bytes, counted_part
+from tensorplan.problem.notices import Finding
+from tensorplan.problem.pool import Pool
 from tensorplan.problem.problem import Problem
 from tensorplan.runtimes.runtime import Litert
 from tensorplan.targets.interpreter import lowering
@@ -34,7 +37,35 @@ class XnnpackBackend(InterpreterBackend):
         return _to_problem(graph, Setup.of(options))
 
 
+class Estimate(NamedTuple):
+    nbytes: int
+    error: tuple[int, int]  # how much less or more it could be
+    refusals: tuple[Finding, ...]
+
+
+class _Lowered(NamedTuple):
+    arenas: list[Arena]
+    workspace: list[Pool]  # one, or none
+    workspace_bytes: int
+    kept: list[OtherMemory]
+    while_loading: int  # beyond what it takes while running
+
+
+def estimate(graph: Graph) -> Estimate:
+    """Return what the model's tensors and operators take on a phone, with no strategy run."""
+    arenas, _, workspace_bytes, kept, loading = _lowered(graph, Setup())
+    beside = [*lowering.held_beside(graph, arenas), *kept]
+    nbytes = sum(arena.stock_bytes for arena in arenas) + workspace_bytes + counted_bytes(beside) + max(loading, 0)
+    return Estimate(nbytes, (sum(part.error[0] for part in beside), 0), tuple(lowering.refusals(graph, arenas)))
+
+
 def _to_problem(graph: Graph, setup: Setup) -> Problem:
+    arenas, workspace, workspace_bytes, kept, loading = _lowered(graph, setup)
+    problem = lowering.to_problem(graph, arenas, kept, workspace_bytes, loading)
+    return replace(problem, pools=(*workspace, *problem.pools), certainty="estimated")
+
+
+def _lowered(graph: Graph, setup: Setup) -> _Lowered:
     arenas = [Arena(graph, number, setup, delegated_operators(graph.subgraphs[number])) for number in reachable(graph)]
     tensors = []
     for arena, first_task in zip(arenas, lowering.first_tasks(arenas), strict=True):
@@ -42,9 +73,7 @@ def _to_problem(graph: Graph, setup: Setup) -> Problem:
         tensors += [tensor for group in arena.groups for tensor in group_tensors(graph, arena.number, group, tasks)]
     workspace = [workspace_pool(tensors)] if tensors else []
     workspace_bytes, kept = sum(peak_breadth(pool.records) for pool in workspace), list(_kept(graph, arenas))
-    loading = _expanded_bytes(graph, arenas) - workspace_bytes
-    problem = lowering.to_problem(graph, arenas, kept, workspace_bytes, loading)
-    return replace(problem, pools=(*workspace, *problem.pools), certainty="estimated")
+    return _Lowered(arenas, workspace, workspace_bytes, kept, _expanded_bytes(graph, arenas) - workspace_bytes)
 
 
 def _expanded_bytes(graph: Graph, arenas: Sequence[Arena]) -> int:

@@ -5,9 +5,10 @@ import pytest
 import tensorplan as tp
 from model_files import read_tflite
 from shared_data import SHARED, read_json
+from tensorplan.targets.gpu.delegate import DELEGATE
 from tensorplan.targets.gpu.gpu_info import GpuInfo
 from tensorplan.targets.gpu.lowering import lower
-from tensorplan.targets.gpu.pipeline import delegate
+from tensorplan.targets.gpu.partition import choose_partitions
 
 pytestmark = pytest.mark.shared
 
@@ -25,14 +26,15 @@ def test_there_are_200_cases():
 
 @pytest.mark.parametrize("model", MODELS)
 def test_tasks_and_records(model):
-    subgraph = read_tflite(SHARED / "corpus/tflite" / model).main
+    graph = read_tflite(SHARED / "corpus/tflite" / model)
     for case in (case for case in CASES if case["model"] == model and case["delegated"] != "none"):
-        golden, (partition, values) = case.get("partition", case), delegate(subgraph)
-        lowering = lower(values, partition.subgraph, GpuInfo(tp.find_device(case["device"]), case["precision"]))
+        golden, partition = case.get("partition", case), choose_partitions(graph, DELEGATE)[0]
+        gpu = GpuInfo(tp.find_device(case["device"]), case["precision"])
+        lowering = lower(partition.values, partition.subgraph, gpu, DELEGATE)
         assert [[ids(task.inputs), ids(task.outputs)] for task in lowering.tasks] == [t[1:] for t in golden["tasks"]]
         assert [
             [value.id, value.source, list(value.shape), layout.storage.name, layout.element, layout.nbytes, first, last]
-            for value, _, layout, first, last, _ in lowering.usages
+            for value, _, layout, first, last, *_ in lowering.usages
         ] == golden["records"]
         assert ids(each.value for each in lowering.usages if each.value.is_input) == golden["inputs"]
         assert ids(each.value for each in lowering.usages if each.value.is_output) == golden["outputs"]

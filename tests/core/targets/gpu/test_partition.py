@@ -75,8 +75,8 @@ def test_one_operator_can_make_the_delegate_take_nothing(tmp_path, kind, inputs,
     assert cause in problem.delegation.refusal
     assert (comparison.total, comparison.runtime_total) == (0, None)
     assert [part.name for part in comparison.parts] == ["operators on the CPU"]
-    assert tp.compare(problem, budget=1).verdict == "does-not-fit"
-    assert tp.verify(comparison).verdict == "unknown"
+    assert tp.compare(problem, budget=1).verdict == "cannot-run"
+    assert tp.verify(comparison).verdict == "cannot-run"
     what_if = net.load(whole_graph=True)
     assert "what-if" in what_if.warnings[0]
     assert what_if.task_names[0].startswith(f"{kind} #0")
