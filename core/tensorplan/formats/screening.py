@@ -13,10 +13,6 @@ MAX_MODEL_BYTES = 2**40  # models are mapped, so their size costs nothing
 MAX_TEXT_BYTES = 2**31
 MAX_UNPACKED_BYTES = 2**30  # what a zip, a gzip or a C file may put in memory
 
-_EXECUTORCH = (
-    "an ExecuTorch program, which keeps no lifetimes. Where you export it, call generate_memory_trace from "
-    "executorch.util.activation_memory_profiler with enable_memory_offsets=True, and open that .json"
-)
 _KERAS = "a Keras model or checkpoint. Convert the model with tf.lite.TFLiteConverter, and open the .tflite file"
 _PYTORCH = (
     "a PyTorch checkpoint or program. Export the model with torch.onnx.export, or run it under torch.profiler with "
@@ -34,7 +30,8 @@ _BY_CONTENT = {
     rb"(?i)\s*<(!doctype )?html": "a saved web page. Download the file itself, from the page's raw or download link",
     rb"\s*version https://git-lfs": "a Git LFS pointer. Fetch the file itself with `git lfs pull`",
     rb"\xff\xfe|\xfe\xff": 'UTF-16 text. Save it as UTF-8 ("CSV UTF-8" in Excel)',
-    rb"..\0\0ET\d\d": _EXECUTORCH,
+    rb"...\0FT\d\d": "a .ptd file, which has an ExecuTorch program's weights but no graph. Open the .pte file",
+    rb"...\0BP\d\d": "a bundled ExecuTorch program, with its test cases. Open the .pte file that it was made from",
     rb"\x89HDF\r\n": _KERAS,
     rb"\x80\x02\x8a\x0al\xfc\x9cF": _PYTORCH,
     rb"\x80[\x02-\x05][\x95}\](c]": _PICKLE,
@@ -43,7 +40,6 @@ _BY_CONTENT = {
     rb"..\0\0ORTM": _ORIGINAL.format("a model in onnxruntime's own format"),
 }
 _BY_SUFFIX = {
-    (".pte",): _EXECUTORCH,
     (".keras", ".h5", ".hdf5"): _KERAS,
     (".pt", ".pth", ".pt2", ".ptl"): _PYTORCH,
     (".pkl", ".pickle"): _PICKLE,
@@ -60,6 +56,10 @@ def is_tflite(start: bytes) -> bool:
     return start[4:8] == b"TFL3"
 
 
+def _is_pte(start: bytes) -> bool:
+    return re.match(rb"...\0ET\d\d", start, re.DOTALL) is not None
+
+
 def is_zip(start: bytes) -> bool:
     """MediaPipe puts some zeros first, to align the entries."""
     return start.lstrip(b"\0").startswith(b"PK\3\4")
@@ -74,6 +74,7 @@ def screen_file(path: Path, most_bytes: int, *, may_be_zip: bool = False) -> Non
     require_size(path.stat().st_size, most_bytes)
     start = _start_of(path)
     screen_start(start)
+    _refuse_renamed_pte(path, start)
     if is_zip(start) and not may_be_zip:
         _screen_zip(path)
         raise InputError("this is a zip. If it holds models, end its name in .zip. Save a spreadsheet as CSV.")
@@ -96,6 +97,7 @@ def refuse_other_format(path: Path) -> None:
     """Raise if a file whose suffix has no reader is of a known kind."""
     if path.is_file():
         screen_start(start := _start_of(path))
+        _refuse_renamed_pte(path, start)
         if is_tflite(start):
             raise InputError("this is a TFLite model under another name. End its name in .tflite.")
         _screen_zip(path)
@@ -104,6 +106,11 @@ def refuse_other_format(path: Path) -> None:
     for suffixes, what in _BY_SUFFIX.items():
         if path.suffix.lower() in suffixes and path.stat():
             raise InputError(f"by its name, this is {what}.")
+
+
+def _refuse_renamed_pte(path: Path, start: bytes) -> None:
+    if _is_pte(start) and path.suffix.lower() != ".pte":
+        raise InputError("this is an ExecuTorch program under another name. End its name in .pte.")
 
 
 def _screen_zip(path: Path) -> None:

@@ -13,7 +13,8 @@ import numpy as np
 
 from tensorplan._support.errors import naming_tensors
 from tensorplan.formats.json_values import as_text, whole_number
-from tensorplan.problem.notices import Notice
+from tensorplan.problem.deployment import OtherMemory
+from tensorplan.problem.notices import Notice, Topic
 from tensorplan.problem.plans import DEFAULT_POOL, OffsetPlan
 from tensorplan.problem.pool import Pool
 from tensorplan.problem.problem import Problem
@@ -24,6 +25,12 @@ _ALIGNMENT = 16  # the default of ExecuTorch's planner
 _IN_PLACE = re.compile(r"\w(?:\.|::)\w*[^\W_]_\b")  # such as aten.relu_.default
 _NO_OFFSETS = (
     "The trace has no offsets, so ExecuTorch's own plan is not compared. Write it with enable_memory_offsets=True."
+)
+_CALL_OF_A_DELEGATE = "executorch_call_delegate"
+_DELEGATED = Notice(
+    "The trace leaves out what its delegates allocate, which can be many times the arenas. Open the .pte file, so "
+    "that it can be measured.",
+    topic=Topic.MISSING,
 )
 
 
@@ -42,6 +49,7 @@ def is_allocation(event: dict[str, Any]) -> bool:
 
 def read_trace(entries: dict[int, dict[str, Any]]) -> Problem:
     events = [_event(each, f"event {number}") for number, each in entries.items() if is_allocation(each)]
+    is_delegated = any(event.operator == _CALL_OF_A_DELEGATE for event in events)
     has_offsets = not _is_running_sum(events)
     # The outputs of one node share its name, so they differ only in their offset, or else in their order.
     tensors, in_step = defaultdict(list), Counter[tuple[object, ...]]()
@@ -58,7 +66,8 @@ def read_trace(entries: dict[int, dict[str, Any]]) -> Problem:
             for memory, lives in sorted(memories.items())
         ),
         lifetimes="inclusive: a tensor is alive in each step that lists it",
-        warnings=() if has_offsets else (Notice(_NO_OFFSETS),),
+        beside=(OtherMemory("delegates' memory", None, "unknown"),) if is_delegated else (),
+        warnings=(*([] if has_offsets else [Notice(_NO_OFFSETS)]), *([_DELEGATED] if is_delegated else [])),
     )
 
 
