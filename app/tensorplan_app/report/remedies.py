@@ -13,6 +13,8 @@ from tensorplan_app.report import wording
 from tensorplan_app.report.tables import Column, Table, exact_and_rounded
 
 _TIME_LIMIT = tp.DEFAULT_TIME_LIMIT / 3  # for each search
+_LEAST_MEASURED_GAIN = 0.05
+_SAME_TIME = 0.15  # the noise in timing one inference
 
 
 class Remedy(NamedTuple):
@@ -24,6 +26,8 @@ class Remedy(NamedTuple):
     fits: bool | None
     settings: Mapping[str, Any] = MappingProxyType({})  # that apply it; none if it takes a command
     fit: tp.Fit | None = None  # the rewrite that the figure is of
+    code: str = ""  # that applies it in the application
+    time_ratio: float | None = None  # of an inference to what it takes now, if both were measured
 
 
 class _Variant(NamedTuple):
@@ -31,6 +35,7 @@ class _Variant(NamedTuple):
     title: str
     option: str
     settings: Mapping[str, Any]
+    code: str = ""
 
 
 _OVERLAP = _Variant("overlap", "Overlap", "--overlap", {"overlap": True})
@@ -83,7 +88,14 @@ def remedy_table(found: Sequence[Remedy]) -> Table:
         *exact_and_rounded([remedy.needed for remedy in found]),
         Column("", [{True: "fits", False: "does not fit", None: ""}[remedy.fits] for remedy in found]),
     ]
+    if any(remedy.time_ratio for remedy in found):
+        columns.insert(-1, Column("Time", [time_cost(remedy) for remedy in found]))
     return Table("Remedies", columns)
+
+
+def time_cost(remedy: Remedy) -> str:
+    ratio = remedy.time_ratio
+    return "" if ratio is None else "about the same" if abs(ratio - 1) < _SAME_TIME else f"{ratio:.1f} times"
 
 
 def _exporting(comparison: tp.Comparison) -> Iterator[Remedy]:
@@ -98,12 +110,11 @@ def _exporting(comparison: tp.Comparison) -> Iterator[Remedy]:
 
 
 def _rewriting(comparison: tp.Comparison, settings: Settings, cancel: Event | None) -> Iterator[Remedy]:
-    """Yield what `fit` reaches. An ONNX model can only be reordered, which is quick enough to try unasked."""
+    """Yield what `fit` reaches. That takes a while, so it is tried only for a model that does not fit."""
     problem = comparison.problem
     if problem.source is None or problem.outline is None or not problem.pools:
         return
-    is_onnx = problem.model_suffix == ".onnx"
-    if comparison.verdict != "does-not-fit" and (comparison.fits or not is_onnx):
+    if comparison.verdict != "does-not-fit":
         return
     weights = sum(part.nbytes or 0 for part in comparison.parts if part.weights)
     if comparison.budget is not None and weights > comparison.budget:
@@ -139,7 +150,14 @@ def _variants(comparison: tp.Comparison, settings: Settings) -> list[_Variant]:
     if problem.delegation and problem.delegation.precision == "fp16":
         variants.remove(_FP16)
     heeded = (variant for variant in variants if base.model_target.options.issuperset(variant.settings))
-    return [variant for variant in heeded if base.changed(**variant.settings) != base]
+    tunings = _tunings(base) if comparison.inference_seconds else ()  # an estimate could not tell what they gain
+    return [variant for variant in (*heeded, *tunings) if base.changed(**variant.settings) != base]
+
+
+def _tunings(settings: Settings) -> Iterator[_Variant]:
+    for name, title, options, code in settings.model_target.tunings:
+        flags = " ".join(f"--runtime-option {key}={value}" for key, value in options.items())
+        yield _Variant(name, title, flags, {"runtime_options": {**settings.runtime_options, **options}}, code)
 
 
 def _other_settings(
@@ -149,6 +167,9 @@ def _other_settings(
     assert problem.source is not None
     other = changed.compare(changed.load(problem.source, cancel), cancel=cancel)
     now = tp.judge(comparison, as_is=False).needed
-    if other.verdict != "cannot-run" and other.needed < now:
-        name, title, option, changes = variant
-        yield Remedy(name, title, option, other.needed, comparison.needed - other.needed, other.fits, changes)
+    least_gain = _LEAST_MEASURED_GAIN * now if variant.code else 0
+    if other.verdict != "cannot-run" and other.needed < now - least_gain:
+        name, title, option, changes, code = variant
+        before, after = comparison.inference_seconds, other.inference_seconds
+        ratio, saving = after / before if before and after else None, comparison.needed - other.needed
+        yield Remedy(name, title, option, other.needed, saving, other.fits, changes, code=code, time_ratio=ratio)

@@ -26,7 +26,8 @@ _SMALLEST = 6  # of the combinations with the least estimated memory, since esti
 _ALONG_THE_CURVE = 4
 _MOST_FINALS = 3
 _NEAR, _TIED = 1.15, 1.05
-_FACTORS = (1.03, 1.15, 1.4, 2, 3)  # of the least estimated peak
+_FACTORS = (1.01, 1.25, 1.8, 3)  # of the least estimated peak
+_REFINEMENTS = (0.5, 0.25)
 _MOST_OPERATORS_TO_SPLIT = 5_000
 
 
@@ -166,7 +167,10 @@ class Chooser:
         if self._is_done(full_curve) or not allowed:
             return search
         if variant.costs.grows_in_steps:
-            for combination in _by_factors(frontier, search.peak):
+            # Such a runtime also keeps more than is alive, so finer stripes can pay where the estimate sees no gain.
+            finest, *others = _by_factors(frontier, search.peak)
+            refined = (search.refined(others[0], share) for share in _REFINEMENTS)
+            for combination in filter(is_allowed, (finest, *others, *refined)):
                 self._planned(combination, variant)
             return search
         smallest = sorted(allowed, key=lambda option: option.change)

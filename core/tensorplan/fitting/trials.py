@@ -72,7 +72,7 @@ class Trials:
     @cached_property
     def _labelled(self) -> Graph:
         """Converters' names run to kilobytes. Labels are short enough for every stripe to repeat them in flash."""
-        return with_labels_as_names(self.model.graph) if self.format.adds_operators else self.model.graph
+        return with_labels_as_names(self.model.graph) if self.model.graph.is_tflite else self.model.graph
 
     @cached_property
     def untouched(self) -> Candidate:

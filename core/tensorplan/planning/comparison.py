@@ -148,6 +148,11 @@ class Comparison:
         return as_is.needed if as_is else None
 
     @property
+    def inference_seconds(self) -> float | None:
+        """The time of one inference on this machine, if the target's runtime was timed while it was measured."""
+        return self.deployment.seconds
+
+    @property
     def headroom(self) -> int | None:
         """What is left of the budget or of the device's memory, whichever is less. Negative if it is too little."""
         memory = self.device.global_bytes if self.device else None

@@ -123,9 +123,13 @@ class SplitSearch:
         """Yield it with ever finer stripes. Those leave room for a runtime's planner that wastes some."""
         earlier = combination
         for step in range(1, _FINER_STEPS):
-            found = self._combined(tuple(finer(self._estimator, split, _FINER**step) for split in combination.splits))
+            found = self.refined(combination, _FINER**step)
             if found[:2] != earlier[:2]:
                 yield (earlier := found)
+
+    def refined(self, combination: Combination, share: float) -> Combination:
+        """Return it with about this share of the rows in each stripe."""
+        return self._combined(tuple(finer(self._estimator, split, share) for split in combination.splits))
 
     def _combined(self, path: tuple[Split, ...]) -> Combination:
         fixed, work = sum(split.footprint.fixed for split in path), sum(split.footprint.work for split in path)
