@@ -108,6 +108,7 @@ _TIME_LIMIT_HELP = (
 )
 _INPUT_HELP = "An input's shape, such as image=1x3x640x640. May be repeated."
 _DIM_HELP = "A named dimension, for every input that has it, such as batch_size=1. May be repeated."
+_SAMPLE_HELP = "Real inputs by name, from numpy.savez. They settle open shapes, and sizes that depend on data."
 _AS_IS_HELP = "Judge the file unchanged, with the stock runtime's plan or the one that it carries."
 _PRECISION_HELP = "For a GPU, and for records of extents or shapes. Default: fp32, but fp16 for litert-gpu."
 _STORAGE_HELP = f"One of {', '.join(tp.StorageType)}. Default: the runtime's choice for the device."
@@ -119,6 +120,7 @@ _SETTINGS = {
     "storage": Annotated[tp.StorageType | None, _input(metavar="TYPE", case_sensitive=False, help=_STORAGE_HELP)],
     "inputs": Annotated[list[str] | None, _input("--input", metavar="NAME=SHAPE", help=_INPUT_HELP)],
     "dim": Annotated[list[str] | None, _input(metavar="NAME=VALUE", help=_DIM_HELP)],
+    "sample": Annotated[Path | None, _input(metavar="FILE.npz", help=_SAMPLE_HELP)],
     "subgraph": Annotated[str | None, _input(metavar="NAME", help="The signature or subgraph to plan.")],
     "member": Annotated[str | None, _input(metavar="NAME", help="The model of a bundle, or the array of a C file.")],
     "alignment": Annotated[

@@ -116,7 +116,7 @@ def _rewriting(comparison: tp.Comparison, settings: Settings, cancel: Event | No
         return
     if comparison.verdict != "does-not-fit":
         return
-    weights = sum(part.nbytes or 0 for part in comparison.parts if part.weights)
+    weights = sum(part.nbytes or 0 for part in comparison.parts if part.weights or part.kind == "state")
     if comparison.budget is not None and weights > comparison.budget:
         return
     trying = _for_trying(comparison, settings)

@@ -14,6 +14,19 @@ def tone_of(verdict: str | None) -> Tone:
 
 def headline(comparison: tp.Comparison, exported: str | None = None) -> tuple[str, Tone]:
     """`exported` names the written file, if the sentence is about that."""
+    sentence, tone = _headline(comparison, exported)
+    return sentence + ("" if comparison.verdict == "cannot-run" else _scope(comparison.problem)), tone
+
+
+def _scope(problem: tp.Problem) -> str:
+    """With no runtime named, a model's figure is of its tensors alone. A runtime can take three times as much."""
+    if problem.model_suffix != ".onnx" or problem.target != tp.find_target().name:
+        return ""
+    own = next(target for target in tp.TARGETS.values() if target.formats == (problem.model_suffix,))
+    return f", for its tensors alone: the {own.name} target counts all that its runtime takes"
+
+
+def _headline(comparison: tp.Comparison, exported: str | None) -> tuple[str, Tone]:
     subject, verdict = exported or _subject(comparison.problem), comparison.verdict
     limits = [] if comparison.budget is None else [f"in {tp.format_bytes(comparison.budget)}"]
     where = " ".join(limits + ([f"on {comparison.device.name}"] if comparison.device else []))

@@ -67,6 +67,8 @@ class Trials:
         return self.loader.target.measures_rewrites and self.adds_operators
 
     def costs(self, graph: Graph) -> RewriteCosts:
+        if self.model.suffix in self.loader.target.converts:  # the target's own are those of another graph
+            return RewriteCosts(graph.main)
         return self.loader.backend.rewrite_costs(self._problem(replace(self.model, graph=graph, is_draft=True)), graph)
 
     @cached_property

@@ -43,7 +43,7 @@ class OnnxruntimeSession(Session):
             self._path = self._run.model.path
         else:
             self._path.write_bytes(as_bytes(self._run.model))
-        if self._run.options.get("external_prepacked_weights"):
+        if self._run.options.get("prepacked_weights"):
             options = self._saving(self._options())
             options.add_session_config_entry("session.save_external_prepacked_constant_initializers", "1")
             ort.InferenceSession(self._path, options, ["CPUExecutionProvider"])

@@ -1,16 +1,19 @@
 """What the library asks of the `micro` target."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from tensorplan._support.progress import Monitor
 from tensorplan.graph import Graph
+from tensorplan.graph.model import Model
 from tensorplan.problem.notices import Notice, Topic
 from tensorplan.problem.problem import Problem
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.runtimes.runtime import KernelSet, Micro
 from tensorplan.targets.base import Backend, Deployer, Shipment, Start
+from tensorplan.targets.conversion import lowered_as_converted
 from tensorplan.targets.micro.deployment import MicroDeployer
 from tensorplan.targets.micro.header_export import planned_header
 from tensorplan.targets.micro.host_runtime import host_kernels
@@ -27,6 +30,9 @@ from tensorplan.targets.options import OVERLAP, Option, TargetOptions
 class MicroBackend(Backend):
     def lower(self, graph: Graph, options: TargetOptions) -> Problem:
         return to_problem(graph, options)
+
+    def lower_model(self, model: Model, options: TargetOptions, monitor: Monitor) -> Problem:
+        return lowered_as_converted(model.graph, partial(self.lower, options=options))
 
     def deployer(self, problem: Problem, monitor: Monitor, *, measures: bool = False) -> Deployer:
         return MicroDeployer(problem, monitor, measures=measures) if problem._lowering else Deployer(problem)

@@ -19,7 +19,6 @@ from tensorplan.targets.micro.kernels.library import KernelMemory
 from tensorplan.targets.micro.shapes import with_kernels_shapes
 
 _HANDLE_BYTES = 4
-_TYPICAL = KernelMemory(state=(100,))  # for an operator that has yet to be converted
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +65,9 @@ class Schedule:
         self._run(graph.entry, "inputs")
         self.calls = dict(self._calls())  # in the order in which the runtime prepares them
         is_known = graph.is_tflite
-        self.memory = {at: build.library.memory(call) if is_known else _TYPICAL for at, call in self.calls.items()}
+        self.memory = {
+            at: build.library.memory(call) if is_known else _typical(call) for at, call in self.calls.items()
+        }
         usages = [usage for number in self.subgraphs for usage in self._usages(number, carried)]
         everything = self._from_zero(_named_apart([*usages, *self._scratch()]))
         self.usages, self.scratch = everything[: len(usages)], everything[len(usages) :]
@@ -245,3 +246,11 @@ def _named_apart(usages: list[HeadTensor]) -> list[HeadTensor]:
     if max(Counter(usage.name for usage in usages).values(), default=1) == 1:
         return usages
     return [replace(usage, name=f"{usage.name}#{usage.number}") for usage in usages]
+
+
+def _typical(call: Call) -> KernelMemory:
+    """Estimate an operator that has yet to be converted. A convolution has a multiplier and a shift for each channel."""
+    operator = call.operator
+    is_convolution = operator.kind.endswith("Conv") and operator.writes
+    channels = call.tensors[operator.writes[0]].shape[1:2] if is_convolution else ()
+    return KernelMemory(state=(100, *(8 * count for count in channels)))

@@ -23,7 +23,7 @@ ARENA = _switch("enable_cpu_mem_arena", True, "Memory arena", "It keeps what ten
 REUSE = _switch("enable_mem_reuse", True, "Reuse of buffers", "A buffer waits for the next tensor of its shape.")
 UNPACKED = _switch("disable_prepacking", False, "No packing", "Weights are then packed anew in every run.")
 PREPACKED = _switch(
-    "external_prepacked_weights",
+    "prepacked_weights",
     False,
     "Pre-packed weights",
     "The session loads a model that onnxruntime has saved with its packed weights in another file, which is mapped.",
@@ -69,7 +69,7 @@ class OnnxruntimeTarget(Target):
         ),
         Tuning(
             "prepacked",
-            "External, pre-packed weights",
+            "Pre-packed weights",
             {PREPACKED.name: "true"},
             'options.optimized_model_filepath = "packed.onnx"; '
             'options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights"); '
