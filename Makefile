@@ -11,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 run: $(VENV)/.has-base  ## open the window on an example, or print it if there is no screen
 	$(BIN)/tensorplan demo
 
-test: $(VENV)/.has-dev
+test: $(VENV)/.has-dev $(VENV)/.has-executorch
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: $(VENV)/.has-dev $(VENV)/.has-bench
@@ -42,6 +42,11 @@ $(BIN)/pip:
 
 $(BIN)/uv: | $(BIN)/pip
 	$(BIN)/pip install --quiet --constraint $(PINS) uv
+
+# Its wheel asks for torch, which the runtime does not need. The tests that use it are skipped where it is not built.
+$(VENV)/.has-executorch: $(VENV)/.has-dev packaging/executorch.txt
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --requirement packaging/executorch.txt
+	@touch $@
 
 $(VENV)/.has-%: pyproject.toml $(PINS) | $(BIN)/uv
 	@echo "Installing into $(VENV). This takes up to a minute, once."

@@ -14,7 +14,7 @@ def totals(comparison):
     return comparison.total, comparison.runtime_total, comparison.needed, comparison.problem.warnings
 
 
-@pytest.mark.parametrize("target", tp.TARGETS)
+@pytest.mark.parametrize("target", [name for name, target in tp.TARGETS.items() if ".tflite" in target.formats])
 def test_problems_and_comparisons_can_be_pickled(tmp_path, target):
     problem = tp.load(small_cnn(tmp_path / "model.tflite", "float32"), target=target)
     comparison = tp.compare(problem)
@@ -31,7 +31,7 @@ def test_a_notice_keeps_its_next_step_apart_from_its_message(tmp_path):
 
 
 @pytest.mark.parametrize("build", [small_cnn, branching])
-@pytest.mark.parametrize("target", tp.TARGETS)
+@pytest.mark.parametrize("target", [name for name, target in tp.TARGETS.items() if ".tflite" in target.formats])
 def test_records_and_tasks_lead_back_to_the_models_tensors_and_operators(tmp_path, target, build):
     problem = tp.load(build(tmp_path / "model.tflite"), target=target, whole_graph=target == "gpu")
     named = [

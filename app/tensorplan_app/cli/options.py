@@ -53,7 +53,7 @@ def _profile_names() -> list[str]:
 
 
 File = Annotated[Path, typer.Argument(metavar="FILE", help="A model, a record file, a memory dump or a saved plan.")]
-Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A .tflite or .onnx model, a bundle or a C array.")]
+Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A .tflite, .onnx or .pte model, a bundle or a C array.")]
 Rewritten = Annotated[
     Path, typer.Option("--output", "-o", metavar="OUT", help="The model to write; for a microcontroller also .cc.")
 ]
@@ -72,7 +72,9 @@ New = Annotated[Path, typer.Argument(metavar="NEW", help="The later version.")]
 MaxGrowth = Annotated[int | None, typer.Option(parser=_size, metavar="SIZE", help="Exit with 1 if it grew by more.")]
 Output = Annotated[
     Path,
-    typer.Option("--output", "-o", metavar="OUT", help="A .csv, .json, .tflite, .h, .cc, .png, .svg or .html file."),
+    typer.Option(
+        "--output", "-o", metavar="OUT", help="A .csv, .json, .tflite, .pte, .h, .cc, .png, .svg or .html file."
+    ),
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 Tensors = Annotated[bool, typer.Option("--tensors", help="List every tensor.")]

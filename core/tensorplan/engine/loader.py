@@ -42,7 +42,7 @@ USUAL_PRECISION = _NotGiven(DEFAULT_PRECISION)  # unless the target has another
 def require_model(source: Path, reason: str) -> None:
     _require_known_suffix(source)
     if source.suffix.lower() not in MODEL_SUFFIXES:
-        raise InputError(f"{source}: {reason}. Open a .tflite or .onnx file, or one that holds such a model.")
+        raise InputError(f"{source}: {reason}. Open a .tflite, .onnx or .pte file, or one that holds such a model.")
 
 
 def _require_known_suffix(source: Path) -> None:

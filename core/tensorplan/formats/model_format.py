@@ -16,6 +16,7 @@ from tensorplan.runtimes.runtime import Runtime
 FORMATS = {
     ".tflite": "tensorplan.formats.tflite.format:TfliteFormat",
     ".onnx": "tensorplan.formats.onnx.format:OnnxFormat",
+    ".pte": "tensorplan.formats.pte.format:PteFormat",
 }
 
 

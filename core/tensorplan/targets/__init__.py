@@ -8,6 +8,7 @@ from collections.abc import Collection, Mapping
 from tensorplan._support.errors import InputError
 from tensorplan.targets.arena import ArenaTarget
 from tensorplan.targets.base import Target
+from tensorplan.targets.executorch import ExecutorchTarget
 from tensorplan.targets.gpu import GpuTarget
 from tensorplan.targets.litert import LitertTarget
 from tensorplan.targets.litert_gpu import LitertGpuTarget
@@ -25,6 +26,7 @@ TARGETS: Mapping[str, Target] = {
         LitertTarget(),
         XnnpackTarget(),
         OnnxruntimeTarget(),
+        ExecutorchTarget(),
     )
 }
 

@@ -17,7 +17,7 @@ def test_it_gets_the_options_that_it_names_and_refuses_the_others(run, toy_model
     statuses = [run("compare", toy_model, "--target", "toy", "--budget", 100, "--overhead", n).status for n in (4, 5)]
     assert statuses == [0, 1]
     result = run("compare", toy_model, "--target", "toy", "--overlap")
-    assert (result.status, "overlap is a choice of the micro target" in result.err) == (2, True)
+    assert (result.status, "overlap is a choice of the micro or executorch target" in result.err) == (2, True)
     assert "micro or toy target" in run("compare", toy_model, "--overhead", 4).err
 
 

@@ -188,7 +188,7 @@ def test_damaged_and_oversized_bundles_are_refused(write, small):
 @pytest.mark.parametrize(
     ("name", "content", "complaint"),
     [
-        ("m.pte", b"\x20\0\0\0ET12", "ExecuTorch program.*generate_memory_trace"),
+        ("m.ptd", b"\x20\0\0\0FT01", "weights but no graph. Open the .pte"),
         ("m.tflite", b"\x20\0\0\0ET12", "ExecuTorch program"),
         ("m.h5", b"\x89HDF\r\n\x1a\n", "Keras.*TFLiteConverter"),
         ("m.zip", zipped({"config.json": "{}", "model.weights.h5": "w"}), "Keras"),

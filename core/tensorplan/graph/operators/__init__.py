@@ -1,7 +1,8 @@
 """What operators mean. Rewrites, targets and views ask here, and do not test an operator's name.
 
 meaning                 the terms
-tflite, onnx            a table for each format
+tflite, onnx,
+executorch              a table for each format
 axis_rules, onnx_rules  what a part of an output needs
 windows                 the arithmetic of windows
 interface               the conversions around a quantised model
@@ -10,10 +11,10 @@ interface               the conversions around a quantised model
 from collections.abc import Sequence
 
 from tensorplan.graph import Operator, Role, Subgraph, Tensor
-from tensorplan.graph.operators import onnx, tflite
+from tensorplan.graph.operators import executorch, onnx, tflite
 from tensorplan.graph.operators.meaning import AxisRule, Meaning
 
-_MEANINGS = tflite.MEANINGS | onnx.MEANINGS  # the formats spell their names in different ways
+_MEANINGS = tflite.MEANINGS | onnx.MEANINGS | executorch.MEANINGS  # the formats spell their names in different ways
 _UNKNOWN = Meaning()
 
 

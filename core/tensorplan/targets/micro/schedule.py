@@ -249,7 +249,7 @@ def _named_apart(usages: list[HeadTensor]) -> list[HeadTensor]:
 
 
 def _typical(call: Call) -> KernelMemory:
-    """Estimate an operator that has yet to be converted. A convolution has a multiplier and a shift for each channel."""
+    """Estimate an operator that has yet to be converted. A convolution has 8 bytes for each channel."""
     operator = call.operator
     is_convolution = operator.kind.endswith("Conv") and operator.writes
     channels = call.tensors[operator.writes[0]].shape[1:2] if is_convolution else ()
