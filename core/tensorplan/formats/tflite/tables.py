@@ -31,6 +31,9 @@ def read_options(operator: Any) -> dict[str, Any]:
     options = {_snake_case(name): value for name, value in (vars(table) if table else {}).items()}
     for name in options.keys() & _NAMED_OPTIONS:
         options[name] = _NAMED_OPTIONS[name].get(options[name], "UNKNOWN")
+    if table is None and operator.BuiltinOptions2Type() == schema.BuiltinOptions2.StableHLOCompositeOptions:
+        composite = schema.BuiltinOptions2Creator(operator.BuiltinOptions2Type(), operator.BuiltinOptions2())
+        options["name"] = (getattr(composite, "name", None) or b"").decode(errors="replace")
     return options
 
 
