@@ -17,6 +17,7 @@ from problems import SHARED, record_files
 from quality import corpus, idealloc, large_tilings, minimalloc, open_problems, random_tilings
 from rewriting import rewriting, rewriting_the_corpus
 from scaling import SCALING, many_pools
+from sessions import sessions
 from speed import million, start_up, stock_strategies
 from splitting import other_splits, whisper
 from tensorplan._support.jit import Mode, running
@@ -34,6 +35,7 @@ _ALL = (
     *SCALING,
     many_pools,
     interpreter,
+    sessions,
     rewriting,
     rewriting_the_corpus,
     whisper,

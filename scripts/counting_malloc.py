@@ -1,5 +1,6 @@
-"""The heap's true peak while LiteRT loads a model and runs it twice, as a reference for tests and benchmarks.
+"""The heap's true peak while LiteRT or onnxruntime loads a model and runs it twice.
 
+Tests and benchmarks take it as their reference.
 It shares nothing with the product's own measurement, and needs glibc and a C compiler.
 """
 
@@ -18,11 +19,34 @@ def build(folder: Path) -> Path:
     return library
 
 
-def true_peak(library: Path, model: Path, target: str, threads: int = 1) -> int | None:
-    """Return None if the model does not run."""
-    command = [sys.executable, __file__, str(model), target, str(threads)]
-    run = subprocess.run(command, env={**os.environ, "LD_PRELOAD": str(library)}, capture_output=True, check=False)
+def true_peak(library: Path, model: Path, target: str, threads: int = 1, sample: Path | None = None) -> int | None:
+    """Return None if the model does not run. For onnxruntime, `sample` has the inputs."""
+    command = [sys.executable, __file__, str(model), target, str(sample or threads)]
+    environment = {**os.environ, "LD_PRELOAD": str(library), "ORT_DISABLE_TELEMETRY": "1"}
+    run = subprocess.run(command, env=environment, capture_output=True, check=False)
     return None if run.returncode else int(run.stdout)
+
+
+def _counter() -> ctypes.CDLL:
+    counter = ctypes.CDLL(None)
+    counter.restart_counting.restype = counter.highest_count.restype = ctypes.c_long
+    return counter
+
+
+def _count_session(model: str, _target: str, sample: str) -> int:
+    import numpy as np
+    import onnxruntime
+    from onnxruntime.datasets import get_example
+
+    inputs, options, counter = dict(np.load(sample)), onnxruntime.SessionOptions(), _counter()
+    options.intra_op_num_threads = 1
+    onnxruntime.InferenceSession(get_example("sigmoid.onnx")).run(None, {"x": np.zeros((3, 4, 5), np.float32)})
+    onnxruntime.set_seed(0)
+    before = counter.restart_counting()
+    session = onnxruntime.InferenceSession(model, options)
+    for _ in range(2):
+        session.run(None, inputs)
+    return int(counter.highest_count() - before)
 
 
 def _count(model: str, target: str, threads: str) -> int:
@@ -30,8 +54,7 @@ def _count(model: str, target: str, threads: str) -> int:
     from ai_edge_litert import schema_py_generated as schema
     from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
-    content, counter = Path(model).read_bytes(), ctypes.CDLL(None)
-    counter.restart_counting.restype = counter.highest_count.restype = ctypes.c_long
+    content, counter = Path(model).read_bytes(), _counter()
     main, types = schema.Model.GetRootAs(content).Subgraphs(0), vars(schema.TensorType)
     inputs = {}
     for index in map(main.Inputs, range(main.InputsLength())):
@@ -49,4 +72,4 @@ def _count(model: str, target: str, threads: str) -> int:
 
 
 if __name__ == "__main__":
-    print(_count(*sys.argv[1:]))
+    print((_count if sys.argv[2] in _RESOLVERS else _count_session)(*sys.argv[1:]))

@@ -9,7 +9,7 @@ import sshd
 import tensorplan as tp
 from micro_models import Net
 from shared_data import SHARED
-from tensorplan.runtimes.runtime import Litert, Runtime
+from tensorplan.runtimes.runtime import Litert, Onnxruntime, Runtime
 from tensorplan_app.common.qt_support import missing_libraries
 from toy_target import ToyTarget
 
@@ -86,6 +86,17 @@ def one_litert(litert, monkeypatch):
     """Lets all runs share one child process, since starting it takes longer than most models do."""
     monkeypatch.setattr(Litert, "run", lambda _self, *arguments: Runtime.run(litert, *arguments))
     monkeypatch.setattr(Litert, "start", lambda _self: Runtime.start(litert))
+
+
+@pytest.fixture(scope="module")
+def onnxruntime_child():
+    with Onnxruntime() as runtime:
+        yield runtime.start()
+
+
+@pytest.fixture
+def one_onnxruntime(onnxruntime_child, monkeypatch):
+    monkeypatch.setattr(Onnxruntime, "start", lambda _self: onnxruntime_child)
 
 
 @pytest.fixture

@@ -140,7 +140,7 @@ class Stage:
     def front(self, row: int) -> Front:
         """Return how many rows of each tensor are needed for this output row. Before row 0, early layers run ahead."""
         stops = {index: row * self.rates[index] for index in self.outputs}
-        for layer in reversed(self.layers):
+        for layer in () if self.overlaps else reversed(self.layers):
             stop = stops[layer.output] = layer.snapped(min(stops[layer.output], layer.height))
             needed = layer.reads(Span(stop, stop)).stop
             for source in layer.sources:
@@ -201,8 +201,7 @@ def pipeline(stage: Stage, rows: int, ramp: int) -> Pipeline | None:
     """
     if stage.overlaps or (not stage.has_margins and stage.is_in_step):
         steady = range(rows, stage.height + 1, rows)
-        steps = Pipeline(stage, [], steady, [stage.height] if stage.height % rows else [])
-        return steps if steady and (not stage.overlaps or _always_gains(steps)) else None
+        return Pipeline(stage, [], steady, [stage.height] if stage.height % rows else []) if steady else None
     # A first step of fewer rows makes up for those that it must compute ahead.
     start = max(stage.filled, rows - stage.lead)
     steady = range(start + rows, stage.draining, rows)
@@ -219,12 +218,6 @@ def pipeline(stage: Stage, rows: int, ramp: int) -> Pipeline | None:
         return None
     filling, draining = _spread(-stage.lead, start, rows, ramp), _spread(steady[-1], stage.height, rows, ramp)
     return Pipeline(stage, filling, steady, draining)
-
-
-def _always_gains(steps: Pipeline) -> bool:
-    """An output that runs ahead could be finished before the last step, which would then have nothing to do."""
-    ((before, after),) = steps.fronts(steps.marks[-1:])
-    return all(after[index] > before[index] for index in steps.stage.outputs)
 
 
 def _spread(start: int, stop: int, rows: int, most: int) -> list[int]:
