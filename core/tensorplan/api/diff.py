@@ -1,7 +1,7 @@
 """What grew between two versions of a model."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from threading import Event
 from typing import Any, Literal
@@ -11,7 +11,7 @@ from tensorplan._support.units import counted
 from tensorplan.api.compare import compare
 from tensorplan.api.load import load
 from tensorplan.planning.comparison import Answer, Comparison
-from tensorplan.planning.matching import TensorTraits, matched, traits_of
+from tensorplan.planning.matching import Pair, TensorTraits, matched, matched_tasks, traits_of
 from tensorplan.planning.verdict import doubts_about
 from tensorplan.strategies.clock import DEFAULT_TIME_LIMIT
 
@@ -27,6 +27,7 @@ class TensorChange:
     nbytes: int
     shape_before: tuple[int, ...] | None  # None in a record file too
     shape: tuple[int, ...] | None
+    label: str = ""  # the short form of `name`
 
     @property
     def growth(self) -> int:
@@ -40,6 +41,8 @@ class Diff:
     tensors: tuple[TensorChange, ...] = field(repr=False)  # the largest change first
     verdict: Answer | None  # on the growth, and on the new version's own limits; None if there are no limits
     problems: tuple[str, ...]  # the reasons for a verdict other than "fits"
+    # The tasks of the old and the new version at which the same tensor is born. Both ascend.
+    matched_tasks: tuple[tuple[int, int], ...] = field(default=(), repr=False)
 
     @property
     def needed_before(self) -> int:
@@ -92,23 +95,26 @@ def diff(
     if after.problem._model and not options.get("target"):
         options["target"] = after.problem.target
     before = planned(old)
-    changes = sorted(_changes(before, after), key=lambda change: -abs(change.growth))
-    return Diff(before, after, tuple(changes), *_verdict(before, after, max_growth))
+    was, now = traits_of(before.problem), traits_of(after.problem)
+    pairs = matched(was, now)
+    changes = sorted(_changes(was, now, pairs), key=lambda change: -abs(change.growth))
+    return Diff(before, after, tuple(changes), *_verdict(before, after, max_growth), matched_tasks(was, now, pairs))
 
 
-def _changes(before: Comparison, after: Comparison) -> Iterator[TensorChange]:
-    old, new = traits_of(before.problem), traits_of(after.problem)
-    origins = {place: origin for origin, place in matched(old, new)}
+def _changes(old: Sequence[TensorTraits], new: Sequence[TensorTraits], pairs: Sequence[Pair]) -> Iterator[TensorChange]:
+    origins = {place: origin for origin, place in pairs}
     for place, tensor in enumerate(new):
         if place not in origins:
-            yield TensorChange("added", tensor.name, None, 0, tensor.nbytes, None, tensor.shape)
+            yield TensorChange("added", tensor.name, None, 0, tensor.nbytes, None, tensor.shape, tensor.label)
         elif (was := old[origins[place]]).nbytes != tensor.nbytes:
-            yield TensorChange("resized", tensor.name, was.name, was.nbytes, tensor.nbytes, was.shape, tensor.shape)
+            yield TensorChange(
+                "resized", tensor.name, was.name, was.nbytes, tensor.nbytes, was.shape, tensor.shape, tensor.label
+            )
     yield from (_removed(old[place]) for place in sorted(set(range(len(old))) - set(origins.values())))
 
 
 def _removed(tensor: TensorTraits) -> TensorChange:
-    return TensorChange("removed", tensor.name, tensor.name, tensor.nbytes, 0, tensor.shape, None)
+    return TensorChange("removed", tensor.name, tensor.name, tensor.nbytes, 0, tensor.shape, None, tensor.label)
 
 
 def _verdict(before: Comparison, after: Comparison, max_growth: int | None) -> tuple[Answer | None, tuple[str, ...]]:

@@ -1,32 +1,35 @@
 """Each operator's module, and a short label for each tensor, such as "layer 2 / self_attn / softmax".
 
-A rewritten model has these labels as the names of its tensors, so that they read the same before and after.
+A rewritten model keeps these labels, as the names of its tensors or in a note, so that they read the same as before.
 """
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import takewhile
 
 import numpy as np
 
-from tensorplan.graph import Graph, Operator, Role, Subgraph
+from tensorplan.graph import Graph, Operator, Role, Storage, Subgraph
 from tensorplan.graph.ids import OperatorId, TensorId
 from tensorplan.graph.operators import weight_expanders
 from tensorplan.graph.repeats import blocks_of
-from tensorplan.graph.scopes import Scope, is_generated, scope_in_name, scope_of_weights, tidied
+from tensorplan.graph.scopes import Scope, is_generated, scope_in_name, scope_of_weights, tidied, without_number
 
 JOINT = " / "
 
-_PART = re.compile(r" \[[\w: ]+\](_\d+)?$")
-_STRIPE = re.compile(r" \[\d+:\d+")
+_PART = re.compile(r" \[[-\w: ]+\](_\d+)?$")
+_STRIPE = re.compile(r" \[-?\d+:\d+")
 _LONGEST_NAME = 40
+_NOTE, _NOTE_SCHEMA = "tensorplan-labels", 1
 
 
 def part_name(whole: str, part: str) -> str:
     """Name a tensor that a rewrite makes from another."""
-    return f"{whole if JOINT in whole else _own_name(whole)} [{part}]"
+    return f"{whole.partition(';')[0]} [{part}]"
 
 
 def is_stripe(name: str) -> bool:
@@ -46,6 +49,26 @@ def with_labels_as_names(graph: Graph) -> Graph:
         )
         subgraphs.append(replace(subgraph, tensors=tuple(tensors)))
     return replace(graph, subgraphs=tuple(subgraphs))
+
+
+def with_labels_noted(graph: Graph) -> Graph:
+    """Add the labels as metadata, for a format in which the tensors' names hold the graph together."""
+    labels, noted = Labels(graph), _noted(graph)
+    for number, subgraph in enumerate(graph.subgraphs):
+        written = (index for index in subgraph.writers if not _PART.search(subgraph.tensors[index].name))
+        noted |= {subgraph.tensors[index].name: labels.tensors[TensorId(number, index)] for index in written}
+    text = json.dumps({"format": _NOTE, "schema": _NOTE_SCHEMA, "labels": noted}).encode()
+    note = Storage(_NOTE, len(text), np.frombuffer(text, np.uint8), is_new=True)
+    return replace(graph, metadata=(*(entry for entry in graph.metadata if entry[0] != _NOTE), (_NOTE, note)))
+
+
+def _noted(graph: Graph) -> dict[str, str]:
+    """Labels can be found anew, so a note that is damaged or from a later release is passed over."""
+    for entry in graph.metadata_entries(_NOTE)[-1:]:
+        with suppress(ValueError, TypeError, KeyError, AttributeError, RecursionError):
+            if (note := json.loads(entry))["schema"] == _NOTE_SCHEMA:
+                return {name: label for name, label in note["labels"].items() if isinstance(label, str)}
+    return {}
 
 
 class Unique:
@@ -70,13 +93,14 @@ class Labels:
         self.tensors: dict[TensorId, str] = {}
         self._graph, self._unique = graph, Unique()
         self._expanders = [weight_expanders(subgraph) for subgraph in graph.subgraphs]
+        self._noted = _noted(graph)
         names = (tensor.name for subgraph in graph.subgraphs for tensor in subgraph.tensors)
-        is_rewritten = any(JOINT in name or _PART.search(name) for name in names)
-        scopes, leaves = self._as_written() if is_rewritten else self._as_converted()
+        self._is_rewritten = bool(self._noted) or any(map(_is_label, names))
+        scopes, leaves = self._as_written() if self._is_rewritten else self._as_converted()
         numbers = sorted(range(len(graph.subgraphs)), key=lambda number: number != graph.entry)
         for number in numbers:
             self._label_ends(number)
-            self._label_computed(number, scopes, leaves, finds_blocks=not is_rewritten)
+            self._label_computed(number, scopes, leaves)
         for number in numbers:
             self._label_the_rest(number)
 
@@ -84,13 +108,18 @@ class Labels:
         operators = enumerate(self._graph.subgraphs[number].operators)
         return ((OperatorId(number, at), operator) for at, operator in operators if at not in self._expanders[number])
 
+    def _kept(self, name: str) -> str:
+        """Return the label that a rewritten model has for the tensor of this name."""
+        whole, bracket, part = name.partition(" [")
+        return self._noted.get(whole, whole if JOINT in whole else _own_name(whole)) + bracket + part
+
     def _as_written(self) -> tuple[dict[OperatorId, Scope], dict[OperatorId, str]]:
         scopes, leaves = {}, {}
         for number, subgraph in enumerate(self._graph.subgraphs):
             for at, operator in self._computing(number):
-                name = _output_name(subgraph, operator)
-                if JOINT in name or (name and subgraph.output_set.isdisjoint(operator.writes)):
-                    *modules, leaves[at] = name.split(JOINT)
+                label = self._kept(_output_name(subgraph, operator))
+                if _is_label(label) or (label and subgraph.output_set.isdisjoint(operator.writes)):
+                    *modules, leaves[at] = label.split(JOINT)
                     scopes[at] = tuple(modules)
         return scopes, leaves
 
@@ -125,15 +154,16 @@ class Labels:
     ) -> dict[OperatorId, Scope]:
         """Place each operator without a scope in the module that has both its neighbours.
 
-        Between two modules, one without a name ends the first, as the sum of a residual block does.
+        Between two modules, one without a name ends the first if that is a block or a place in a list.
         """
         found, waiting, before = dict[OperatorId, Scope](), list[OperatorId](), Scope()
         for at, _ in self._computing(number):
             if at not in scopes:
                 waiting.append(at)
                 continue
-            shared = common_start((before, scopes[at]))
-            found |= {other: shared or (() if other in leaves else before[:-1][:1]) for other in waiting}
+            shared = _common_start((before, scopes[at]))
+            ended = before[:1] if before[1:] or " " in "".join(before) else ()
+            found |= {other: shared or (() if other in leaves else ended) for other in waiting}
             waiting, before = [], scopes[at]
         return found
 
@@ -141,26 +171,21 @@ class Labels:
         subgraph = self._graph.subgraphs[number]
         for noun, ends in (("input", subgraph.inputs), ("output", subgraph.outputs)):
             for index in ends:
-                name = subgraph.tensors[index].name
-                if number == self._graph.entry or JOINT in name:
-                    self._label(number, index, name if JOINT in name else _own_name(name) or noun)
+                label = self._kept(subgraph.tensors[index].name)
+                if number == self._graph.entry or _is_label(label):
+                    self._label(number, index, label or noun)
 
-    def _label_computed(
-        self, number: int, scopes: dict[OperatorId, Scope], leaves: dict[OperatorId, str], *, finds_blocks: bool
-    ) -> None:
+    def _label_computed(self, number: int, scopes: dict[OperatorId, Scope], leaves: dict[OperatorId, str]) -> None:
         operators = dict(self._computing(number))
         modules = {at: scopes.get(at, ()) for at in operators}
-        if finds_blocks and 2 * sum(map(bool, modules.values())) < len(modules):
+        if not self._is_rewritten and 2 * sum(map(bool, modules.values())) < len(modules):
             modules = self._in_blocks(number, operators, modules)
         subgraph = self._graph.subgraphs[number]
-        if any(operator.scope for operator in operators.values()):  # these may be reordered, and keep their names
-            names = {at: _output_name(subgraph, operator) for at, operator in operators.items()}
-            operators = {at: operators[at] for at in sorted(names, key=lambda at: (len(names[at]), names[at]))}
         for at, operator in operators.items():
             self.modules[at], label = modules[at], JOINT.join((*modules[at], leaves.get(at) or _word(operator.kind)))
+            kept = (self._is_rewritten and self._kept(subgraph.tensors[index].name) for index in operator.writes)
             outputs = [
-                self._label(number, index, name if JOINT in (name := subgraph.tensors[index].name) else label)
-                for index in operator.writes
+                self._label(number, index, own or label) for index, own in zip(operator.writes, kept, strict=True)
             ]
             self.operators[at] = next(iter(outputs), label)
 
@@ -187,7 +212,13 @@ class Labels:
             for slot, index in enumerate(operator.reads):
                 tensor = subgraph.tensors[index]
                 if tensor.role is Role.CONSTANT or subgraph.writers.get(index) in self._expanders[number]:
-                    noun = "weights" if tensor.shape[1:] else "bias" if slot == 2 else "constant"
+                    noun = (
+                        "weights"
+                        if tensor.shape[1:] and tensor.dtype not in ("int32", "int64")
+                        else "bias"
+                        if slot == 2
+                        else "constant"
+                    )
                     self._label(number, index, f"{self.operators[at]} {noun}")
         for place, output in reversed(self._expanders[number].items()):
             reader = OperatorId(number, next(iter(subgraph.readers[output]), -1))
@@ -198,7 +229,7 @@ class Labels:
         prefix = "" if number == self._graph.entry else self._graph.subgraph_names[number] + JOINT
         for index, tensor in enumerate(subgraph.tensors):
             if (number, index) not in self.tensors:
-                self._label(number, index, prefix + (_own_name(tensor.name) or "tensor"))
+                self._label(number, index, prefix + (self._kept(tensor.name) or "tensor"))
 
     def _label(self, number: int, index: int, wanted: str) -> str:
         if (tensor := TensorId(number, index)) not in self.tensors:
@@ -206,8 +237,12 @@ class Labels:
         return self.tensors[tensor]
 
 
-def common_start(scopes: Iterable[Sequence[str]]) -> Scope:
+def _common_start(scopes: Iterable[Sequence[str]]) -> Scope:
     return tuple(names[0] for names in takewhile(lambda names: len(set(names)) == 1, zip(*scopes, strict=False)))
+
+
+def _is_label(name: str) -> bool:
+    return JOINT in name or bool(_PART.search(name))
 
 
 def _output_name(subgraph: Subgraph, operator: Operator) -> str:
@@ -216,8 +251,8 @@ def _output_name(subgraph: Subgraph, operator: Operator) -> str:
 
 def _own_name(name: str) -> str:
     """Return a name that has no module path, or the end of one that has."""
-    own = name.partition(";")[0].removeprefix("serving_default_")
-    if len(own) > _LONGEST_NAME and not _PART.search(own):
+    own = without_number(name).partition(";")[0].removeprefix("serving_default_")
+    if len(own) > _LONGEST_NAME:
         own = own.rpartition("/")[2][-_LONGEST_NAME:]
     return own
 

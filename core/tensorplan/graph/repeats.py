@@ -12,6 +12,7 @@ from tensorplan._support.integers import Ints
 _LONGEST_BLOCK = 500
 _LEAST_OPERATORS = 8  # in a run of blocks; fewer repeat by chance
 _LEAST_BETWEEN = 3
+_SHORT, _NEAR = 4, 8  # operators
 
 _Run = tuple[float, int, int, int]  # its rank, the length of its blocks, its start and its stop
 
@@ -30,7 +31,9 @@ def blocks_of(kinds: Sequence[str], crossing: Ints) -> list[range]:
             for first, end in _stretches(is_free[start:stop], 2 * period):
                 heapq.heappush(waiting, _run(crossing, period, start + first, start + end))
             continue
-        start = _best_start(crossing, period, start, stop)[1]
+        passing, start = _best_start(crossing, period, start, stop)
+        if period <= _SHORT and passing >= crossing[max(start - _NEAR, 1) : min(stop + _NEAR, len(kinds))].min() + 0.5:
+            continue  # these are the branches of a larger block
         stop -= (stop - start) % period
         is_free[start:stop] = False
         starts.update(range(start, stop + 1, period))
@@ -48,9 +51,12 @@ def _runs(codes: Ints, crossing: Ints) -> Iterator[_Run]:
 
 
 def _run(crossing: Ints, period: int, start: int, stop: int) -> _Run:
-    """A run sorts first if it covers many operators, and few tensors pass between its blocks."""
-    passing, _ = _best_start(crossing, period, start, stop)
-    return -((stop - start) // period * period) / max(passing, 1) ** 3, period, start, stop
+    """A run sorts first if it covers many operators, few tensors pass between its blocks, and those have few such
+    narrow places inside them.
+    """
+    passing, first = _best_start(crossing, period, start, stop)
+    narrows = max(int((crossing[first + 1 : first + period + 1] <= passing).sum()), 1)
+    return -((stop - start) // period * period) / max(passing, 1) ** 3 / narrows, period, start, stop
 
 
 def _best_start(crossing: Ints, period: int, start: int, stop: int) -> tuple[float, int]:

@@ -14,6 +14,7 @@ _TENSORFLOW_OPERATOR = re.compile(
 )
 # Counters, and the names that converters give to what they add.
 _GENERATED = re.compile(r"[a-zA-Z%_]{0,2}\d*|(val|var|tensor|value|input|out)[ _.#]?\d+|(tfl|arith|p2o)\..*|onnx::.*")
+_NUMBERED = re.compile(r"value \d+ \((.+)\)")  # a tensor of an ExecuTorch program, and what makes it
 _OLD_PART = re.compile(r"/(\d+:\d+( padded)?|padded|group|unmoved|again|(un)?cropped)(_\d+)?$")  # of release 2's `fit`
 _PARAMETER = re.compile(r"([^;]+?)[._](w|b|weight|bias|scale|(running_)?(mean|var))(_\d+)?")
 _WITH_WEIGHTS = re.compile(r"\.(Linear|Conv\w*|Embedding)_[^/]*$")
@@ -22,7 +23,12 @@ _DEEPEST = 12
 
 
 def is_generated(name: str) -> bool:
-    return (len(name) != 1 or name.isdigit()) and bool(_GENERATED.fullmatch(name) or _OLD_PART.search(name))
+    is_a_letter = len(name) == 1 and name.isalpha()
+    return not is_a_letter and bool(_GENERATED.fullmatch(name) or _NUMBERED.fullmatch(name) or _OLD_PART.search(name))
+
+
+def without_number(name: str) -> str:
+    return numbered[1] if (numbered := _NUMBERED.fullmatch(name)) else name
 
 
 def scope_in_name(name: str, kinds: Collection[str], taken: set[Scope] | None = None) -> Scope:
@@ -44,7 +50,7 @@ def scope_in_name(name: str, kinds: Collection[str], taken: set[Scope] | None = 
 
 def scope_of_weights(name: str) -> Scope:
     """Exporters that only number their tensors often keep the names of the weights."""
-    if parameter := _PARAMETER.fullmatch(name):
+    if parameter := _PARAMETER.fullmatch(without_number(name)):
         return tuple(parameter[1].split("/" if "/" in name else "."))
     return tuple(name.partition(";")[0].split("/")[:-1])
 
@@ -52,7 +58,7 @@ def scope_of_weights(name: str) -> Scope:
 def tidied(scopes: Sequence[Scope]) -> list[Scope]:
     """Return the scopes with short names, and without the levels that tell no operators apart."""
     counts = Counter(scopes)
-    tidy = {scope: _numbered([part for part in scope if not _WRAPPER.fullmatch(part)])[:_DEEPEST] for scope in counts}
+    tidy = {scope: _numbered([part for part in scope if not _WRAPPER.fullmatch(part)]) for scope in counts}
     while root := _dominant(tidy, counts):
         tidy = {scope: own[1:] if own[:1] == (root,) else own for scope, own in tidy.items()}
     children = defaultdict[Scope, dict[str, str]](dict)
@@ -83,6 +89,7 @@ def _numbered(parts: Sequence[str]) -> Scope:
         if listed := re.fullmatch(r"(\w+)\.(\d+)", part):
             part = f"{re.sub(r'(layer|block|stage)s$', lambda plural: plural[1], listed[1])} {listed[2]}"
         joined.append(part)
+    del joined[_DEEPEST - 1 : -1]
     return tuple(joined)
 
 

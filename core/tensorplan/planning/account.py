@@ -22,6 +22,9 @@ class PeakTensor(NamedTuple):
     nbytes: int
     pool: str
     record: int
+    label: str = ""  # a short name that no other tensor has
+    shape: tuple[int, ...] | None = None  # None in a record file
+    producer: int | None = None  # the task that writes it
 
 
 @dataclass(frozen=True)
@@ -40,13 +43,21 @@ def peak_of(problem: Problem) -> Peak | None:
     tasks, alive = _live_bytes(pools, [pool.records.nbytes for pool in pools])
     task = int(tasks[alive.argmax()])
     tensors = (
-        PeakTensor(pool.records.name(record), int(pool.records.nbytes[record]), pool.name, record)
+        _peak_tensor(problem, pool, record)
         for pool in pools
         for record in task_profile(pool.records, task)[:_MOST_TENSORS].tolist()
     )
     largest = sorted(tensors, key=lambda tensor: -tensor.nbytes)[:_MOST_TENSORS]
     operator = problem.task_names[task] if task < len(problem.task_names) else None
     return Peak(task, operator, int(alive.max()), tuple(largest), shared=_shared_bytes(pools)[task])
+
+
+def _peak_tensor(problem: Problem, pool: Pool, record: int) -> PeakTensor:
+    name, nbytes = pool.records.name(record), int(pool.records.nbytes[record])
+    if not pool.tensors:
+        return PeakTensor(name, nbytes, pool.name, record, name)
+    info = pool.tensors[record]
+    return PeakTensor(name, nbytes, pool.name, record, problem.labels[pool.name][record], info.shape, info.producer)
 
 
 def tightest(problem: Problem) -> tuple[int, int] | None:
@@ -84,7 +95,7 @@ def parts_of(problem: Problem, deployment: Deployment) -> tuple[OtherMemory, ...
 
 
 def _special_uses(problem: Problem) -> Iterator[tuple[str, int]]:
-    """Yield the most that the KV cache holds at once, and what the kernels' temporaries take at the peak."""
+    """Yield the most that the KV cache and the state hold at once, and the kernels' temporaries at the peak."""
     pools = [pool for pool in problem.pools if pool.tensors and len(pool.tensors) == len(pool.records)]
     if not any(info.use != "tensor" for pool in pools for info in pool.tensors):
         return
@@ -95,6 +106,7 @@ def _special_uses(problem: Problem) -> Iterator[tuple[str, int]]:
 
     peak = _live_bytes(pools, [pool.records.nbytes for pool in pools])[1].argmax()
     yield "KV cache", int(alive("KV cache").max())
+    yield "mutable state", int(alive("mutable state").max())
     yield "kernel temporaries", int(alive("kernel temporary")[peak])
 
 

@@ -4,6 +4,7 @@ Converters number their tensors, so one new layer renames all that follow. Names
 the operator that makes a tensor, the shapes of that operator's weights, and the tensor's place among the others.
 """
 
+from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from difflib import SequenceMatcher
@@ -21,6 +22,8 @@ class TensorTraits(NamedTuple):
     shape: tuple[int, ...] | None  # None in a record file
     maker: str  # the operator's kind; empty for an input, and in a record file
     weights: tuple[tuple[int, ...], ...]  # the shapes of the maker's constants
+    label: str = ""
+    task: int = 0  # at which it is born
 
 
 Pair = tuple[int, int]
@@ -28,7 +31,7 @@ _Key = Callable[[TensorTraits], Hashable]
 
 # What two tensors must share to be the same, from the strongest evidence to the weakest.
 _FOR_MODELS: tuple[_Key, ...] = (
-    lambda traits: traits,
+    lambda traits: (traits.name, traits.nbytes, traits.shape, traits.maker, traits.weights),
     lambda traits: (traits.maker, traits.weights, traits.shape),
     lambda traits: (traits.maker, traits.weights),
     lambda traits: (traits.maker, traits.shape),
@@ -48,8 +51,9 @@ def traits_of(problem: Problem) -> list[TensorTraits]:
             maker, weights = ("", ()) if task is None else (problem.task_names[task], _weights(problem, task))
             maker += " scratch" if info and info.use == "kernel temporary" else ""
             shape = info.shape if info else None
-            found.append((first, TensorTraits(records.name(record), nbytes, shape, maker, weights)))
-    return [traits for _, traits in sorted(found, key=lambda pair: pair[0])]
+            label = problem.labels[pool.name][record]
+            found.append(TensorTraits(records.name(record), nbytes, shape, maker, weights, label, first))
+    return sorted(found, key=lambda traits: traits.task)
 
 
 def _weights(problem: Problem, task: int) -> tuple[tuple[int, ...], ...]:
@@ -75,6 +79,20 @@ def matched(old: Sequence[TensorTraits], new: Sequence[TensorTraits]) -> list[Pa
         left = [at for at in everything[0] if at not in taken_old], [at for at in everything[1] if at not in taken_new]
         pairs += _in_order([key(old[at]) for at in left[0]], [key(new[at]) for at in left[1]], *left)
     return pairs
+
+
+def matched_tasks(old: Sequence[TensorTraits], new: Sequence[TensorTraits], pairs: Sequence[Pair]) -> tuple[Pair, ...]:
+    """Return the most pairs of tasks, at which matched tensors are born, that ascend in both versions."""
+    made = (pair for pair in pairs if old[pair[0]].maker or old[pair[0]].shape is None)  # an input has no task
+    births = {(old[before].task, new[after].task) for before, after in made}
+    ends, earlier = list[Pair](), dict[Pair, Pair | None]()  # the best last pair of a chain of each length
+    for pair in sorted(births, key=lambda pair: (pair[0], -pair[1])):
+        length = bisect_left(ends, pair[1], key=lambda end: end[1])
+        earlier[pair], ends[length : length + 1] = ends[length - 1] if length else None, [pair]
+    chain = ends[-1:]
+    while chain and (previous := earlier[chain[-1]]):
+        chain.append(previous)
+    return tuple(reversed(chain))
 
 
 def _aligned(
