@@ -4,10 +4,22 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QKeySequence, QMouseEvent
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
 
+from gpu_models import Net
+
 RECORDS = "id,first,last,size\n<b>a</b>,0,1,32\nb,1,2,8\nc,2,3,16\n"
 LONG_REPLAY = "first,last,size\n" + "".join(f"{task},{task},{2**27}\n" for task in range(900))
 LEFT, NO_KEYS = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
 PATIENCE = 180_000  # the first comparison compiles
+
+
+def layers(folder, count):
+    """Equal layers, named as TensorFlow names them."""
+    net, last = Net(folder, x=[1, 8, 8, 4]), "x"
+    for layer in range(count):
+        ends = "attn/proj/Conv2D", "attn/Relu", "attn/Softmax", "out/Conv2D"
+        wide, bent, shares, narrow = (f"net/layer.{layer}/{end}" for end in ends)
+        net.conv(last, wide, 16).op("RELU", [wide], bent).op("SOFTMAX", [bent], shares).conv(shares, last := narrow, 4)
+    return net.op("ABS", [last], "y").write()
 
 
 class User:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 
 import tensorplan as tp
+from tensorplan_app.report.modules import FIGURES
 from tensorplan_app.report.remedies import Remedy
 from tensorplan_app.report.rewrites import what_was_written
 
@@ -26,6 +27,7 @@ def of_answer(comparison: tp.Comparison) -> dict[str, object]:
         "headroom": comparison.headroom,
         "parts": _of_parts(comparison),
         "peak": _of_peak(comparison.peak),
+        "modules": comparison.problem.modules and _of_module(comparison.problem.modules),
     }
 
 
@@ -36,6 +38,7 @@ def of_comparison(comparison: tp.Comparison, remedies: Iterable[Remedy]) -> dict
         **of_answer(comparison),
         "remedies": [
             {"name": remedy.name, "option": remedy.option, "needed": remedy.needed, "fits": remedy.fits}
+            | ({"code": remedy.code, "time_ratio": remedy.time_ratio} if remedy.code else {})
             for remedy in remedies
         ],
         "is_repeatable": comparison.is_repeatable,
@@ -97,16 +100,41 @@ def _of_part(part: tp.OtherMemory) -> dict[str, object]:
 def _of_peak(peak: tp.Peak | None) -> dict[str, object] | None:
     if peak is None:
         return None
-    tensors = [{"name": tensor.name, "bytes": tensor.nbytes, "pool": tensor.pool} for tensor in peak.tensors]
+    tensors = [
+        {"name": tensor.name, "label": tensor.label, "shape": tensor.shape, "bytes": tensor.nbytes, "pool": tensor.pool}
+        for tensor in peak.tensors
+    ]
     return {"task": peak.task, "operator": peak.operator, "bytes": peak.nbytes, "tensors": tensors}
+
+
+def _of_module(module: tp.Module) -> dict[str, object]:
+    return {
+        "name": module.name,
+        "operators": module.operators,
+        **{name: getattr(module, name) for _, name, _ in FIGURES},
+        "children": list(map(_of_module, module.children)),
+    }
 
 
 def of_tensors(problem: tp.Problem) -> list[dict[str, object]]:
     return [
-        {"name": pool.records.name(record), "pool": pool.name, "bytes": nbytes, "first": first, "last": last}
+        {
+            "name": pool.records.name(record),
+            "label": label,
+            "pool": pool.name,
+            "bytes": nbytes,
+            "first": first,
+            "last": last,
+        }
         for pool in problem.pools
-        for record, (nbytes, first, last) in enumerate(
-            zip(pool.records.nbytes.tolist(), pool.records.first.tolist(), pool.records.last.tolist(), strict=True)
+        for record, (label, nbytes, first, last) in enumerate(
+            zip(
+                problem.labels[pool.name],
+                pool.records.nbytes.tolist(),
+                pool.records.first.tolist(),
+                pool.records.last.tolist(),
+                strict=True,
+            )
         )
     ]
 

@@ -8,12 +8,13 @@ import numpy as np
 
 import tensorplan as tp
 from tensorplan_app.cli.console import STYLES, say, show_table, warn
-from tensorplan_app.report import differences, rewrites, summary, sweeps, tables, wording
+from tensorplan_app.report import differences, modules, rewrites, summary, sweeps, tables, wording
 from tensorplan_app.report.remedies import Remedy, remedy_table
 from tensorplan_app.report.tables import Column, Table
 
 _MOST_FINDINGS = 5
 _MOST_AT_THE_PEAK = 3
+_MOST_MODULES = 5
 _MOST_CHANGES = 20
 _BOARD_NAMES = {"Id": "id", "Name": "name", "Core": "mcu"}
 
@@ -54,13 +55,16 @@ def show_peak(comparison: tp.Comparison) -> None:
     alive += f", of which {tp.format_bytes(peak.shared)} can overlap" if peak.shared else ""
     say("", f"The peak is at {place}, with {alive}. The largest there:", style="bold")
     for tensor in peak.tensors[:_MOST_AT_THE_PEAK]:
-        say(f"{tp.format_bytes(tensor.nbytes):>10}  {wording.brief(tensor.name)}")
+        facts = [wording.shape(tensor.shape)] if tensor.shape else []
+        facts += [] if tensor.producer is None else [f"from {wording.task_label(comparison.problem, tensor.producer)}"]
+        say(f"{tp.format_bytes(tensor.nbytes):>10}  {', '.join([wording.brief(tensor.label), *facts])}")
 
 
 def show_remedies(remedies: Sequence[Remedy]) -> None:
     if remedies:
         say("")
         show_table(remedy_table(remedies))
+        say(*(f"{remedy.title}: {remedy.code}" for remedy in remedies if remedy.code))
 
 
 def show_strategies(comparison: tp.Comparison) -> None:
@@ -114,14 +118,21 @@ def show_choice(comparison: tp.Comparison, label: str) -> None:
 
 
 def show_tensors(comparison: tp.Comparison, *, every_tensor: bool) -> None:
-    """Print what a delegate leaves out or copies, and on request every tensor."""
+    """Print the modules, what a delegate leaves out or copies, and on request every tensor."""
     problem, listed = comparison.problem, []
+    every_module = modules.all_of(problem)
+    shown = every_module if every_tensor else modules.fullest(problem, _MOST_MODULES)
+    if shown:
+        say(
+            "",
+            "Modules" if shown == every_module else "The modules with the highest peaks. --tensors lists all.",
+            style="bold",
+        )
+        show_table(modules.table(shown))
     if every_tensor and problem.delegation:
         listed = [tables.fates(problem)]
     elif every_tensor:
-        listed = [
-            tables.placed(pool, comparison.deployable[pool.name], len(problem.pools) > 1) for pool in problem.pools
-        ]
+        listed = [tables.placed(problem, pool, comparison.deployable[pool.name]) for pool in problem.pools]
     for table in (*listed, tables.cpu_operators(problem), tables.flex(problem)):
         if table.length:
             say("", table.title, style="bold")

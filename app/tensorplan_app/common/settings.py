@@ -16,13 +16,14 @@ def is_model(path: Path) -> bool:
     return path.suffix.lower() in tp.MODEL_SUFFIXES
 
 
+def targets_for(suffix: str | None) -> list[tp.Target]:
+    """Return those that take a model of this format. What a bundle holds is known only once it is read."""
+    return [target for target in tp.TARGETS.values() if suffix in target.formats] or list(tp.TARGETS.values())
+
+
 def own_options() -> dict[str, tp.Option[Any]]:
     """Return the options that the targets declare, by name."""
     return {option.name: option for target in tp.TARGETS.values() for option in target.own_options}
-
-
-def runtime_options() -> dict[str, tp.Option[Any]]:
-    return {option.name: option for target in tp.TARGETS.values() for option in target.runtime_options}
 
 
 def optional_settings() -> frozenset[str]:
@@ -70,9 +71,13 @@ class Settings:
         """The target for a model. An unknown name gives the default here, and an error when the file is loaded."""
         return tp.TARGETS.get(self.target or "") or tp.find_target(device=self.device, options=self.own)
 
+    def target_for(self, path: Path) -> tp.Target:
+        default = tp.find_target(device=self.device, options=self.own, suffix=path.suffix.lower())
+        return tp.TARGETS.get(self.target or "", default)
+
     def heeded(self, path: Path) -> frozenset[str]:
         """Return those of the optional settings that apply to this file."""
-        return self.model_target.options if is_model(path) else _FOR_RECORD_FILES
+        return self.target_for(path).options if is_model(path) else _FOR_RECORD_FILES
 
     def given(self) -> dict[str, str]:
         """Return in words those that differ from their defaults."""
@@ -89,8 +94,12 @@ class Settings:
 
         The precision stays, since no file refuses it and the user expects it back with the next target.
         """
+        takers = [target.name for target in targets_for(path.suffix.lower())] if is_model(path) else []
+        if self.target in tp.TARGETS and self.target not in takers:
+            return replace(self, target=None).suiting(path)
         defaults, dropped = Settings().values, optional_settings() - self.heeded(path) - {"precision"}
-        keys = {option.name for option in self.model_target.runtime_options} if is_model(path) else ()
+        declared = self.target_for(path).runtime_options if is_model(path) else ()
+        keys = {option.name for option in declared}
         kept = {key: value for key, value in self.runtime_options.items() if key in keys}
         return self.changed(runtime_options=kept, **{name: defaults[name] for name in dropped})
 
@@ -140,12 +149,13 @@ class Settings:
         max_extra_work: float | None = None,
         quantised_io: bool = False,
         full_curve: bool = False,
+        on_improvement: Callable[[tp.Fit], None] | None = None,
         progress: Callable[[tp.Progress], None] | None = None,
         cancel: Event | None = None,
     ) -> tp.Fit:
         options: dict[str, Any] = self._for_planning(cancel) | {"seed": self.seed, "threads": self.threads}
         options |= {"max_extra_work": max_extra_work, "quantised_io": quantised_io, "full_curve": full_curve}
-        return tp.fit(path, output, progress=progress, **options)
+        return tp.fit(path, output, on_improvement=on_improvement, progress=progress, **options)
 
     def _for_planning(self, cancel: Event | None) -> dict[str, Any]:
         time_limit = tp.DEFAULT_TIME_LIMIT if self.time_limit is None else self.time_limit

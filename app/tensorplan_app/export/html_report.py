@@ -1,4 +1,4 @@
-"""One HTML page that needs no other file: the verdict, the need, the peak, the settings and the timeline."""
+"""One HTML page that needs no other file: the need, the timeline, the peak, the modules and the settings."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from html import escape
@@ -7,7 +7,8 @@ from importlib.metadata import version
 import tensorplan as tp
 from tensorplan_app.common.settings import Settings
 from tensorplan_app.pictures import plots
-from tensorplan_app.report import insights, summary, tables, wording
+from tensorplan_app.pictures.need_bars import need_drawing
+from tensorplan_app.report import insights, modules, summary, tables, verdict_words, wording
 from tensorplan_app.report.pool_stats import PoolStats
 from tensorplan_app.report.remedies import Remedy, remedy_table
 from tensorplan_app.report.tables import Column
@@ -21,6 +22,14 @@ h2 { margin-top: 1.8em }
 table { border-collapse: collapse; margin: .6em 0 } td, th { padding: .2em .8em; border-bottom: 1px solid #8884 }
 th { text-align: left } .number { text-align: right; white-space: nowrap }
 svg { max-width: 100%; height: auto; border-radius: 6px }
+svg rect:has(title):hover { stroke: #000; stroke-width: 2 }
+summary { cursor: pointer } h2 + details, details.more { margin: .6em 0 }
+.modules { font-size: 14px } .modules details > :not(summary) { margin-left: 1.2em }
+.modules summary { list-style: none } .modules summary .name::before { content: "▸ " }
+.modules details[open] > summary .name::before { content: "▾ " }
+.module { display: flex; gap: .6em; padding: .1em 0; border-bottom: 1px solid #8882 } .module .name { flex: 1 }
+.module .number { flex: 0 0 9em; padding: 0 .3em }
+.module .bar { background: linear-gradient(to left, #4d94d066 var(--share), transparent var(--share)) }
 """
 
 
@@ -31,18 +40,22 @@ def html_report(
     remedies: Sequence[Remedy],
     verdict: tp.Verdict | None = None,
 ) -> str:
-    title, tone = summary.headline(comparison)
+    title, tone = verdict_words.headline(comparison)
     problem = comparison.problem
     parts = [
         f'<!DOCTYPE html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>',
         f'<h1 class="{tone}">{escape(title)}</h1>',
+        *([str(need_drawing(bars))] if (bars := verdict_words.bars(comparison)) else []),
         _list([*comparison.problems, *_proof(comparison, verdict)]),
+        *(_timeline(comparison, pool_stats[pool.pool.name]) for pool in comparison.pools),
+        *([f"<h2>What would help</h2>{_table(remedy_table(remedies))}"] if remedies else []),
+        _list(f"{remedy.title}: {remedy.code}" for remedy in remedies if remedy.code),
+        *_peak(comparison, pool_stats),
+        *(_modules(problem.modules) if problem.modules else ()),
         f"<h2>What it needs</h2>{_table(tables.parts(comparison))}",
         _list([*problem.warnings, *wording.remarks(problem)]),
-        *([f"<h2>What would help</h2>{_table(remedy_table(remedies))}"] if remedies else []),
-        *_peak(comparison),
         f"<h2>Settings</h2>{_table(_settings(comparison, settings))}",
-        *(part for pool in comparison.pools for part in _pool(pool, pool_stats[pool.pool.name], comparison)),
+        *(part for pool in comparison.pools for part in _strategies(pool, pool_stats[pool.pool.name])),
         *(
             f"<h2>{table.title}</h2>{_table(table)}"
             for table in (tables.cpu_operators(problem), tables.flex(problem))
@@ -79,33 +92,69 @@ def _settings(comparison: tp.Comparison, settings: Settings) -> tables.Table:
     )
 
 
-def _peak(comparison: tp.Comparison) -> Iterator[str]:
-    if peak := comparison.peak:
-        place = escape(wording.task_label(comparison.problem, peak.task))
-        yield f"<h2>The peak</h2><p>It is at {place}, with {wording.size(peak.nbytes)} alive. The largest there:</p>"
-        names = Column("Tensor", [wording.brief(tensor.name) for tensor in peak.tensors])
-        yield _table(tables.Table("", [names, *tables.exact_and_rounded([tensor.nbytes for tensor in peak.tensors])]))
+def _timeline(comparison: tp.Comparison, stats: PoolStats) -> str:
+    """Draw the plan that the verdict is about."""
+    plan, room = comparison.deployable[stats.pool.name], summary.room(comparison, stats.pool.name)
+    return str(plots.timelines("Timeline. Point at a tensor for its details.", [(stats, plan)], room))
 
 
-def _pool(pool: tp.PoolComparison, stats: PoolStats, comparison: tp.Comparison) -> Iterator[str]:
-    name, facts = pool.pool.name, wording.pool_facts(stats.records, stats.peak)
-    yield f"<h2>Pool {escape(name)}</h2><p>{facts}. The peak is at {escape(stats.task_label(stats.peak_task))}.</p>"
-    yield _list(
-        insight.text if insight.record is None else f"{stats.records.name(insight.record)} {insight.text}"
-        for insight in insights.insights(stats, pool.best)
-    )
-    plans = dict.fromkeys(filter(None, (pool.best, pool.runtime)))
-    yield str(plots.timelines("Timeline", [(stats, plan) for plan in plans], summary.room(comparison, name)))
+def _peak(comparison: tp.Comparison, pool_stats: Mapping[str, PoolStats]) -> Iterator[str]:
+    if (peak := comparison.peak) is None:
+        return
+    problem, tensors = comparison.problem, peak.tensors
+    place = escape(wording.task_label(problem, peak.task))
+    overlap = f", of which {tp.format_bytes(peak.shared)} can overlap" if peak.shared else ""
+    alive = f"{wording.size(peak.nbytes)} alive{overlap}"
+    yield f"<h2>The peak</h2><p>It is at {place}, with {alive}. The largest there:</p>"
+    columns = [Column("Tensor", [wording.brief(tensor.label) for tensor in tensors])]
+    if problem.outline:
+        makers = ["" if own.producer is None else wording.task_label(problem, own.producer) for own in tensors]
+        columns += (
+            Column("Shape", [wording.shape(tensor.shape or ()) for tensor in tensors]),
+            Column("Written by", makers),
+        )
+    yield _table(tables.Table("", [*columns, *tables.exact_and_rounded([tensor.nbytes for tensor in tensors])]))
+    for name, stats in pool_stats.items():
+        yield _list(
+            insight.text if insight.record is None else f"{stats.label(insight.record)} {insight.text}"
+            for insight in insights.insights(stats, comparison.deployable[name])
+        )
+
+
+def _modules(whole: tp.Module) -> Iterator[str]:
+    def rows(module: tp.Module) -> str:
+        cells = f'<span class="name">{escape(module.name or "The whole model")}</span>'
+        for nbytes, most in ((getattr(module, name), getattr(whole, name)) for _, name, _ in modules.FIGURES):
+            text = tp.format_bytes(nbytes) if nbytes else ""
+            cells += f'<span class="number bar" style="--share: {nbytes / (most or 1):.1%}">{text}</span>'
+        if not module.children:
+            return f'<div class="module">{cells}</div>'
+        inner = "".join(map(rows, module.children))
+        return f'<details{"" if module.path else " open"}><summary class="module">{cells}</summary>{inner}</details>'
+
+    if whole.children:
+        titles = "".join(
+            f'<b class="number" title="{escape(meaning)}">{title}</b>' for title, _, meaning in modules.FIGURES
+        )
+        yield f'<h2>Modules</h2><div class="modules"><div class="module"><b class="name">Module</b>{titles}</div>'
+        yield f"{rows(whole)}</div>"
+
+
+def _strategies(pool: tp.PoolComparison, stats: PoolStats) -> Iterator[str]:
+    yield f'<details class="more"><summary>Every strategy for the pool {escape(pool.pool.name)}</summary>'
+    yield f"<p>{wording.pool_facts(stats.records, stats.peak)}.</p>"
     outcomes = sorted(pool.outcomes, key=lambda outcome: outcome.sort_key)
     yield str(plots.strategy_bars("Strategies", outcomes))
     table = tables.strategies(outcomes)
     yield _table(
         table._replace(columns=[*table.columns, tables.Column("", [outcome.reason or "" for outcome in outcomes])])
     )
+    yield "</details>"
 
 
 def _list(sentences: Iterable[str]) -> str:
-    return f"<ul>{''.join(f'<li>{escape(sentence)}' for sentence in sentences)}</ul>"
+    items = "".join(f"<li>{escape(sentence)}" for sentence in sentences)
+    return items and f"<ul>{items}</ul>"
 
 
 def _table(table: tables.Table) -> str:

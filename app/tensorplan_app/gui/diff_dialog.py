@@ -1,9 +1,7 @@
 """Two versions of a model side by side: their live bytes, and what grew."""
 
-from functools import partial
 from pathlib import Path
 
-import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QDialog, QPushButton, QWidget
@@ -19,7 +17,6 @@ from tensorplan_app.gui.table_view import TableView
 from tensorplan_app.pictures.geometry import HEADROOM, Unit
 from tensorplan_app.pictures.sweep_plot import CURVE_COLOURS
 from tensorplan_app.report import differences, wording
-from tensorplan_app.report.pool_stats import Ints, stats_by_pool
 
 
 class DiffDialog(QDialog):
@@ -45,6 +42,7 @@ class DiffDialog(QDialog):
         self.resize(self.screen().availableSize().boundedTo(QSize(1120, 640)))
         self.swap_button.clicked.connect(self._swap)
         self.finished.connect(self._stop)
+        session.activities.interrupted.connect(self._notice_stop)
         self._start()
 
     def _start(self) -> None:
@@ -65,6 +63,10 @@ class DiffDialog(QDialog):
     def _stop(self) -> None:
         self._session.activities.stop(Activity.DIFFING)
 
+    def _notice_stop(self, activity: Activity) -> None:
+        if activity is Activity.DIFFING:
+            self.headline.say("Stopped. Swap starts again.", "quiet")
+
     def _fail(self, error: tp.TensorPlanError) -> None:
         self.headline.say("They cannot be compared.", "bad")
         self.remark.say(str(error), "bad")
@@ -74,24 +76,20 @@ class DiffDialog(QDialog):
         self.remark.say(" ".join([*differences.peaks(diff), *diff.problems[:1]]), "quiet")
         self.parts.show_table(differences.parts(diff))
         self.tensors.show_table(differences.tensors(diff.tensors))
-        curves = [_live_bytes(version.problem) for version in (diff.before, diff.after)]
-        highest = max(int(live.max(initial=1)) for _, live in curves)
-        unit, earlier = Unit.suiting(highest), diff.before.problem
+        curves = differences.aligned(diff)
+        highest = max(int(curve.live.max(initial=1)) for curve in curves)
+        unit, later = Unit.suiting(highest), diff.after.problem
         self.plot.clear()
+        noun = wording.task_noun(later).title()
         self.plot.setLabels(
-            left=f"Live ({unit.name})", bottom=f"{wording.task_noun(earlier).title()} of the earlier version"
+            left=f"Live ({unit.name})", bottom=f"{noun} of the later version, with the earlier one aligned"
         )
-        self.plot.getAxis("bottom").count(lambda _: "", partial(wording.task_number, earlier))
-        for title, (tasks, live), colour, width in zip(
+        self.plot.getAxis("bottom").count(
+            lambda _: "", lambda place: wording.task_number(later, curves[1].task_at(place))
+        )
+        for title, curve, colour, width in zip(
             ("Before", "After"), curves, reversed(CURVE_COLOURS.values()), (4, 2), strict=True
         ):
-            self.plot.plot(
-                tasks - 0.5, live / unit.nbytes, name=title, stepMode="right", pen=pg.mkPen(colour, width=width)
-            )
+            pen = pg.mkPen(colour, width=width)
+            self.plot.plot(curve.places - 0.5, curve.live / unit.nbytes, name=title, stepMode="right", pen=pen)
         self.plot.setYRange(0, highest / unit.nbytes * HEADROOM, padding=0)
-
-
-def _live_bytes(problem: tp.Problem) -> tuple[Ints, Ints]:
-    pools = stats_by_pool(problem).values()
-    tasks = np.unique(np.concatenate([np.zeros(0, np.int64), *(stats.tasks for stats in pools)]))
-    return tasks, sum((stats.live_at(tasks) for stats in pools), np.zeros_like(tasks))

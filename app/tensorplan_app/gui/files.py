@@ -1,7 +1,6 @@
 """Opening, reloading, saving and exporting, with the questions that go with them."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from PySide6.QtCore import QFileSystemWatcher, QObject, Signal
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
 
 import tensorplan as tp
-from tensorplan_app.common.settings import Settings
+from tensorplan_app.common.settings import Settings, is_model
 from tensorplan_app.export.saving import save_picture
 from tensorplan_app.export.table_files import save_table
 from tensorplan_app.gui.state.activities import Activity
@@ -20,10 +19,18 @@ from tensorplan_app.gui.state.record_edits import RecordEdits
 from tensorplan_app.gui.state.session import Session
 from tensorplan_app.pictures import plots
 from tensorplan_app.pictures.svg import Drawing
-from tensorplan_app.report import tables
+from tensorplan_app.report import modules, tables
 from tensorplan_resources import EXAMPLES
 
 PICTURES = {"PNG image": ".png", "SVG drawing": ".svg"}
+# Each example opens over its budget where it can be cured, so that the first click shows how.
+EXAMPLE_SETTINGS = dict(
+    zip(
+        EXAMPLES,
+        (Settings().changed(board="portenta-h7"), Settings(target="litert", budget=2 << 20), Settings()),
+        strict=True,
+    )
+)
 _BUTTON = QMessageBox.StandardButton
 
 
@@ -34,7 +41,10 @@ class Files(QObject):
     def __init__(self, window: QWidget, session: Session, edits: RecordEdits, preferences: Preferences) -> None:
         super().__init__(window)
         self._window, self._session, self._edits, self._preferences = window, session, edits, preferences
+        self._at_start = session.settings
         self._has_options = session.settings != Settings()  # from the command line; they beat remembered ones
+        self._of_models: Settings | None = None  # those of the last model; a record file or an example leaves them
+        self._example: Path | None = None
         self._watcher = QFileSystemWatcher(self)
         self._watcher.fileChanged.connect(self._notice_change)
         session.opened.connect(self._remember)
@@ -53,14 +63,35 @@ class Files(QObject):
         return Path(name) if name else None
 
     def open(self, path: Path) -> None:
+        if not self.may_leave():
+            return
+        is_first = self._session.current is None
+        settings = self._at_start if self._example else self._session.settings
+        settings = self._of_models if self._of_models and (is_model(path) or self._example) else settings
+        settings = self._where_it_runs(settings if is_first else settings.for_any_file())
+        remembered = None if self._has_options else self._preferences.recent().get(path.absolute())
+        is_carried = remembered is None and not (is_first and self._has_options)
+        self._example = None
+        self._session.open(path, remembered or settings, settings if remembered else None, is_carried=is_carried)
+
+    def open_example(self, path: Path) -> None:
         if self.may_leave():
-            settings = (
-                self._session.settings if self._session.current is None else self._session.settings.for_any_file()
-            )
-            if settings.model_target is tp.find_target() and self._preferences.get("target") in tp.TARGETS:
-                settings = replace(settings, target=settings.target or self._preferences.get("target"))
-            remembered = None if self._has_options else self._preferences.recent().get(path.absolute())
-            self._session.open(path, remembered or settings, otherwise=settings if remembered else None)
+            self._example = path
+            self._session.open(path, EXAMPLE_SETTINGS[path])
+
+    def _where_it_runs(self, settings: Settings) -> Settings:
+        """Add the user's earlier answer to that question, if nothing else says."""
+        target, board = self._preferences.get("target"), self._preferences.get("board")
+        if settings.target or settings.model_target is not tp.find_target() or target not in tp.TARGETS:
+            return settings
+        return settings.changed(target=target, board=board if board in (own.id for own in tp.boards()) else None)
+
+    def choose_sample(self) -> None:
+        name = QFileDialog.getOpenFileName(
+            self._window, "Open real inputs", str(self._folder()), "Arrays by name (*.npz)"
+        )[0]
+        if name:
+            self._session.change(sample=Path(name), inputs={}, dim={})
 
     def reload(self) -> None:
         current = self._session.current
@@ -114,22 +145,29 @@ class Files(QObject):
         if problem := self._session.problem:
             self.export({title: suffix for suffix, title in tp.TARGETS[problem.target].exports.items()}, "planned")
 
+    def ask_for_model_name(self, problem: tp.Problem) -> Path | None:
+        """Ask where to save a rewritten model."""
+        suffix, exports = problem.model_suffix or "", tp.TARGETS[problem.target].exports
+        sources = {title: own for own, title in exports.items() if suffix in exports and own in (".cc", ".cpp")}
+        return self.ask_for_name("Save the model", {"Model": suffix} | sources, "fit")
+
     def export_strategies(self) -> None:
         outcomes, current = self._session.outcomes, self._session.current
         if current:
             self.export_drawing("strategies", partial(plots.strategy_bars, current.document.path.name, outcomes))
 
     def export_table(self, tag: str) -> None:
-        """`tag` is "strategies", "tensors" or "operators"."""
+        """`tag` is "strategies", "tensors", "operators" or "modules"."""
         session, kinds = self._session, {"Table": ".csv", "JSON": ".json"}
         current, stats, outcomes = session.current, session.stats, session.outcomes
         if current and stats and (path := self.ask_for_name("Export", kinds, tag)):
-            make = {
+            makers: dict[str, Callable[[], tables.Table]] = {
                 "strategies": partial(tables.strategies_in_full, outcomes),
                 "tensors": partial(tables.records, stats),
                 "operators": partial(tables.tasks, stats),
-            }[tag]
-            self._write(path, lambda _job: save_table(make(), path, current.problem.input_files))
+                "modules": lambda: modules.table(modules.all_of(current.problem)),
+            }
+            self._write(path, lambda _job: save_table(makers[tag](), path, current.problem.input_files))
 
     def export_drawing(self, tag: str, draw: Callable[[], Drawing]) -> None:
         inputs = self._session.current.problem.input_files if self._session.current else ()
@@ -165,6 +203,8 @@ class Files(QObject):
         if watched := self._watcher.files():
             self._watcher.removePaths(watched)
         current = self._session.current
+        if current and current.graph and current.document.path != self._example:
+            self._of_models = current.settings
         if current and current.document.path != UNTITLED:
             self._watcher.addPath(str(current.document.path))
             if current.document.path not in EXAMPLES:

@@ -1,7 +1,9 @@
 """Rows and columns of widgets."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
+from PySide6.QtCore import QPoint, QRect, QSize
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QBoxLayout, QDialogButtonBox, QLayout, QWidget
 
@@ -40,6 +42,17 @@ def _box(
         else:
             box.addWidget(item, stretch=item is grow)
     return box
+
+
+def wrapped(sizes: Sequence[QSize], width: int, gap: QSize) -> list[QRect]:
+    """Place things of one height from left to right, in as many lines as the width calls for."""
+    places: list[QRect] = []
+    for size in sizes:
+        corner = places[-1].topRight() + QPoint(1 + gap.width(), 0) if places else QPoint()
+        if places and corner.x() + size.width() > width:
+            corner = QPoint(0, places[-1].bottom() + 1 + gap.height())
+        places.append(QRect(corner, size))
+    return places
 
 
 def dialog_buttons(standard: QDialogButtonBox.StandardButton) -> QDialogButtonBox:

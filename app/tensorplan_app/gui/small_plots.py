@@ -3,26 +3,39 @@
 from collections.abc import Sequence
 
 import pyqtgraph as pg
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QEvent, QSize, Qt, Signal
 from PySide6.QtWidgets import QApplication
 
 import tensorplan as tp
 from tensorplan_app.gui import theme
 from tensorplan_app.gui.timeline.axes import Axis
 from tensorplan_app.pictures.geometry import HEADROOM, Unit
+from tensorplan_app.report import summary
 
 
 class SmallPlot(pg.PlotWidget):  # type: ignore[misc]
+    _axes: tuple[Axis, ...] = ()  # palette events come before they are made
+
     def __init__(self, name: str) -> None:
         axes = {side: Axis(side) for side in ("left", "bottom")}
         super().__init__(background=QApplication.palette().base().color(), axisItems=axes, enableMenu=False)
         self.setAccessibleName(name)
         self.setFrameShape(self.Shape.StyledPanel)
-        for axis in axes.values():
-            axis.setPen(theme.colour("quiet"))
-            axis.setTextPen(theme.colour("quiet"))
         self.getPlotItem().setContentsMargins(4, 12, 24, 4)
         self.hideButtons()
+        self._axes = tuple(axes.values())
+        self._recolour()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange and self._axes:
+            self._recolour()
+        super().changeEvent(event)
+
+    def _recolour(self) -> None:
+        self.setBackground(QApplication.palette().base().color())
+        for axis in self._axes:
+            axis.setPen(theme.colour("quiet"))
+            axis.setTextPen(theme.colour("quiet"))
 
     def add_line(self, place: float, angle: int, label: str, tone: theme.Tone, *, is_label_above: bool = True) -> None:
         colour = theme.colour(tone)
@@ -45,27 +58,44 @@ class TradeOffPlot(SmallPlot):
         self._ring = pg.ScatterPlotItem(size=17, brush=None, pen=pg.mkPen(theme.colour("plain"), width=2))
         self.setMouseEnabled(False, False)
         self.setLabel("bottom", "Extra work (%, estimated)")
+        self.setMinimumHeight(5 * self.fontMetrics().height())
         self.scene().sigMouseClicked.connect(self._click)
 
-    def show_points(self, points: Sequence[tuple[float, int]], budget: int | None) -> None:
-        unit, colour = Unit.suiting(max(nbytes for _, nbytes in points)), theme.colour("accent")
-        self._points = [(work, nbytes / unit.nbytes) for work, nbytes in points]
-        across, up = zip(*self._points, strict=True)
+    def sizeHint(self) -> QSize:
+        return QSize(self.minimumSize())
+
+    def show_rewrites(self, rewrites: Sequence[tp.Rewrite]) -> None:
+        """A point is a cross if it does not fit, which may be for another memory than the one that is drawn."""
         self.clear()
-        self.setLabel("left", f"Memory ({unit.name})")
+        unit = Unit.suiting(max((rewrite.needed for rewrite in rewrites), default=0))
+        self._points = [(rewrite.extra_work, rewrite.needed / unit.nbytes) for rewrite in rewrites]
+        if not rewrites:
+            return
+        across, up = zip(*self._points, strict=True)
+        self.setLabel("left", f"Need ({unit.name})")
+        tones = [summary.tone_of(rewrite.comparison.verdict) for rewrite in rewrites]
         self.plot(
-            across, up, pen=pg.mkPen(colour, width=2), symbolSize=9, symbolPen=None, symbolBrush=colour, antialias=True
+            across,
+            up,
+            pen=pg.mkPen(theme.colour("quiet"), width=1.5),
+            symbol=["x" if tone == "bad" else "o" for tone in tones],
+            symbolSize=10,
+            symbolPen=None,
+            symbolBrush=[pg.mkBrush(theme.colour("accent" if tone == "plain" else tone)) for tone in tones],
+            antialias=True,
         )
         self.addItem(self._ring)
+        budget = rewrites[0].comparison.budget
         if budget is not None:
             self.add_line(budget / unit.nbytes, 0, f"Budget: {tp.format_bytes(budget)}", "bad", is_label_above=False)
         widest = max(*across, 1)
         is_budget_near = budget is not None and budget / unit.nbytes < 2 * max(up)
         highest = max(*up, (budget or 0) / unit.nbytes if is_budget_near else 0)
-        self.setRange(xRange=(-0.05 * widest, 1.05 * widest), yRange=(0, highest * HEADROOM or 1), padding=0)
+        self.setRange(xRange=(-0.05 * widest, 1.05 * widest), yRange=(0, highest * HEADROOM**2 or 1), padding=0)
 
-    def mark(self, place: int) -> None:
-        self._ring.setData(pos=[self._points[place]])
+    def mark(self, place: int | None) -> None:
+        self._ring.setPen(pg.mkPen(theme.colour("plain"), width=2))
+        self._ring.setData(*zip(*([] if place is None else [self._points[place]]), strict=True))
 
     def _click(self, click: "pg.GraphicsScene.mouseEvents.MouseClickEvent") -> None:
         view = self.getPlotItem().vb

@@ -10,7 +10,7 @@ from tensorplan_app.gui.state.session import Session
 from tensorplan_app.gui.theme import Label, Tone
 
 _BAR_MILLISECONDS = 50
-_HINT = "Click to select, scroll to zoom, drag to pan, and double-click to see the whole plan. ? lists the keys."
+_HINT = "Click to select, drag over a range, scroll to zoom, and Shift+drag to pan. ? lists the keys."
 
 
 class StatusBar(QStatusBar):
@@ -41,7 +41,7 @@ class StatusBar(QStatusBar):
         self._show()
 
     def _stop(self) -> None:
-        self._session.activities.stop()
+        self._session.activities.interrupt()
 
     def _show(self) -> None:
         progress = next(reversed(self._session.activities.progress.values()), None)

@@ -50,6 +50,7 @@ class SweepDialog(QDialog):
         self.use_button.clicked.connect(self._use)
         self.finished.connect(self._stop)
         session.activities.changed.connect(self._show_activity)
+        session.activities.interrupted.connect(self._notice_stop)
         session.opened.connect(self.reject)
         self._suggest_values()
         self._show_activity()
@@ -80,6 +81,10 @@ class SweepDialog(QDialog):
 
     def _stop(self) -> None:
         self._session.activities.stop(Activity.SWEEPING)
+
+    def _notice_stop(self, activity: Activity) -> None:
+        if activity is Activity.SWEEPING:
+            self.message.say("Stopped.", "quiet")
 
     def _show_activity(self) -> None:
         progress = self._session.activities.progress.get(Activity.SWEEPING)

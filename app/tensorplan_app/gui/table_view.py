@@ -1,15 +1,15 @@
-"""A sortable, searchable table of a Table. It holds no item for a row, so a million cost nothing to show."""
+"""A sortable table of a Table. It holds no item for a row, so a million cost nothing to show."""
 
-from collections.abc import Iterable
 from html import escape
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
 from PySide6.QtGui import QKeyEvent, QKeySequence, QResizeEvent
-from PySide6.QtWidgets import QApplication, QLineEdit, QStyledItemDelegate, QStyleOptionViewItem, QTableView, QWidget
+from PySide6.QtWidgets import QApplication, QStyledItemDelegate, QStyleOptionViewItem, QTableView
 
-from tensorplan_app.gui.layouts import column
+from tensorplan_app.gui import theme
 from tensorplan_app.report.tables import Table
 
 Index = QModelIndex | QPersistentModelIndex
@@ -25,7 +25,9 @@ class TableModel(QAbstractTableModel):
     def __init__(self) -> None:
         super().__init__()
         self.table, self.order = Table("", []), np.arange(0)  # the table's rows, as shown
-        self._sorting, self._wanted = (-1, Qt.SortOrder.AscendingOrder), ""
+        self._sorting = -1, Qt.SortOrder.AscendingOrder
+        self.lit: NDArray[np.bool_] | None = None  # for each row, whether a search has found it
+        self._tint = theme.match_tint()
 
     def show_table(self, table: Table) -> None:
         self.beginResetModel()
@@ -35,17 +37,9 @@ class TableModel(QAbstractTableModel):
             cells = table.columns[place].cells
             ranked = np.argsort(cells, kind="stable") if isinstance(cells, np.ndarray) else _by_text(list(cells))
             self.order = ranked if direction == Qt.SortOrder.AscendingOrder else ranked[::-1]
-        if self._wanted and table.columns:
-            texts: list[Iterable[str]] = [column.cells for column in table.columns if not column.is_numeric] or [
-                map(str, table.columns[0].cells)
-            ]
-            matches = np.any([[self._wanted in cell.casefold() for cell in cells] for cells in texts], axis=0)
-            self.order = self.order[matches[self.order]]
+        if self.lit is not None and len(self.lit) == table.length:
+            self.order = np.concatenate([self.order[self.lit[self.order]], self.order[~self.lit[self.order]]])
         self.endResetModel()
-
-    def search(self, text: str) -> None:
-        self._wanted = text.strip().casefold()
-        self.show_table(self.table)
 
     def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
         self._sorting = column, order
@@ -71,13 +65,25 @@ class TableModel(QAbstractTableModel):
         own, row = self.table.columns[index.column()], int(self.order[index.row()])
         if role == _ROLES[0]:
             return own.text(row)
+        if role == _ROLES[3]:
+            return self._tint if self.lit is not None and row < len(self.lit) and self.lit[row] else None
         if role == _ROLES[1]:
             return _RIGHT if own.is_numeric else _LEFT
         exact = own.text(row, exact=True)
         return exact and f"<p>{escape(exact)}{' bytes' if own.is_bytes else ''}</p>"
 
 
-_ROLES = tuple(map(int, (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.TextAlignmentRole, Qt.ItemDataRole.ToolTipRole)))
+_ROLES = tuple(
+    map(
+        int,
+        (
+            Qt.ItemDataRole.DisplayRole,
+            Qt.ItemDataRole.TextAlignmentRole,
+            Qt.ItemDataRole.ToolTipRole,
+            Qt.ItemDataRole.BackgroundRole,
+        ),
+    )
+)
 
 
 def _by_text(cells: list[str]) -> np.ndarray[Any, Any]:
@@ -99,8 +105,8 @@ class TableView(QTableView):
     def __init__(self, accessible_name: str, model: TableModel | None = None) -> None:
         super().__init__()
         self.rows = model or TableModel()
-        self._marked: int | None = None
-        self._is_marking = False
+        self.marked: int | None = None
+        self._is_marking, self._least_first = False, 0
         self.setModel(self.rows)
         self.setAccessibleName(accessible_name)
         self.setSelectionBehavior(self.SelectionBehavior.SelectRows)
@@ -122,12 +128,23 @@ class TableView(QTableView):
         self.selectionModel().selectionChanged.connect(self._choose)
         self.rows.modelReset.connect(self._restore_mark)
 
+    def light(self, lit: NDArray[np.bool_] | None) -> None:
+        """Light these rows, and put them first."""
+        if lit is not None or self.rows.lit is not None:
+            self.rows.lit = lit
+            self.rows.show_table(self.rows.table)
+            if lit is not None:
+                self.scrollToTop()
+
     def show_table(self, table: Table) -> None:
         """The first column takes the room that the others leave."""
         self.rows.show_table(table)
         sample = range(
             table.length - 1, -1, -max(table.length // _ROWS_MEASURED, 1)
         )  # the last has the longest numbers
+        advance = self.fontMetrics().horizontalAdvance
+        widest = max((advance(own.text(row)) for own in table.columns[:1] for row in sample), default=0) + _CELL_PADDING
+        self._least_first = min(max(widest, advance("8" * 9)), advance("8" * 28))
         for place, own in enumerate(table.columns[1:], start=1):
             texts = {own.title, "888 MiB"} if own.is_bytes else {own.title, *map(own.text, sample)}
             self.setColumnWidth(
@@ -142,11 +159,13 @@ class TableView(QTableView):
     def _widen_first_column(self) -> None:
         """It stays readable where there are more columns than fit, and the table then scrolls."""
         others = sum(map(self.columnWidth, range(1, self.rows.columnCount())))
-        self.setColumnWidth(0, max(self.viewport().width() - others, self.fontMetrics().horizontalAdvance("8" * 17)))
+        self.setColumnWidth(
+            0, max(self.viewport().width() - others, min(self._least_first, self.viewport().width() * 2 // 5))
+        )
 
     def mark(self, row: int | None) -> None:
         """Show a row as selected, without sending `chosen`."""
-        self._marked, self._is_marking = row, True
+        self.marked, self._is_marking = row, True
         places = np.flatnonzero(self.rows.order == row)
         if len(places):
             self.setCurrentIndex(self.rows.index(int(places[0]), max(self.currentIndex().column(), 0)))
@@ -155,35 +174,16 @@ class TableView(QTableView):
         self._is_marking = False
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.matches(QKeySequence.StandardKey.Copy) and self._marked is not None:
-            cells = (own.text(self._marked, exact=True) for own in self.rows.table.columns)
+        if event.matches(QKeySequence.StandardKey.Copy) and self.marked is not None:
+            cells = (own.text(self.marked, exact=True) for own in self.rows.table.columns)
             QApplication.clipboard().setText("\t".join(cells))
         else:
             super().keyPressEvent(event)
 
     def _restore_mark(self) -> None:
-        self.mark(self._marked)
+        self.mark(self.marked)
 
     def _choose(self) -> None:
         if not self._is_marking and (indices := self.selectedIndexes()):
-            self._marked = int(self.rows.order[indices[0].row()])
-            self.chosen.emit(self._marked)
-
-
-class SearchableTable(QWidget):
-    def __init__(self, noun: str) -> None:
-        super().__init__()
-        self.search, self.view = QLineEdit(placeholderText=f"Find {noun}", clearButtonEnabled=True), TableView(noun)
-        self.search.setAccessibleName(f"Find {noun}")
-        self.setLayout(column(self.search, self.view))
-        self.setFocusProxy(self.search)
-        self.search.textChanged.connect(self.view.rows.search)
-        self.search.returnPressed.connect(self._take_first)
-
-    def start_over(self, is_same_file: bool) -> None:
-        if not is_same_file:
-            self.search.clear()
-
-    def _take_first(self) -> None:
-        self.view.setFocus()
-        self.view.selectRow(0)
+            self.marked = int(self.rows.order[indices[0].row()])
+            self.chosen.emit(self.marked)

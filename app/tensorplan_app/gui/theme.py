@@ -4,8 +4,10 @@ from html import escape
 from typing import Literal
 
 from PySide6.QtCore import QEvent, Qt
-from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QPalette
-from PySide6.QtWidgets import QApplication, QLabel, QSizePolicy
+from PySide6.QtGui import QColor, QFont, QPainter, QPaintEvent, QPalette, QPen, QResizeEvent
+from PySide6.QtWidgets import QApplication, QLabel, QSizePolicy, QWidget
+
+from tensorplan_app.pictures.colouring import MATCH_COLOUR
 
 Tone = Literal["plain", "quiet", "good", "caution", "bad", "accent"]
 
@@ -27,6 +29,7 @@ _PALETTE = {
     QPalette.ColorRole.Link: _ON_LIGHT_AND_DARK["accent"],
     QPalette.ColorRole.PlaceholderText: ("#767676", "#909090"),
 }
+_MOST_LINES = 3
 APPEARANCES = ("System", "Light", "Dark")
 
 
@@ -63,6 +66,21 @@ def colour(tone: Tone) -> QColor:
     return QColor(_ON_LIGHT_AND_DARK[tone][palette.window().color().lightness() < 128])
 
 
+def match_tint() -> QColor:
+    """The background of a row that a search has found."""
+    tint = QColor(MATCH_COLOUR)
+    tint.setAlpha(70)
+    return tint
+
+
+def paint_focus(widget: QWidget, has_focus: bool) -> None:
+    """Outline the pane that gets the keys."""
+    if has_focus:
+        with QPainter(widget) as painter:
+            painter.setPen(QPen(colour("accent"), 1))
+            painter.drawRect(widget.rect().adjusted(0, 0, -1, -1))
+
+
 class Label(QLabel):
     """Wrapped, selectable and never markup, since it may hold a tensor's name. Hidden while empty."""
 
@@ -97,9 +115,15 @@ class Label(QLabel):
 
 
 class OneLine(Label):
-    """It keeps its one line, also while empty, so that nothing under it moves. Its tooltip has what is cut off."""
+    """It keeps its one line, also while empty, so that nothing under it moves. Its tooltip has what is cut off.
 
-    def __init__(self, text: str = "", tone: Tone = "plain", scale: float | None = None) -> None:
+    One that `wraps` takes more lines instead, since none of it may be lost.
+    """
+
+    def __init__(
+        self, text: str = "", tone: Tone = "plain", scale: float | None = None, *, wraps: bool = False
+    ) -> None:
+        self._wraps = wraps
         super().__init__(text, tone, scale)
         self.setWordWrap(False)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
@@ -110,8 +134,22 @@ class OneLine(Label):
         self.setText(text)
         self.setToolTip(text and f"<p>{escape(text)}</p>")
         self._recolour()
+        self._suit_height()
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._suit_height()
+
+    def _suit_height(self) -> None:
+        if self._wraps:
+            needed = self.fontMetrics().boundingRect(
+                0, 0, self.width(), 0, Qt.TextFlag.TextWordWrap, self.text() or " "
+            )
+            self.setFixedHeight(min(needed.height(), _MOST_LINES * self.fontMetrics().lineSpacing()) + 2)
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
+            if self._wraps:
+                painter.drawText(self.rect(), Qt.TextFlag.TextWordWrap, self.text())
+                return
             text = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
             painter.drawText(self.rect(), Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine, text)

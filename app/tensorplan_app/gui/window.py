@@ -1,6 +1,6 @@
 """The main window: the parts' places, and what is remembered of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from importlib.metadata import version
@@ -13,19 +13,21 @@ from PySide6.QtWidgets import QApplication, QMainWindow, QMessageBox, QStackedWi
 import tensorplan as tp
 from tensorplan_app.common.settings import Settings
 from tensorplan_app.gui import commands, theme
-from tensorplan_app.gui.answer.offers import Offers
+from tensorplan_app.gui.answer.offers import Dialogs, Offers
 from tensorplan_app.gui.answer.view import Answer
+from tensorplan_app.gui.board_dialog import BoardDialog
 from tensorplan_app.gui.controls import Controls
 from tensorplan_app.gui.diff_dialog import DiffDialog
 from tensorplan_app.gui.files import Files
-from tensorplan_app.gui.fit_dialog import FitDialog
 from tensorplan_app.gui.help import KeysDialog
 from tensorplan_app.gui.layouts import column
 from tensorplan_app.gui.member_dialog import MemberDialog
 from tensorplan_app.gui.menus import Menus, fill
+from tensorplan_app.gui.search_box import SearchBox
 from tensorplan_app.gui.shapes_dialog import ShapesDialog
 from tensorplan_app.gui.state.activities import Activity
 from tensorplan_app.gui.state.document import Document
+from tensorplan_app.gui.state.fitting import Fitting
 from tensorplan_app.gui.state.preferences import Preferences
 from tensorplan_app.gui.state.record_edits import RecordEdits
 from tensorplan_app.gui.state.session import Session
@@ -33,6 +35,10 @@ from tensorplan_app.gui.status import Banner, StatusBar
 from tensorplan_app.gui.sweep_dialog import SweepDialog
 from tensorplan_app.gui.welcome import Welcome
 from tensorplan_app.gui.workspace import Workspace
+from tensorplan_app.pictures.graph_drawing import graph_drawing
+from tensorplan_app.pictures.graph_layout import GraphLayout
+from tensorplan_app.report import rewrites
+from tensorplan_app.report.folding import Folded
 from tensorplan_resources import EXAMPLES, ICON
 
 _MARGIN = 8
@@ -43,21 +49,26 @@ class MainWindow(QMainWindow):
         super().__init__()
         self.session, self.preferences, self.edits = session, Preferences(), RecordEdits(session)
         self.files = Files(self, session, self.edits, self.preferences)
+        self.fitting, self.search = Fitting(session), SearchBox(session)
+        self._news: tuple[Path, str] | None = None  # about a file that is being opened
         self.workspace, self.banner, self.status = (
-            Workspace(session, self.edits, self.preferences),
+            Workspace(session, self.edits, self.preferences, self.fitting, self.save_rewrite),
             Banner(),
             StatusBar(session),
         )
         self.menus = Menus(self.menuBar(), commands.commands(self))
         actions = self.menus.actions
-        self.controls = Controls(session, {"shapes": actions["Input Shapes"], "sweep": actions["Sweep a Dimension"]})
-        fitting: dict[str, Callable[[], object]] = {
-            "fit": self.show_fit,
-            "quantised-io": partial(self.show_fit, quantised_io=True),
+        buttons = {
+            "board": "Choose a Board",
+            "shapes": "Input Shapes",
+            "sample": "Use a Sample Input",
+            "sweep": "Sweep a Dimension",
         }
-        offers = Offers(session, self.preferences, {**fitting, "export": self.files.export_model})
-        self.answer = Answer(session, offers, partial(self.workspace.reveal, "Notes"))
-        self.welcome = Welcome(self.files.ask_and_open, self.files.open, self.files.recent())
+        self.controls = Controls(session, {name: actions[command] for name, command in buttons.items()})
+        dialogs = Dialogs(self.files.export_model, self.save_rewrite, self.choose_board)
+        offers = Offers(session, self.fitting, self.preferences, dialogs)
+        self.answer = Answer(session, offers, self.search, partial(self.workspace.reveal, "Notes"))
+        self.welcome = Welcome(self.files.ask_and_open, self.files.open, self.files.open_example, self.files.recent())
         self._lay_out()
         self._connect()
         self._restore()
@@ -78,10 +89,29 @@ class MainWindow(QMainWindow):
         if self.session.current and not self.findChild(SweepDialog):
             SweepDialog(self, self.session, self.files, self.session.current).show()
 
-    def show_fit(self, *, quantised_io: bool = False) -> None:
-        if self.session.current and not self.findChild(FitDialog):
-            self.session.activities.stop(Activity.ADVISING)
-            FitDialog(self, self.session, self.files, self.session.current, quantised_io).show()
+    def show_fit(self) -> None:
+        if self.fitting.original is None:
+            promised = next((remedy.fit for remedy in self.session.remedies if remedy.name == "fit"), None)
+            self.fitting.start(promised=promised)
+        self.workspace.reveal("Fit")
+
+    def save_rewrite(self) -> None:
+        if (picked := self.fitting.picked) and (path := self.files.ask_for_model_name(picked.comparison.problem)):
+            self.fitting.save(path)
+
+    def choose_board(self) -> None:
+        dialog = BoardDialog(self, self.session.settings.values["board"])
+        dialog.answered.connect(self._take_board)
+        dialog.open()
+
+    def export_graph(self) -> None:
+        """Export it as it is folded now, or else with every module folded."""
+        if (current := self.session.current) and (graph := current.graph):
+            scene = self.workspace.graph.scene
+            shown = scene.layout if scene and scene.folded.graph is graph else None
+            self.files.export_drawing(
+                "graph", lambda: graph_drawing(current.document.path.name, shown or GraphLayout(Folded(graph, ())))
+            )
 
     def show_diff(self) -> None:
         if self.session.current and (other := self.files.ask_for_file("Open another version")):
@@ -137,7 +167,7 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self.setWindowTitle("tensorplan")
         self.setWindowIcon(QIcon(str(ICON)))
-        fill(self.menus.menus["Open Example"], {path.name: partial(self.files.open, path) for path in EXAMPLES})
+        fill(self.menus.menus["Open Example"], {path.name: partial(self.files.open_example, path) for path in EXAMPLES})
 
     def _connect(self) -> None:
         session, undo_stack = self.session, self.edits.undo_stack
@@ -147,12 +177,14 @@ class MainWindow(QMainWindow):
         session.activities.failed.connect(self.banner.complain)
         self.files.changed_on_disk.connect(self._offer_reload)
         self.files.wrote.connect(self._announce)
+        self.fitting.saved.connect(self._open_saved)
         undo_stack.cleanChanged.connect(self._show_title)
         for signal in (
             session.results_changed,
             session.selection.plan_changed,
             session.activities.changed,
             undo_stack.indexChanged,
+            self.fitting.changed,
         ):
             signal.connect(self._update_commands)
         self.menus.menus["File"].aboutToShow.connect(self._list_recent)
@@ -181,7 +213,10 @@ class MainWindow(QMainWindow):
         )
 
     def _show_results(self, is_same: bool) -> None:
+        news, self._news, current = self._news, None, self.session.current
         self.banner.hide()
+        if news and current and current.document.path == news[0]:
+            self.banner.say(news[1], "plain")
         self._show_title()
         if self._pages.currentIndex() == 0:
             self.setFocus()  # or the hidden welcome page would hand it to the first control
@@ -213,6 +248,24 @@ class MainWindow(QMainWindow):
         dialog = MemberDialog(self, document.path.name, members)
         dialog.answered.connect(lambda member: self.session.open(document, replace(settings, member=member)))
         dialog.open()
+
+    def _take_board(self, board: str | None) -> None:
+        """A board brings its own runtime, core and limits."""
+        target = tp.find_target(options=["board"]).name
+        self.preferences.set(target=target, board=board or "")
+        self.session.change(
+            target=target, board=board, mcu=None, kernels=None, budget=None, flash=None, runtime_options={}
+        )
+
+    def _open_saved(self, written: tp.Fit) -> None:
+        """End on the saved model and its own verdict."""
+        path, original = written.output, self.fitting.original
+        assert path is not None
+        checked = [f"Its values are the original's in {written.checked}."] if written.checked else []
+        facts = *checked, *rewrites.measured_time(written), *rewrites.resolver_advice(written.added_operators)
+        self._news = path, " ".join([f"Saved {path.name}.", *facts, *written.notices])
+        settings = original.settings if original else self.session.settings
+        self.session.open(path, replace(settings, member=None, as_is=False))
 
     def _offer_reload(self, name: str) -> None:
         self.banner.say(f"{name} has changed on disk.", offer=("Reload", self.files.reload))

@@ -7,7 +7,7 @@ import numpy as np
 
 import tensorplan as tp
 from tensorplan_app.pictures import svg
-from tensorplan_app.pictures.colouring import Colouring, colouring
+from tensorplan_app.pictures.colouring import SPLIT_COLOUR, Colouring, colour_of_module, colouring
 from tensorplan_app.pictures.geometry import (
     HEADROOM,
     TENSOR_COLOURS,
@@ -22,11 +22,13 @@ from tensorplan_app.pictures.geometry import (
 from tensorplan_app.pictures.reference_lines import reference_lines
 from tensorplan_app.pictures.svg import Drawing
 from tensorplan_app.report import tensor_facts, wording
+from tensorplan_app.report.labels import JOINT, shortened
 from tensorplan_app.report.pool_stats import PoolStats
 
 WIDTH, LEFT, RIGHT = 1100, 130, 30
 _TITLE, _CAPTION, _PLAN, _CURVE, _AXIS = 36, 46, 340, 110, 60  # heights
-_MOST_RECTANGLES = 20_000
+_BAND = 17
+_MOST_RECTANGLES, _MOST_WITH_DETAILS = 20_000, 5_000
 _BAR_PITCH = 22
 
 
@@ -60,27 +62,38 @@ def timelines(
     title: str, shown: Sequence[tuple[PoolStats, tp.Plan]], room: int | None = None, scheme: str | None = None
 ) -> Drawing:
     """Draw each plan above its pool's live bytes. `room` is what the budget leaves, if there is only one pool."""
-    pitch = _CAPTION + _PLAN + _CURVE + _AXIS
+    bands = max((len(stats.structure.bands) for stats, _ in shown if stats.structure), default=0) * _BAND
+    pitch = _CAPTION + _PLAN + bands + _CURVE + _AXIS
     drawing = Drawing(WIDTH, _TITLE + pitch * len(shown), title)
     for number, (stats, plan) in enumerate(shown):
         top, start, colours = _TITLE + pitch * number, origin(stats.records), colouring(stats, scheme)
         pool = f"{stats.pool.name}: " if len(stats.problem.pools) > 1 else ""
         drawing.text(16, top + 12, f"{pool}{plan.strategy}, {wording.size(plan.total)}, {wording.quality(plan)}")
-        _legend(drawing, top + 32, colours)
+        drawing.legend(LEFT, top + 32, colours.legend)
         tasks = stats.task_range
         across = View(tasks.start - start - 0.5, tasks.stop - start - 0.5, 0, 1, WIDTH - LEFT - RIGHT, _PLAN - 12)
         highest = max(each.total for own, each in shown if own is stats and type(each) is type(plan))
         _plan(Frame(drawing, across, top + _CAPTION), stats, plan, colours, highest, room)
-        _curve(drawing, across, top + _CAPTION + _PLAN, stats)
+        _modules(Frame(drawing, across, top + _CAPTION + _PLAN - 8), stats, colours)
+        _curve(drawing, across, top + _CAPTION + _PLAN + bands, stats)
     return drawing
 
 
-def _legend(drawing: Drawing, baseline: int, colours: Colouring) -> None:
-    left = LEFT
-    for meaning, colour in colours.legend.items():
-        drawing.add("rect", x=left, y=baseline - 10, width=11, height=11, fill=colour)
-        drawing.text(left + 15, baseline, meaning, fill=svg.QUIET)
-        left += 28 + len(meaning) * svg.CHARACTER_WIDTH
+def _modules(frame: Frame, stats: PoolStats, colours: Colouring) -> None:
+    if (structure := stats.structure) is None:
+        return
+    for depth, band in enumerate(structure.bands):
+        for first, last, path in band:
+            left, right = (
+                LEFT + min(max(frame.view.x(task), 0), frame.view.width) for task in (first - 0.5, last + 0.5)
+            )
+            plain = TENSOR_COLOURS[colour_of_module(structure, path)] if colours.is_by_module else "#E4E7EB"
+            fill, top = SPLIT_COLOUR if path in structure.splits else plain, frame.top + depth * _BAND
+            if right - left >= 2:
+                place = {"x": left, "y": top, "width": right - left - 1, "height": _BAND - 1}
+                frame.drawing.add("rect", JOINT.join(path), **place, fill=fill)
+            if right - left >= len(path[-1]) * (svg.CHARACTER_WIDTH - 1) + 4:
+                frame.drawing.text((left + right) / 2, top + 12, path[-1], "middle", font_size=10)
 
 
 def _plan(frame: Frame, stats: PoolStats, plan: tp.Plan, colours: Colouring, highest: int, room: int | None) -> None:
@@ -111,8 +124,8 @@ def _tensors(
     for place in np.sort(distinct[np.argsort(-areas, kind="stable")[:_MOST_RECTANGLES]]).tolist():
         record, (left, top, right, bottom) = int(records[place]), edges[:, place].tolist()
         x, y, width, height = LEFT + left, frame.top + top, right - left, bottom - top
-        name, is_plain = plan.records.name(record), min(width, height) < 4
-        tooltip = "" if is_plain else "\n".join([name, *tensor_facts.facts(stats, plan, record).values()])
+        is_plain, has_details = min(width, height) < 4, len(distinct) <= _MOST_WITH_DETAILS or min(width, height) >= 4
+        tooltip = tensor_facts.card(stats, plan, record) if has_details else ""
         outline: dict[str, str | float] = {} if is_plain else {"stroke": svg.INK, "stroke_width": 0.4}
         frame.drawing.add(
             "rect", tooltip, x=x, y=y, width=width, height=height, fill=TENSOR_COLOURS[fills[record]], **outline
@@ -126,7 +139,9 @@ def _label(drawing: Drawing, name: str, left: float, width: float, top: float, b
     along, across = (bottom - top, width) if is_turned else (width, bottom - top)
     if along >= 48 and across >= svg.FONT_SIZE + 1:
         place = f"translate({left + width / 2:g} {(top + bottom) / 2:g}){' rotate(-90)' if is_turned else ''}"
-        drawing.text(0, 4, wording.short(name, int(along - 10) // svg.CHARACTER_WIDTH), "middle", transform=place)
+        most = int(along - 10) // svg.CHARACTER_WIDTH
+        text = shortened(name, lambda text: len(text) <= most) or wording.short(name, most)
+        drawing.text(0, 4, text, "middle", transform=place, pointer_events="none")
 
 
 def _curve(drawing: Drawing, across: View, top: int, stats: PoolStats) -> None:
@@ -142,7 +157,7 @@ def _curve(drawing: Drawing, across: View, top: int, stats: PoolStats) -> None:
     for task in marks:
         x, name = LEFT + view.x(task), stats.task_name(int(task) + start)
         drawing.line(x, bottom, x, bottom + 4)
-        drawing.text(x, bottom + 17, stats.task_number(int(task)), "middle", svg.QUIET)
+        drawing.text(x, bottom + 17, stats.tick(int(task)), "middle", svg.QUIET)
         drawing.text(x, bottom + 31, name.split(" ")[0][:18], "middle", svg.QUIET, font_size=10)
     noun = stats.task_noun.capitalize() + (f"s after {start:,}" if start else "")
     drawing.text(LEFT + view.width / 2, bottom + 48, noun, "middle", svg.QUIET)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from tensorplan_app.pictures.geometry import round_step
@@ -14,17 +15,32 @@ _NOT_IN_XML = re.compile("[^\t\n -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
 class Drawing:
-    def __init__(self, width: int, height: int, title: str) -> None:
+    def __init__(self, width: int, height: int, title: str, *, is_titled: bool = True) -> None:
         self._root = Element("svg", xmlns="http://www.w3.org/2000/svg", viewBox=f"0 0 {width} {height}", role="img")
         self._root.attrib |= {"width": str(width), "height": str(height), "font-size": str(FONT_SIZE)}
         self._root.set("font-family", "sans-serif")
         SubElement(self._root, "title").text = _NOT_IN_XML.sub("\ufffd", title)
+        self._width, self._group = width, self._root
         self.add("rect", width=width, height=height, fill="white")
-        self.text(16, 24, title, font_size=15, font_weight="bold")
+        if is_titled:
+            self.text(16, 24, title, font_size=15, font_weight="bold")
+
+    def move_origin(self, x: float, y: float) -> None:
+        """Move all that is added from now on."""
+        self._group = self.add("g", transform=f"translate({x:.1f} {y:.1f})")
+
+    def legend(self, left: int, baseline: int, entries: Mapping[str, str]) -> None:
+        x = left
+        for meaning, colour in entries.items():
+            if x > left and x + 15 + len(meaning) * CHARACTER_WIDTH > self._width:
+                x, baseline = left, baseline + FONT_SIZE + 4
+            self.add("rect", x=x, y=baseline - 10, width=11, height=11, fill=colour)
+            self.text(x + 15, baseline, meaning, fill=QUIET)
+            x += 28 + len(meaning) * CHARACTER_WIDTH
 
     def add(self, tag: str, tooltip: str = "", **attributes: str | float) -> Element:
-        values = {name.replace("_", "-"): v if isinstance(v, str) else f"{v:.6g}" for name, v in attributes.items()}
-        element = SubElement(self._root, tag, values)
+        values = {name.replace("_", "-"): v if isinstance(v, str) else f"{v:.8g}" for name, v in attributes.items()}
+        element = SubElement(self._group, tag, values)
         if tooltip:
             SubElement(element, "title").text = _NOT_IN_XML.sub("\ufffd", tooltip)
         return element

@@ -1,12 +1,41 @@
 """What changed between two versions of a model, in words and tables."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 import tensorplan as tp
 from tensorplan_app.report import wording
+from tensorplan_app.report.pool_stats import Ints, stats_by_pool
 from tensorplan_app.report.tables import Column, Table, bytes_column
+
+
+class Curve(NamedTuple):
+    """One version's live bytes, on an axis that both versions share."""
+
+    tasks: Ints  # at which they change
+    places: Ints
+    live: Ints
+
+    def task_at(self, place: int) -> int:
+        at = max(int(np.searchsorted(self.places, place, side="right")) - 1, 0)
+        task = int(self.tasks[at] + place - self.places[at]) if len(self.tasks) else place
+        return min([task, *(self.tasks[at + 1 : at + 2] - 1).tolist()])
+
+
+def aligned(diff: tp.Diff) -> list[Curve]:
+    """Put matched tasks at the same place. Between two, the version with more tasks sets the room."""
+    anchors = np.array(diff.matched_tasks or [(0, 0)], np.int64)
+    places = np.diff(anchors, axis=0, prepend=0).max(axis=1).cumsum()
+    curves = []
+    for own, version in zip(anchors.T, (diff.before, diff.after), strict=True):
+        pools = stats_by_pool(version.problem).values()
+        tasks = np.unique(np.concatenate([own, *(stats.tasks for stats in pools)]))
+        latest = np.maximum(np.searchsorted(own, tasks, side="right") - 1, 0)
+        live = sum((stats.live_at(tasks) for stats in pools), np.zeros_like(tasks))
+        curves.append(Curve(tasks, places[latest] + tasks - own[latest], live))
+    return curves
 
 
 def headline(diff: tp.Diff) -> str:
@@ -43,7 +72,7 @@ def peaks(diff: tp.Diff) -> list[str]:
 def tensors(changes: Sequence[tp.TensorChange]) -> Table:
     shapes = [" → ".join(map(wording.shape, filter(None, (change.shape_before, change.shape)))) for change in changes]
     columns = [
-        Column("Tensor", [wording.brief(change.name) for change in changes]),
+        Column("Tensor", [wording.brief(change.label) for change in changes]),
         Column("Change", [change.change for change in changes]),
     ]
     columns += [Column("Shape", shapes)] * any(shapes)

@@ -1,30 +1,18 @@
-"""Short names for tensors. Converters join the scopes of every fused operator, and most of that says nothing."""
+"""Labels in little room."""
 
 import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable
+
+JOINT = " / "
 
 
-def distinctive(names: Sequence[str]) -> Sequence[str]:
-    """Drop the scopes that most names begin with, and keep of the rest just enough to tell each from the others."""
-    if not any("/" in name for name in names):
-        return names
-    paths = [name.partition(";")[0].strip("/").split("/") for name in names]
-    while common := _common_start(paths):
-        paths = [path[1:] if path[0] == common and path[1:] else path for path in paths]
-    starts = Counter(tuple(path[:length]) for path in paths for length in range(1, len(path) + 1))
-    return ["/".join(_shortest_of_its_own(path, starts)) for path in paths]
+def shortened(label: str, fits: Callable[[str], bool]) -> str | None:
+    """Drop the inner modules of a label until it fits, and then the outermost. None if its last part is too long."""
+    first, *rest = label.split(JOINT)
+    choices = [label, *(JOINT.join((first, "…", *rest[start:])) for start in range(1, len(rest))), *rest[-1:]]
+    return next(filter(fits, choices), None)
 
 
 def from_last_number(name: str) -> str:
     """Layers differ by their numbers. The digit of "Conv2D" is not one."""
     return name[max((match.start() for match in re.finditer(r"(?<![A-Za-z\d])\d", name)), default=0) :]
-
-
-def _common_start(paths: Sequence[list[str]]) -> str | None:
-    counts = Counter(path[0] for path in paths if path[1:])
-    return next((scope for scope, count in counts.most_common(1) if count > max(len(paths) / 2, 1)), None)
-
-
-def _shortest_of_its_own(path: list[str], starts: Counter[tuple[str, ...]]) -> list[str]:
-    return next((path[:length] for length in range(1, len(path)) if starts[tuple(path[:length])] == 1), path)

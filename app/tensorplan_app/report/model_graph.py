@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import tensorplan as tp
-from tensorplan_app.report import wording
-from tensorplan_app.report.labels import distinctive
+import numpy as np
 
-Id = tuple[int, int]  # a subgraph, and an operator's or a tensor's place in it
+import tensorplan as tp
+from tensorplan_app.report import tensor_facts, wording
+from tensorplan_app.report.pool_stats import PoolStats
+from tensorplan_app.report.structure import Id, Path, Structure
 
 _MOST_OPTION_TEXT = 60
 
@@ -18,13 +19,16 @@ class Node(NamedTuple):
     number: str = ""
     task: int | None = None
     on_cpu: str | None = None  # the reason
+    label: str = ""
+    path: Path = ()
+    live: int = 0  # the most bytes that are alive while it runs
 
 
 class Edge(NamedTuple):
     source: int
     target: int
     tensor: Id
-    nbytes: int
+    nbytes: int  # as the runtime allocates it, if it does
     shape: str
 
 
@@ -35,73 +39,82 @@ class DrawnTensor(NamedTuple):
 
 
 class ModelGraph:
-    def __init__(self, problem: tp.Problem, outline: tp.Outline) -> None:
-        self.problem, self._outline = problem, outline
+    def __init__(self, problem: tp.Problem, pool_stats: Mapping[str, PoolStats]) -> None:
+        assert problem.outline is not None
+        self.problem, self.outline = problem, problem.outline
+        shared = next((stats.structure for stats in pool_stats.values()), None)
+        self.structure = shared or Structure(problem, self.outline)
         self.nodes, self.edges = list[Node](), list[Edge]()
-        # Each planned tensor's pool and record.
+        self._pools = {pool.name: pool.records for pool in problem.pools}
+        tasks = np.arange(len(problem.task_names))
+        self.live = sum((stats.live_at(tasks) for stats in pool_stats.values()), np.zeros_like(tasks))
+        # Each planned tensor's pool and record. Of a subgraph's calls, the first counts.
         self.records: Mapping[Id, tuple[str, int]] = {
             info.id: (pool.name, record)
             for pool in problem.pools
-            for record, info in enumerate(pool.tensors)
+            for record, info in reversed(list(enumerate(pool.tensors)))
             if info.id
         }
-        self._makers: dict[Id, int] = {}
-        for subgraph in outline.subgraphs:
+        self.makers: dict[Id, int] = {}  # each tensor's node
+        for subgraph in sorted(self.outline.subgraphs, key=lambda subgraph: subgraph != self.outline.entry):
             self._add_subgraph(subgraph)
         self.node_of: Mapping[Id, int] = {node.operator: at for at, node in enumerate(self.nodes) if node.operator}
 
-    @classmethod
-    def of(cls, problem: tp.Problem) -> "ModelGraph | None":
-        return cls(problem, problem.outline) if problem.outline else None
-
     def _add_subgraph(self, subgraph: int) -> None:
-        outline, delegation = self._outline, self.problem.delegation
+        outline, delegation = self.outline, self.problem.delegation
         on_cpu = {(outline.entry, left.index): left.reason for left in (delegation.on_cpu if delegation else ())}
-        for tensor in outline.inputs(subgraph):
-            self._add(Node(wording.short(tensor.name, 24)), (), [tensor])
+        is_entry = subgraph == outline.entry  # the ends of other subgraphs would only repeat their caller's operands
+        for tensor in outline.inputs(subgraph) if is_entry else ():
+            self._add(Node(outline.label(tensor.id)), (), [tensor])
         for operator in outline.operators(subgraph):
-            number = wording.operator_number(outline, operator.id).replace(",", "")
-            node = Node(operator.kind, operator.id, number, operator.task, on_cpu.get(operator.id))
+            at, tasks = operator.id, outline.tasks_of(operator.id)
+            number = wording.operator_number(outline, at).replace(",", "")
+            place = outline.operator_label(at), self.structure.paths[at], max(map(self.live.item, tasks), default=0)
+            node = Node(operator.kind, at, number, next(iter(tasks), None), on_cpu.get(at), *place)
             self._add(node, operator.inputs, operator.outputs)
-        for tensor in outline.outputs(subgraph):
-            self._add(Node(wording.short(tensor.name, 24)), [tensor], ())
+        for tensor in outline.outputs(subgraph) if is_entry else ():
+            self._add(Node(outline.label(tensor.id)), [tensor], ())
 
     def _add(self, node: Node, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
-        for tensor in (tensor for tensor in dict.fromkeys(inputs) if tensor.id in self._makers):
-            source, shape = self._makers[tensor.id], wording.shape(tensor.shape)
-            self.edges.append(Edge(source, len(self.nodes), tensor.id, tensor.nbytes, shape))
-        self._makers |= {tensor.id: len(self.nodes) for tensor in outputs}
+        for tensor in {tensor.id: tensor for tensor in inputs if tensor.id in self.makers}.values():
+            source, shape = self.makers[tensor.id], wording.shape(tensor.shape)
+            self.edges.append(Edge(source, len(self.nodes), tensor.id, self._nbytes(tensor), shape))
+        self.makers |= {tensor.id: len(self.nodes) for tensor in outputs}
         self.nodes.append(node)
 
+    def _nbytes(self, tensor: Any) -> int:
+        place = self.records.get(tensor.id)
+        return int(self._pools[place[0]].nbytes[place[1]] if place else tensor.nbytes)
+
     def operator_at(self, task: int | None) -> Id | None:
-        return None if task is None else next(iter(self._outline.operators_at(task)), None)
+        return None if task is None else next(iter(self.outline.operators_at(task)), None)
 
     def alive_at(self, task: int) -> set[Id]:
-        pools = {pool.name: pool.records for pool in self.problem.pools}
         return {
             tensor
-            for tensor, (pool, at) in self.records.items()
-            if pools[pool].first[at] <= task <= pools[pool].last[at]
+            for pool in self.problem.pools
+            for record in np.flatnonzero((pool.records.first <= task) & (task <= pool.records.last)).tolist()
+            if pool.tensors and (tensor := pool.tensors[record].id)
         }
 
     def operands(self, operator_id: Id) -> Iterator[tuple[str, DrawnTensor]]:
         """Yield an operator's inputs, weights, outputs and scratch, each with its role."""
-        operator = self._outline.operator(operator_id)
-        tensors = *operator.inputs, *operator.outputs
-        names = distinctive([tensor.name for tensor in tensors])
-        for slot, (tensor, name) in enumerate(zip(tensors, names, strict=True)):
+        operator = self.outline.operator(operator_id)
+        for slot, tensor in enumerate((*operator.inputs, *operator.outputs)):
             role = "Output" if slot >= len(operator.inputs) else "Weights" if tensor.is_weight else "Input"
-            facts = f"{wording.shape(tensor.shape) or 'scalar'}, {tensor.dtype}, {tp.format_bytes(tensor.nbytes)}"
-            yield role, DrawnTensor(wording.short(name), facts, self.records.get(tensor.id))
+            facts = [wording.shape(tensor.shape) or "scalar", tensor.dtype, tp.format_bytes(self._nbytes(tensor))]
+            facts += filter(None, [tensor_facts.quantisation(self.outline, tensor.id)])
+            label = self.outline.label(tensor.id).removeprefix(f"{self.outline.operator_label(operator_id)} ")
+            yield role, DrawnTensor(label, ", ".join(facts), self.records.get(tensor.id))
         for pool in self.problem.pools:
             for record, info in enumerate(pool.tensors):
-                if info.id is None and operator_id in self._outline.operators_at(info.producer or 0):
+                if info.id is None and operator_id in self.outline.operators_at(info.producer or 0):
                     size = tp.format_bytes(int(pool.records.nbytes[record]))
-                    yield "Scratch", DrawnTensor(wording.short(pool.records.name(record)), size, (pool.name, record))
+                    yield "Scratch", DrawnTensor(self.problem.labels[pool.name][record], size, (pool.name, record))
 
     def options(self, operator_id: Id) -> str:
         texts = {
             name: value.decode(errors="replace") if isinstance(value, bytes) else str(value)
-            for name, value in self._outline.operator(operator_id).options.items()
+            for name, value in self.outline.operator(operator_id).options.items()
         }
         return ", ".join(f"{name} {text[:_MOST_OPTION_TEXT]}" for name, text in texts.items())

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 import tensorplan as tp
 from tensorplan_app.report import wording
-from tensorplan_app.report.labels import distinctive
+from tensorplan_app.report.structure import Structure
 
 Ints = NDArray[np.int64]
 
@@ -23,18 +23,20 @@ class PoolStats:
     logical: Ints  # each record's bytes without padding
     by_birth: Ints
     labels: Sequence[str]  # short names; none if the records have none
+    structure: Structure | None  # None for a record file
 
     @classmethod
-    def of(cls, problem: tp.Problem, pool: tp.Pool) -> "PoolStats":
+    def of(cls, problem: tp.Problem, pool: tp.Pool, structure: Structure | None = None) -> "PoolStats":
         records = pool.records
         logical = np.array([info.logical_bytes for info in pool.tensors], np.int64) if pool.tensors else records.nbytes
         if records.kind is tp.SizeKind.BHWC and not records.layouts:
             channels = records.sizes[:, -1]
             logical = logical // np.maximum(channels + -channels % 4, 1) * channels
         by_birth = np.argsort(records.first, kind="stable")
-        names = records.names or ()
-        labels = distinctive(names) if problem.outline else names  # a record file's names are the user's own
-        return cls(problem, pool, *tp.live_bytes(records), logical, by_birth, labels)
+        labels = problem.labels[pool.name] if problem.outline else records.names or ()
+        return cls(
+            problem, pool, *tp.live_bytes(records), logical, by_birth, labels, structure or Structure.of(problem)
+        )
 
     def label(self, record: int, plan: tp.Plan | None = None) -> str:
         """A runtime's plan can have more records than the pool."""
@@ -69,12 +71,21 @@ class PoolStats:
     def task_number(self, task: int) -> str:
         return wording.task_number(self.problem, task)
 
+    def tick(self, task: int) -> str:
+        """Return a number for an axis. A called operator goes by its caller's, so that the numbers ascend."""
+        outline = self.problem.outline
+        for earlier in range(task, -1, -1) if outline and outline.operators_at(task) else ():
+            if outline and any(operator.subgraph == outline.entry for operator in outline.operators_at(earlier)):
+                return f"{'' if earlier == task else 'in '}{self.task_number(earlier)}"
+        return self.task_number(task)
+
     def task_label(self, task: int) -> str:
         return wording.task_label(self.problem, task)
 
 
 def stats_by_pool(problem: tp.Problem) -> dict[str, PoolStats]:
-    return {pool.name: PoolStats.of(problem, pool) for pool in problem.pools}
+    structure = Structure.of(problem)
+    return {pool.name: PoolStats.of(problem, pool, structure) for pool in problem.pools}
 
 
 def sharing_memory(plan: tp.Plan, record: int) -> Ints:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 import tensorplan as tp
-from tensorplan_app.report import tables, wording
+from tensorplan_app.report import tables, verdict_words, wording
 from tensorplan_app.report.tables import Column, Table
 
 
@@ -73,15 +73,23 @@ def resolver_advice(methods: Sequence[str]) -> list[str]:
     return [f"The firmware's resolver must also call {calls}."] if methods else []
 
 
+def changes(rewrite: tp.Rewrite) -> str:
+    """Say in a few words what a rewrite does, its splits first: "27 + 3 stripes, overlap"."""
+    words = []
+    for kind, noun in (("stripes", "stripes"), ("channels", "groups")):
+        counts = [str(step.parts) for step in rewrite.steps if step.kind == kind]
+        words += [f"{' + '.join(counts)} {noun}"] if counts else []
+    words += dict.fromkeys(step.kind for step in rewrite.steps if not step.parts)
+    return ", ".join(words) or "none"
+
+
 def curve(rewrites: Sequence[tp.Rewrite]) -> Table:
     work = np.array([rewrite.extra_work for rewrite in rewrites])
     columns = [
-        Column(
-            "Changes", [", ".join(dict.fromkeys(step.kind for step in rewrite.steps)) or "none" for rewrite in rewrites]
-        ),
+        Column("Changes", list(map(changes, rewrites))),
         Column("Extra work", work, show=lambda row: f"{work[row]:.1f}%"),
         *tables.exact_and_rounded([rewrite.needed for rewrite in rewrites]),
     ]
-    if any(rewrite.comparison.fits is not None for rewrite in rewrites):
-        columns.append(Column("", ["fits" if rewrite.comparison.fits else "" for rewrite in rewrites]))
+    if any(verdicts := [verdict_words.in_short(rewrite.comparison) for rewrite in rewrites]):
+        columns.append(Column("", verdicts))
     return Table("Rewrites", columns)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 import tensorplan as tp
 from tensorplan_app.report import wording
+from tensorplan_app.report.labels import JOINT
 from tensorplan_app.report.pool_stats import Ints, PoolStats
 
 BLANK = -1  # in a column of numbers
@@ -74,16 +75,27 @@ def exact_and_rounded(sizes: Sequence[int]) -> tuple[Column, Column]:
     return Column("Bytes", cells), Column("Size", cells, show=lambda row: tp.format_bytes(sizes[row]))
 
 
-def placed(pool: tp.Pool, plan: tp.Plan, is_one_of_several: bool) -> Table:
+def labels_by_name(problem: tp.Problem) -> dict[str, str]:
+    """Return the label of each record, and of each tensor of the model, by its full name."""
+    found = {}
+    if outline := problem.outline:
+        operands = (operator.outputs + operator.inputs for operator in outline.operators(outline.entry))
+        found = {tensor.name: outline.label(tensor.id) for tensors in operands for tensor in tensors}
+        for pool in problem.pools:
+            found |= zip(pool.records.names or (), problem.labels[pool.name], strict=False)
+    return found
+
+
+def placed(problem: tp.Problem, pool: tp.Pool, plan: tp.Plan) -> Table:
     """Return a row for each tensor of a plan, with its lifetime and its place."""
-    own = plan.records
-    columns = [Column("Tensor", [own.name(record) for record in range(len(own))])]
+    own, labels = plan.records, labels_by_name(problem)
+    columns = [Column("Tensor", [labels.get(name, name) for name in map(own.name, range(len(own)))])]
     if pool.tensors:
         shapes = [wording.shape(info.shape) for info in pool.tensors[: len(own)]]
         columns.append(Column("Shape", shapes + [""] * (len(own) - len(shapes))))
     place = Column("Offset", plan.offsets) if isinstance(plan, tp.OffsetPlan) else Column("Object", plan.object_ids)
     columns += (bytes_column("Bytes", own.nbytes), Column("First", own.first), Column("Last", own.last), place)
-    return Table(f"Tensors of {pool.name!r}" if is_one_of_several else "Tensors", columns)
+    return Table(f"Tensors of {pool.name!r}" if problem.pools[1:] else "Tensors", columns)
 
 
 def strategies(outcomes: Sequence[tp.Outcome]) -> Table:
@@ -119,8 +131,9 @@ def records(stats: PoolStats) -> Table:
     """Return a row for each record, and then one for each tensor that the GPU does not allocate."""
     own, others = stats.records, unallocated(stats.problem)
     blanks = np.full(len(others), BLANK)
-    names = [*(own.names or map(str, range(len(own)))), *(tensor.name for tensor in others)]
-    columns = [Column("Tensor", names, show=lambda row: stats.label(row) if row < len(own) else names[row])]
+    labels = labels_by_name(stats.problem) if others else {}
+    names = [*(stats.labels or map(str, range(len(own)))), *(labels.get(fate.name, fate.name) for fate in others)]
+    columns = [Column("Tensor", names)]
     columns.append(bytes_column("Size", np.append(own.nbytes, blanks)))
     if infos := stats.pool.tensors:
         columns.append(
@@ -160,12 +173,16 @@ def alive(stats: PoolStats, profile: Ints) -> Table:
     own = stats.records
     sizes = own.nbytes[profile]
     shares = sizes / max(sizes.sum(), 1)
-    names = Column(
-        "Tensor", [own.name(breadth) for breadth in profile.tolist()], show=lambda row: stats.label(profile[row])
-    )
-    columns = [names, bytes_column("Size", sizes)]
+    columns = [Column("Tensor", list(map(stats.label, profile.tolist()))), bytes_column("Size", sizes)]
+    infos = [stats.pool.tensors[record] for record in profile.tolist()] if stats.pool.tensors else []
+    if infos:
+        columns.append(Column("Shape", [wording.shape(info.shape) for info in infos]))
     if (padding := sizes - stats.logical[profile]).any():
-        return Table("Alive", [*columns, bytes_column("Padding", padding)])
+        columns.append(bytes_column("Padding", padding))
+    if infos:
+        makers = [info.producer for info in infos]
+        texts = ["" if task is None else f"{stats.task_number(task)} {stats.task_name(task)}" for task in makers]
+        return Table("Alive", [*columns, Column("Written by", texts)])
     return Table("Alive", [*columns, Column("Share", shares, show=lambda row: f"{shares[row]:.0%}")])
 
 
@@ -181,15 +198,18 @@ def tasks(stats: PoolStats) -> Table:
     numbers, names = listed_tasks(stats), stats.problem.task_names
     columns = [_task_column("#", stats, numbers), bytes_column("Live", stats.live_at(numbers))]
     kinds = [Column("Operator", list(map(stats.task_name, range(len(names)))))] if names else []
+    if names and (outline := stats.problem.outline):
+        operators = map(outline.operators_at, range(len(names)))
+        columns.append(Column("Module", [JOINT.join(outline.module_of(own[0])) if own else "" for own in operators]))
     return Table("Operators", [*kinds, *columns])
 
 
 def fates(problem: tp.Problem) -> Table:
-    tensors = problem.delegation.tensors if problem.delegation else ()
+    tensors, labels = problem.delegation.tensors if problem.delegation else (), labels_by_name(problem)
     storage = (f"{fate.layout.storage} {wording.shape(fate.layout.extent)}" if fate.layout else "" for fate in tensors)
     notes = ["; ".join(filter(None, (place, each.note))) for place, each in zip(storage, tensors, strict=True)]
     columns = [
-        Column("Tensor", [fate.name for fate in tensors]),
+        Column("Tensor", [labels.get(fate.name, fate.name) for fate in tensors]),
         Column("Fate", [_FATES.get(fate.fate, fate.fate) for fate in tensors]),
         Column("Shape", [wording.shape(fate.shape) for fate in tensors]),
         bytes_column("Logical", [fate.logical_bytes for fate in tensors]),
@@ -220,9 +240,9 @@ def _ranges(indices: list[int]) -> str:
 
 
 def flex(problem: tp.Problem) -> Table:
-    handovers = problem.handovers
+    handovers, labels = problem.handovers, labels_by_name(problem) if problem.handovers else {}
     columns = [
-        Column("Tensor", [handover.name for handover in handovers]),
+        Column("Tensor", [labels.get(handover.name, handover.name) for handover in handovers]),
         Column("Operator", np.array([handover.operator for handover in handovers])),
         Column("Handling", ["copied" if handover.copied else "reused" for handover in handovers]),
         bytes_column("Extra", [handover.extra_bytes for handover in handovers]),

@@ -1,8 +1,12 @@
 """One tensor in words."""
 
+from textwrap import wrap
+
 import tensorplan as tp
 from tensorplan_app.report import wording
 from tensorplan_app.report.pool_stats import PoolStats
+
+_NAME_COLUMNS, _NAME_LINES = 60, 4
 
 
 def facts(stats: PoolStats, plan: tp.Plan | None, record: int) -> dict[str, str]:
@@ -15,6 +19,8 @@ def facts(stats: PoolStats, plan: tp.Plan | None, record: int) -> dict[str, str]
     if record < len(stats.pool.tensors):
         info = stats.pool.tensors[record]
         found["Shape"] = f"{wording.shape(info.shape) or 'scalar'}, {info.dtype}"
+        if info.id and stats.problem.outline and (scales := quantisation(stats.problem.outline, info.id)):
+            found["Quantisation"] = scales
     elif records.kind is not tp.SizeKind.BYTES:
         found["Shape"] = wording.shape(records.sizes[record])
     found["Size"] = wording.size(int(records.nbytes[record]))
@@ -28,6 +34,23 @@ def facts(stats: PoolStats, plan: tp.Plan | None, record: int) -> dict[str, str]
     elif plan is not None:
         found["Place"] = f"object {plan.object_ids[record]} of {object_size(plan, int(plan.object_ids[record]))}"
     return found
+
+
+def card(stats: PoolStats, plan: tp.Plan, record: int) -> str:
+    """Return the lines that show while the pointer is over a tensor."""
+    name = wrap(stats.label(record, plan), _NAME_COLUMNS, max_lines=_NAME_LINES, placeholder="…")
+    found = facts(stats, plan, record)
+    if record < len(stats.pool.tensors) and (task := stats.pool.tensors[record].producer) is not None:
+        found["Written by"] = stats.task_label(task)
+    return "\n".join([*name, *(f"{label}: {text}" for label, text in found.items())])
+
+
+def quantisation(outline: tp.Outline, tensor: tuple[int, int]) -> str:
+    if (own := outline.tensor(tensor).quantisation) is None or not len(own.scales):
+        return ""
+    if len(own.scales) == 1:
+        return f"scale {own.scales[0]:.6g}, zero point {next(iter(own.zero_points), 0)}"
+    return f"{len(own.scales):,} scales along axis {own.axis}, from {own.scales.min():.3g} to {own.scales.max():.3g}"
 
 
 def object_size(plan: tp.ObjectPlan, number: int) -> str:

@@ -50,6 +50,18 @@ def test_a_total_opens_into_parts_that_add_up_and_copy_exactly(start, tmp_path):
     assert QApplication.clipboard().text() == "256"
 
 
+def test_flash_has_a_bar_and_weights_that_would_not_fit_are_not_hidden(start, tmp_path):
+    model = Net(tmp_path, x=[1, 1, 1, 64]).conv("x", "y", 64).write()
+    user = start(budget=4096)
+    user.open(model)
+    assert user.headline().endswith("but not with its 16.0 KiB of weights")
+    assert user.window.answer.headline.palette().windowText().color() == theme.colour("caution")
+    user.session.change(target="micro", budget=2**20, flash=4096)
+    user.wait()
+    flash = user.window.answer.bar.needs[-1]
+    assert (flash.title, flash.limit, flash.total > 16384) == ("Flash", 4096, True)
+
+
 def test_a_microcontroller_is_advised_int8_since_it_has_no_fp16(start):
     user = start(mcu="cortex-m4")
     user.open(EXAMPLES[0])
@@ -87,16 +99,16 @@ def test_the_verdict_is_about_the_plan_that_an_export_writes(start, tmp_path):
 def test_the_peak_is_selected_with_its_tensors_and_findings(user):
     user.open(EXAMPLES[1])
     peak = user.space.peak
-    assert list(user.rows(peak.view)) == ["up0/concat", "up0/resize", "down0/skip"]
-    assert user.marked(user.space.operators.view) == ["CONCATENATION"]
+    assert list(user.rows(peak.view)) == ["up0 / concat", "up0 / resize", "down0 / skip"]
+    assert user.marked(user.space.operators) == ["CONCATENATION"]
     for finding in (
         "2.50 MiB, at operator 17 (CONCATENATION)",
-        "down0/skip is held from operator 1 through 17",
+        "down0 / skip is held from operator 1 through 17",
         "fp16 tensors the peak would be 1.25 MiB",
     ):
         assert finding in user.read(peak.text)
-    user.follow(peak.text, "down0/skip")
-    assert user.marked(peak.view) == ["down0/skip"]
+    user.follow(peak.text, "down0 / skip")
+    assert user.marked(peak.view) == ["down0 / skip"]
 
 
 def test_padding_and_what_fp16_would_save_are_found_on_a_gpu(start, tmp_path):
@@ -112,10 +124,10 @@ def test_padding_and_what_fp16_would_save_are_found_on_a_gpu(start, tmp_path):
 def test_a_model_that_stays_on_the_cpu_says_why(start, tmp_path):
     user = start(device="adreno-650")
     user.open(Net(tmp_path, x=[1, 4]).op("L2_NORMALIZATION", ["x"], "y").write())
-    assert user.headline() == "model.tflite fits on Adreno 650, but nothing is allocated on the GPU"
+    assert user.headline() == "model.tflite cannot run on GPU delegate"
     assert "L2_NORMALIZATION (#0): the delegate has no such operator" in user.read(user.space.notes)
     assert not user.space.notes.visibleRegion().isEmpty()
-    assert user.caveat().endswith("Plan the whole graph for a what-if.")
+    assert user.caveat().startswith("Nothing would run on the GPU")
     user.click(user.window.controls.more_button)
     user.click(user.window.controls.switches["whole_graph"])
     user.wait()

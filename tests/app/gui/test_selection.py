@@ -22,34 +22,34 @@ def test_hovering_names_the_tensor_as_plain_text(user, write):
 def test_a_click_in_the_timeline_reaches_every_panel(user, write):
     user.open(write(RECORDS))
     user.click_at(0, 16)
-    assert user.marked(user.space.tensors.view) == user.marked(user.space.peak.view) == ["<b>a</b>"]
+    assert user.marked(user.space.tensors) == user.marked(user.space.peak.view) == ["<b>a</b>"]
     assert user.read(user.space.details).startswith("<b>a</b> Size 32 B")
     assert user.read(user.space.details).endswith("Shares with c")
     user.click_at(3, 30, user.canvas.live)
     assert list(user.rows(user.space.peak.view)) == ["c"]
     user.follow(user.space.peak.text, "Back to the peak")
-    assert user.marked(user.space.operators.view) == ["1"]
+    assert user.marked(user.space.operators) == ["1"]
 
 
 def test_finding_a_tensor_shows_its_producer_and_consumers(user):
     user.open(EXAMPLES[1])
     user.press("Ctrl+F")
     user.type(user.window.focusWidget(), "DOWN0/sk")
-    assert list(user.rows(user.space.tensors.view)) == ["down0/skip"]
+    assert user.marked(user.space.tensors) == ["down0 / skip"]
     for fact in ("Shape 1×128×128×8, float32", "Written by 1 CONV_2D", "Read by 2 MAX_POOL_2D, 17 CONCATENATION"):
         assert fact in user.read(user.space.details)
     assert user.canvas.main.selected.rect().width() == 17
     user.follow(user.space.details, "MAX_POOL_2D")
-    assert user.marked(user.space.operators.view) == ["MAX_POOL_2D"]
+    assert user.marked(user.space.operators) == ["MAX_POOL_2D"]
 
 
 def test_a_gpus_tensors_tell_their_fate_and_padding(start, tmp_path):
     user = start(device="adreno-650")
     user.open(Net(tmp_path, x=[1, 7, 7, 10]).conv("x", "a", 4).op("ABS", ["a"], "y").write())
-    user.press("Ctrl+F")
-    user.click_row(user.space.tensors.view, "a")
+    user.press("Ctrl+2")
+    user.click_row(user.space.tensors, "a")
     assert "fused away into task 0 (CONV_2D #0 + ABS #1)" in user.read(user.space.details)
-    user.click_row(user.space.tensors.view, "x")
+    user.click_row(user.space.tensors, "x")
     for fact in ("2,688 bytes", "Unpadded 1.91 KiB (1,960 bytes)", "texture-2d of 7×21 pixels", "rows padded to 8"):
         assert fact in user.read(user.space.details)
     user.press("Ctrl+C")
@@ -72,7 +72,7 @@ def test_keys_step_zoom_pan_frame_and_clear(user):
     assert view.viewRect().intersects(user.canvas.main.box(0))
     user.press(".")
     user.press("F")
-    assert user.marked(user.space.tensors.view) == ["down0/conv"]
+    assert user.marked(user.space.tensors) == ["down0 / conv"]
     assert view.viewRect().contains(user.canvas.main.box(1))
     assert view.viewRect().height() < whole.height() / 2
     for key in ("Esc", "0"):
@@ -108,7 +108,7 @@ def test_a_search_for_a_tensor_ends_with_its_file(user, write):
     user.press("Ctrl+F")
     user.type(user.window.focusWidget(), "skip")
     user.open(write(RECORDS))
-    assert len(user.rows(user.space.tensors.view)) == 3
+    assert (user.window.search.text(), user.session.selection.matches) == ("", None)
 
 
 def test_the_wheel_zooms_and_a_double_click_undoes_it(user, write):
@@ -132,3 +132,14 @@ def test_terabytes_are_drawn(user, write):
 def test_timestamps_as_tasks_are_drawn(user, write):
     user.open(write(f"id,first,last,size\na,{17 * 10**17},{17 * 10**17 + 1},8\n"))
     assert user.colour_at(1, 2) == TENSOR_COLOURS[0]
+
+
+def test_the_records_table_follows_the_selection_and_leads_it(user, write):
+    user.open(write(RECORDS))
+    user.press("Ctrl+4")
+    user.choose("offsets/naive")
+    user.click_at(1, 36)
+    user.space.reveal("Records")
+    assert user.marked(user.space.records.view) == ["b"]
+    user.click_row(user.space.records.view, "c")
+    assert user.read(user.space.details).startswith("c Size 16 B")

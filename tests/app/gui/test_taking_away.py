@@ -56,8 +56,14 @@ def test_the_report_stands_alone(start, tmp_path):
     user.open(EXAMPLES[1])
     user.command("Report as HTML", tmp_path / "report.html")
     page = (tmp_path / "report.html").read_text()
-    for fact in ("Settings", "Adreno 650", f"{user.needs()['As it is']:,}", "up0/concat", "--precision fp16"):
+    for fact in ("Settings", "Adreno 650", f"{user.needs()['As it is']:,}", "up0 / concat", "--precision fp16"):
         assert fact in page
+    marks = "<title>What it needs", "<title>Timeline", "<h2>The peak", "<h2>Modules", "<h2>Settings"
+    assert sorted(marks, key=page.index) == list(marks)
+    assert (page.count("<title>Timeline"), "<title>up0 / concat\nShape: 1×128×128×20" in page) == (
+        len(user.session.problem.pools),
+        True,
+    )
 
 
 def test_the_report_has_the_devices_verdict(user, write, tmp_path):
@@ -109,7 +115,7 @@ def test_a_problem_selects_its_tensor_in_its_pool(start, write):
     user.open(write("id,first,last,x,y,pool\nfine,0,0,4,4,one\nalso,0,0,4,4,two\nbanner,0,0,18560,16,two\n"))
     assert ("banner" in user.caveat(), user.verify()) == (True, "Does not fit")
     user.follow(user.space.verify.details, "banner")
-    assert (user.space.timeline.pools.currentIndex(), user.marked(user.space.tensors.view)) == (1, ["banner"])
+    assert (user.space.timeline.pools.currentIndex(), user.marked(user.space.tensors)) == (1, ["banner"])
 
 
 @pytest.mark.parametrize("leave", [lambda user: user.click(user.space.verify.button), lambda user: user.window.close()])

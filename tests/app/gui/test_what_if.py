@@ -2,15 +2,17 @@
 
 from xml.etree import ElementTree
 
+import numpy as np
 import onnx
 import pytest
 from onnx import helper
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 import tensorplan as tp
 from gui_user import RECORDS
 from micro_models import small_cnn
+from tensorplan_app.gui.board_dialog import BoardDialog
 from tensorplan_app.gui.diff_dialog import DiffDialog
 from tensorplan_app.gui.shapes_dialog import ShapesDialog
 from tensorplan_app.gui.sweep_dialog import SweepDialog
@@ -46,7 +48,7 @@ def test_the_selection_outlasts_a_change(user, write):
     user.click_at(1, 36)
     user.type(user.window.controls.fields["alignment"], "64")
     assert (total(user), user.change()) == (72, "was 56 B")
-    assert (user.marked(user.space.strategies.view), user.marked(user.space.tensors.view)) == (["naive"], ["b"])
+    assert (user.marked(user.space.strategies.view), user.marked(user.space.tensors)) == (["naive"], ["b"])
 
 
 def test_a_typed_budget_and_a_mistyped_one(user, write):
@@ -303,18 +305,25 @@ def test_a_second_version_is_drawn_beside_the_first(user, write, monkeypatch):
     assert [curve.yData.max() for curve in dialog.plot.listDataItems()] == [140, 40]
 
 
-def test_a_board_brings_its_core_and_its_budget(start, tmp_path):
+def test_a_board_brings_its_core_and_its_budget_and_outlasts_a_record_file(start, tmp_path, write):
     user = start(target="micro")
     user.open(small_cnn(tmp_path / "model.tflite"))
     boxes = user.window.controls.boxes
     assert not boxes["kernels"].isVisible()
-    user.pick(boxes["board"], "Raspberry Pi Pico")
+    user.click(user.window.controls.buttons["board"])
+    dialog = user.window.findChild(BoardDialog)
+    user.qtbot.keyClicks(dialog.search, "pico m0")
+    assert user.rows(dialog.table) == {"Raspberry Pi Pico": ["cortex-m0", "256 KiB", "2.00 MiB"]}
+    user.qtbot.keyClick(dialog.search, Qt.Key.Key_Return)
     user.wait()
-    assert user.headline() == "model.tflite fits on the Raspberry Pi Pico"
+    user.open(write(RECORDS))
+    assert not user.session.problem.warnings
+    user.open(small_cnn(tmp_path / "model.tflite").rename(tmp_path / "other.tflite"))
+    assert user.headline() == "other.tflite fits on the Raspberry Pi Pico"
     assert (boxes["mcu"].currentText(), boxes["kernels"].currentText()) == ("cortex-m0", "Optimised")
     user.pick(boxes["mcu"], "cortex-m55")
     user.wait()
-    assert (boxes["board"].currentText(), "needs an arena" in user.headline()) == ("No board", True)
+    assert (user.window.controls.buttons["board"].text(), "needs an arena" in user.headline()) == ("Board…", True)
     user.click(user.window.controls.more_button)
     user.click(user.window.controls.switches["as_is"])
     user.wait()
@@ -347,3 +356,44 @@ def test_overlap_is_advised_switched_on_and_exported(start, tmp_path):
     user.command("C Header, for TFLite Micro", tmp_path / "plan")
     assert tp.load(tmp_path / "planned.tflite", target="micro").given["arena"].total == total(user)
     assert str(total(user)) in (tmp_path / "plan.h").read_text()
+
+
+def test_only_the_targets_that_take_the_file_are_listed_each_with_its_own_options(user, open_model):
+    controls = user.window.controls
+
+    def listed():
+        return {controls.boxes["target"].itemData(place) for place in range(controls.boxes["target"].count())}
+
+    user.open(EXAMPLES[1])
+    assert listed() == {name for name, target in tp.TARGETS.items() if ".tflite" in target.formats} != set(tp.TARGETS)
+    user.pick(controls.boxes["target"], tp.TARGETS["xnnpack"].title)
+    user.click(controls.more_button)
+    user.type(controls.fields["xnnpack threads"], "3")
+    assert (user.session.settings.runtime_options, controls.fields["litert threads"].isVisible()) == (
+        {"threads": "3"},
+        False,
+    )
+    user.open(open_model)
+    give_batch(user, "2")
+    assert "onnxruntime" in listed()
+
+
+def test_a_sample_input_settles_the_shapes(user, open_model, monkeypatch, tmp_path):
+    user.open(open_model)
+    give_batch(user, "2")
+    np.savez(tmp_path / "real.npz", x=np.ones((5, 4), np.float32), mask=np.ones((5, 4), np.float32))
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(tmp_path / "real.npz"), ""))
+    user.command("Use a Sample Input")
+    assert (total(user), user.window.controls.buttons["sample"].text()) == (240, "Sample: real.npz")
+
+
+def test_after_stop_nothing_claims_to_be_running(user, write):
+    user.session.opened.connect(
+        lambda _: QTimer.singleShot(0, user.window.status.stop_button.click), Qt.ConnectionType.SingleShotConnection
+    )
+    user.open(write(RECORDS))
+    assert (user.headline(), user.space.timeline.caption.text()) == ("records.csv was not planned.", "Stopped.")
+    user.take_offer("Plan Again")
+    user.session.change(budget=5)
+    user.click(user.window.status.stop_button)
+    assert (total(user), user.window.controls.fields["budget"].text()) == (40, "")

@@ -10,6 +10,7 @@ from PySide6.QtGui import QColor, QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QAbstractButton, QApplication, QDialog, QFileDialog, QLabel, QWidget
 
 from gui_user import LEFT, LONG_REPLAY, NO_KEYS, RECORDS
+from micro_models import small_cnn
 from tensorplan_app.gui.state.preferences import Preferences
 from tensorplan_resources import EXAMPLES
 
@@ -21,9 +22,17 @@ def welcome_button(user, text):
 @pytest.mark.parametrize(("button", "opened"), [("Open a File…", "records.csv"), ("unet_like.tflite",) * 2])
 def test_the_welcome_page_opens_files(user, write, monkeypatch, button, opened):
     monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(write(RECORDS)), ""))
-    user.click(welcome_button(user, button))
-    user.wait()
-    assert user.headline().startswith(opened)
+    with user.qtbot.waitSignal(user.session.opened):
+        user.click(welcome_button(user, button))
+    assert user.window.windowTitle().startswith(opened)
+
+
+def test_the_welcome_page_takes_the_keys(user):
+    assert user.window.focusWidget() is user.window.welcome.open_button
+    with user.qtbot.waitSignal(user.session.opened):
+        for key in ("Tab", "Tab", "Tab", "Return"):
+            user.press(key)
+    assert user.window.windowTitle().startswith("training_step.csv")
 
 
 def test_a_file_dropped_on_the_timeline_opens(user, write):
@@ -122,6 +131,14 @@ def test_the_fourth_formats_sample_still_opens():
     assert Preferences().recent()[Path("model.tflite")].runtime_options == {"threads": "4"}
 
 
+def test_the_fifth_formats_sample_still_opens(start):
+    store_preferences(Path(__file__).with_name("window_v5.json").read_text())
+    assert Preferences().recent()[Path("model.tflite")].sample == Path("inputs.npz")
+    user = start()
+    user.open(small_cnn(Path("other.tflite")))
+    assert user.headline().endswith("on the Raspberry Pi Pico")
+
+
 @pytest.mark.parametrize(
     "text", ['{"schema": 1, "rec', "[]", '{"schema": 1, "recent": [{"path": 3}]}', '{"schema": 1, "docks": 3}']
 )
@@ -168,6 +185,25 @@ def test_all_fits_a_small_screen_and_has_a_name_for_the_keyboard(start):
         reached.append(user.window.focusWidget())
     assert {user.canvas, user.space.peak.view, user.space.graph_button, user.window.answer.bar} <= set(reached)
     assert [each for each in set(reached) if not name_of(each)] == []
+
+
+def test_a_narrow_window_loses_no_words_and_spares_the_timeline(start):
+    user = start(device="adreno-650", budget=10**6)
+    user.window.resize(1700, 900)
+    user.open(EXAMPLES[1])
+    user.window.resize(560, 520)
+    user.qtbot.wait(50)
+    headline, legend, plot = user.window.answer.headline, user.space.timeline.legend, user.canvas.main
+    assert (user.space.graph.isVisible(), user.canvas.width() > 0.45 * user.window.width()) == (False, True)
+    assert (
+        headline.height()
+        >= headline.fontMetrics().boundingRect(headline.rect(), Qt.TextFlag.TextWordWrap, headline.text()).height()
+    )
+    assert legend.places[-1].top() > 0
+    assert all(map(legend.rect().contains, legend.places))
+    for line in (plot.peak_line, plot.budget_line):
+        label, inside = line.label.sceneBoundingRect(), plot.vb.sceneBoundingRect()
+        assert inside.top() - 1 <= label.top() < label.bottom() <= inside.bottom() + 1
 
 
 def name_of(widget: QWidget):

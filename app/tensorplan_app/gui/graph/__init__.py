@@ -1,1 +1,1 @@
-"""The model's graph: `layout` places it, in the process of `layout_worker`; `scene` paints it; `view` is the widget."""
+"""The model's graph: `folds` lays it out, `scene` paints it, `view` is the widget, and `pane` adds its controls."""

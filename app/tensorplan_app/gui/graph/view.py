@@ -2,38 +2,58 @@
 
 from html import escape
 
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
-from PySide6.QtGui import QHelpEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QShowEvent, QTransform, QWheelEvent
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import (
+    QHelpEvent,
+    QHideEvent,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QResizeEvent,
+    QShowEvent,
+    QTransform,
+    QWheelEvent,
+)
 from PySide6.QtWidgets import QApplication, QFrame, QToolTip
 
 import tensorplan as tp
 from tensorplan_app.gui import theme
-from tensorplan_app.gui.graph.layout import lay_out
+from tensorplan_app.gui.graph.folds import Folds
 from tensorplan_app.gui.graph.scene import Marks, Scene
 from tensorplan_app.gui.state.activities import Activity
 from tensorplan_app.gui.state.session import Session
+from tensorplan_app.report.folding import Box
+from tensorplan_app.report.labels import JOINT
 
-_SCALES = 0.01, 2.5
+_LARGEST_SCALE, _LEAST_AT_FIRST = 2.5, 0.65
 _ZOOM_PER_NOTCH, _NOTCH = 1.25, 120
-_HINT = "Blue tensors are alive at the selected operator."
+_PAN_STEP = 0.15  # of the view
+_MARGIN = 8
 
 
 class GraphView(QFrame):
-    """It is laid out only while it is shown."""
+    moved = Signal()  # or marked anew
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session = session
-        self.scene: Scene | None = None
+        self._session, self.folds = session, Folds(session)
         self.marks, self.centre, self.scale = Marks(), QPointF(), 1.0
-        self._failure, self._pressed_at, self._dragged_to = "", QPointF(), QPointF()
+        self._is_zoomed = False  # by the user; until then the graph is as wide as the pane
+        self._is_following = False  # the next layout is to bring the selection into view
+        self._anchor: int | None = None  # a node that the next layout is to leave where it is
+        self._pressed_at, self._dragged_to = QPointF(), QPointF()
         self.setAccessibleName("Graph")
         self.setFrameShape(QFrame.Shape.StyledPanel)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setFont(theme.scaled(self.font(), 0.9))
-        self.setMinimumWidth(220)
-        session.selection.pool_changed.connect(self._forget_other_graph)
-        session.selection.focus_changed.connect(self._follow)
+        self.folds.laid_out.connect(self._take)
+        self.folds.marked.connect(self._mark)
+        session.activities.changed.connect(self._show_activity)
+
+    @property
+    def scene(self) -> Scene | None:
+        return self.folds.scene
 
     @property
     def transform(self) -> QTransform:
@@ -41,143 +61,215 @@ class GraphView(QFrame):
         placed = QTransform.fromTranslate(self.width() / 2, self.height() / 2).scale(self.scale, self.scale)
         return placed.translate(-self.centre.x(), -self.centre.y())
 
+    @property
+    def area(self) -> QRectF:
+        """The part of the graph that is in view."""
+        return self.transform.inverted()[0].mapRect(QRectF(self.rect()))
+
+    def move_to(self, centre: QPointF) -> None:
+        """Keep the graph in view. Along an axis on which all of it fits, it is centred."""
+        if self.scene:
+            whole, half = self.scene.bounds, (self.area.size() / 2).toTuple()
+            ends = (whole.left(), whole.right()), (whole.top(), whole.bottom())
+            self.centre = QPointF(
+                *(
+                    min(max(wanted, low + reach), high - reach) if high - low > 2 * reach else (low + high) / 2
+                    for wanted, (low, high), reach in zip(centre.toTuple(), ends, half, strict=True)
+                )
+            )
+        self.update()
+        self.moved.emit()
+
+    def zoom(self, steps: float, about: QPointF | None = None) -> None:
+        about = about or QRectF(self.rect()).center()
+        before, self._is_zoomed = self._in_graph(about), True
+        self.scale = min(max(self.scale * _ZOOM_PER_NOTCH**steps, self._scale_of_all()), _LARGEST_SCALE)
+        self.move_to(self.centre + before - self._in_graph(about))
+
+    def pan(self, right: int, up: int) -> None:
+        self.move_to(self.centre + QPointF(right * self.area.width(), -up * self.area.height()) * _PAN_STEP)
+
+    def frame(self) -> None:
+        """Go to the selection, at a scale that can be read."""
+        self._is_zoomed = False
+        self._suit_width()
+        if (box := self._focus()) is not None and self.scene:
+            self.move_to(self.scene.rectangle(box).center())
+
+    def frame_all(self) -> None:
+        self._is_zoomed, self.scale = True, self._scale_of_all()
+        self.move_to(self.centre)
+
+    def _scale_of_all(self) -> float:
+        whole = self.scene.bounds if self.scene else QRectF(self.rect())
+        return max(min((self.width() - _MARGIN) / whole.width(), (self.height() - _MARGIN) / whole.height(), 1), 1e-6)
+
+    def _suit_width(self) -> None:
+        if self.scene and not self._is_zoomed:
+            self.scale = min(max((self.width() - _MARGIN) / self.scene.bounds.width(), _LEAST_AT_FIRST), 1)
+        self.move_to(self.centre)
+
     def _in_graph(self, point: QPointF) -> QPointF:
         return self.transform.inverted()[0].map(point)
 
-    def _forget_other_graph(self) -> None:
-        graph = self._session.current.graph if self._session.current else None
-        if self.scene is None or self.scene.layout.graph is not graph:
-            self._session.activities.stop(Activity.LAYING_OUT)
-            self.scene, self._failure = None, ""
-
-    def _follow(self) -> None:
-        graph, now, stats = (
-            self._session.current and self._session.current.graph,
-            self._session.selection.now,
-            self._session.stats,
-        )
-        if not graph or not self.isVisible():
-            return
-        info = (
-            stats.pool.tensors[now.tensor]
-            if stats and now.tensor in range(len(stats.pool.tensors)) and now.tensor is not None
+    def _focus(self) -> int | None:
+        is_current = self.scene is not None and self.scene.folded.graph is self.folds.graph
+        return (
+            self.scene.folded.box_of.get(node)
+            if self.scene and is_current and (node := self.folds.focus) is not None
             else None
         )
-        node = graph.node_of.get(now.operator or graph.operator_at(now.task) or (-1, -1))
-        self.marks = Marks(node, info.id if info else None, () if now.task is None else graph.alive_at(now.task))
-        focus = next((edge.source for edge in graph.edges if edge.tensor == self.marks.tensor), node) if info else node
-        if self.scene and (focus is None or focus in self.scene.place_of):
-            self._bring_into_view(self.scene, focus)
-        elif not self._failure:
-            self._session.activities.start(
-                Activity.LAYING_OUT,
-                "Laying out the graph",
-                lambda job: Scene(lay_out(graph, focus or 0, job.cancel)),
-                self._take,
-                self._fail,
-            )
-        self.update()
 
-    def _take(self, scene: Scene) -> None:
-        self.scene, self.centre = scene, QPointF(*scene.layout.centres[0]) if scene.layout.nodes else QPointF()
-        self.centre += QPointF(0, self.height() / 2 / self.scale - 30)
-        self._bring_into_view(scene, None)
-        self._follow()
+    def _mark(self, has_moved: bool) -> None:
+        self.marks, self._is_following = self.folds.marks(), self._is_following or has_moved
+        if self._is_following and Activity.LAYING_OUT not in self._session.activities.progress:
+            self._is_following = False
+            if (
+                (box := self._focus()) is not None
+                and self.scene
+                and not self.area.contains(self.scene.rectangle(box).adjusted(0, -30, 0, 30))
+            ):
+                self.centre = self.scene.rectangle(box).center()
+        self.move_to(self.centre)
 
-    def _fail(self, error: tp.TensorPlanError) -> None:
-        self._failure = str(error)
-        self.update()
+    def _take(self, before: Scene | None) -> None:
+        scene, anchor, self._anchor = self.scene, self._anchor, None
+        assert scene is not None
+        if before is None:
+            self._is_zoomed, self.centre = False, QPointF()
+        elif before.folded.graph is not scene.folded.graph:  # of the same file, with other settings or rewritten
+            self._is_following &= before.bounds != scene.bounds
+        elif len(before.folded.boxes):
+            if anchor is None:
+                anchor = before.folded.boxes[int(abs(before.layout.rectangles[:, 1] - self.centre.y()).argmin())].nodes[
+                    0
+                ]
+            old, new = (own.rectangle(own.folded.box_of[anchor]).top() for own in (before, scene))
+            self.centre += QPointF(0, new - old)
+        self._suit_width()
+        if before is None:
+            self.frame()
+        self._mark(False)
 
-    def _bring_into_view(self, scene: Scene, node: int | None) -> None:
-        if node is not None:
-            place = QPointF(*scene.layout.centres[scene.place_of[node]])
-            if not QRectF(self.rect()).adjusted(40, 20, -40, -30).contains(self.transform.map(place)):
-                self.centre = place
-        middle = scene.middle(self.transform.inverted()[0].mapRect(QRectF(self.rect())))
-        if middle is not None:
-            self.centre.setX(middle)
+    def _show_activity(self) -> None:
+        if self.scene is None:
+            self.update()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._follow()
+        self.folds.is_wanted = True
+        self.folds.follow()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.folds.is_wanted = False
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._suit_width()
+
+    @property
+    def message(self) -> str:
+        """What shows in place of the graph."""
+        if self.scene:
+            return ""
+        is_running = Activity.LAYING_OUT in self._session.activities.progress
+        return "Laying out the graph…" if is_running else "Stopped. Click to draw the graph."
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
             painter.fillRect(self.rect(), self.palette().base())
             if self.scene:
                 painter.setTransform(self.transform)
-                area = self.transform.inverted()[0].mapRect(QRectF(self.rect()))
-                self.scene.paint(painter, area, self.scale, self.marks, self.palette())
+                self.scene.paint(painter, self.area, self.scale, self.marks, self.palette())
                 painter.resetTransform()
-            self._paint_caption(painter)
+            painter.setPen(theme.colour("quiet"))
+            painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap, self.message)
         super().paintEvent(event)
-
-    def _paint_caption(self, painter: QPainter) -> None:
-        text = self._failure or "Laying out the graph…"
-        if self.scene:
-            layout = self.scene.layout
-            text = (
-                f"{len(layout.nodes):,} of {len(layout.graph.nodes):,} operators, around the selection."
-                if layout.is_partial
-                else _HINT
-            )
-        flags = Qt.AlignmentFlag.AlignBottom | Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
-        box = painter.boundingRect(self.rect().adjusted(6, 0, -6, -3), flags, text)
-        painter.fillRect(0, box.top() - 2, self.width(), self.height(), self.palette().base())
-        painter.setPen(theme.colour("quiet"))
-        painter.drawText(box, flags, text)
+        theme.paint_focus(self, self.hasFocus())
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         """The wheel scrolls, as in Netron. With Ctrl it zooms at the pointer."""
         turn = QPointF(event.angleDelta())
         if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
-            before = self._in_graph(event.position())
-            self.scale = min(max(self.scale * _ZOOM_PER_NOTCH ** (turn.y() / _NOTCH), _SCALES[0]), _SCALES[1])
-            self.centre += before - self._in_graph(event.position())
+            self.zoom(turn.y() / _NOTCH, event.position())
         else:
-            self.centre -= turn / self.scale
-        self.update()
+            self.move_to(self.centre - turn / self.scale)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         self._pressed_at = self._dragged_to = event.position()
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self.centre -= (event.position() - self._dragged_to) / self.scale
+        self.move_to(self.centre - (event.position() - self._dragged_to) / self.scale)
         self._dragged_to = event.position()
-        self.update()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        if (
-            self.scene is None
-            or (event.position() - self._pressed_at).manhattanLength() > QApplication.startDragDistance()
-        ):
+        if (event.position() - self._pressed_at).manhattanLength() > QApplication.startDragDistance():
             return
-        point, layout = self._in_graph(event.position()), self.scene.layout
-        if (node := self.scene.node_at(point)) is not None:
-            self._select(self.scene, node)
-        elif (edge := self.scene.edge_at(point)) is not None and layout.edges[edge].tensor in layout.graph.records:
-            self._session.select_pool(*layout.graph.records[layout.edges[edge].tensor])
+        if self.scene is None or self.scene.folded.graph is not self.folds.graph:
+            self.folds.follow()
+            return
+        point, folded = self._in_graph(event.position()), self.scene.folded
+        if (box := self.scene.box_at(point)) is not None:
+            self._select(self.scene, box)
+        elif (link := self.scene.link_at(point)) is not None:
+            self._select_tensor(max(folded.links[link].edges, key=lambda edge: edge.nbytes).tensor)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        """Open a folded module, or fold the one around the pointer."""
+        self._pressed_at = QPointF(-1e6, -1e6)  # its release is no click
+        point = self._in_graph(event.position())
+        if self.scene and (box := self.scene.box_at(point)) is not None and self.scene.folded.boxes[box].folded:
+            self._open_or_fold(self.scene.folded.boxes[box], opens=True)
+        elif self.scene and (frame := self.scene.frame_at(point)):
+            self._anchor = next(
+                box.nodes[0] for box in self.scene.folded.boxes if box.around[: len(frame.path)] == frame.path
+            )
+            self.folds.fold(frame.path)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        step = {Qt.Key.Key_Up: -1, Qt.Key.Key_Left: -1, Qt.Key.Key_Down: 1, Qt.Key.Key_Right: 1}.get(
-            Qt.Key(event.key())
-        )
-        if step is None or self.scene is None:
+        key, box = event.key(), self._focus()
+        if key in (Qt.Key.Key_Up, Qt.Key.Key_Down):
+            self.step(1 if key == Qt.Key.Key_Down else -1)
+        elif key in (Qt.Key.Key_Left, Qt.Key.Key_Right, Qt.Key.Key_Return) and self.scene and box is not None:
+            self._open_or_fold(self.scene.folded.boxes[box], opens=key != Qt.Key.Key_Left)
+        else:
             event.ignore()
-            return
-        operators = sorted(self.scene.layout.graph.node_of.values())
-        if operators:
-            place = operators.index(self.marks.node) + step if self.marks.node in operators else 0
-            self._select(self.scene, operators[min(max(place, 0), len(operators) - 1)])
 
-    def _select(self, scene: Scene, node: int) -> None:
-        graph = scene.layout.graph
-        if graph.nodes[node].operator:
-            self._session.selection.change(
-                operator=graph.nodes[node].operator, task=graph.nodes[node].task, tensor=None
-            )
-        for edge in graph.edges if graph.nodes[node].operator is None else ():
-            if node in edge[:2] and edge.tensor in graph.records:
-                self._session.select_pool(*graph.records[edge.tensor])
+    def step(self, direction: int) -> None:
+        if self.scene is None or self.scene.folded.graph is not self.folds.graph:
+            return
+        boxes, nodes, now = self.scene.folded.boxes, self.scene.folded.graph.nodes, self._focus()
+        places = range(
+            0 if now is None else now + direction,
+            len(boxes) if direction > 0 or now is None else -1,
+            1 if now is None else direction,
+        )
+        if (box := next((place for place in places if nodes[boxes[place].nodes[0]].operator), None)) is not None:
+            self._select(self.scene, box)
+            self._mark(True)
+
+    def _open_or_fold(self, box: Box, *, opens: bool) -> None:
+        self._anchor = box.nodes[0]
+        if opens and box.folded:
+            self.folds.unfold(box.folded[0])
+        elif not opens and box.around:
+            self.folds.fold(box.around)
+
+    def _select(self, scene: Scene, place: int) -> None:
+        graph, box = scene.folded.graph, scene.folded.boxes[place]
+        node, self.folds.is_picking = graph.nodes[box.nodes[0]], True
+        tasks = sorted(task for own in box.nodes if (task := graph.nodes[own].task) is not None)
+        if box.folded and tasks:
+            self._session.select_module(None if box.folded[1:] else box.folded[0], tasks)
+        elif node.operator:
+            self._session.selection.change(operator=node.operator, task=node.task, tensor=None)
+        elif edge := next((edge for edge in graph.edges if box.nodes[0] in edge[:2]), None):
+            self._select_tensor(edge.tensor)
+        self.folds.is_picking = False
+
+    def _select_tensor(self, tensor: tuple[int, int]) -> None:
+        if self.folds.graph and tensor in self.folds.graph.records:
+            self.folds.is_picking = True
+            self._session.select_pool(*self.folds.graph.records[tensor])
+            self.folds.is_picking = False
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QHelpEvent) and event.type() == QEvent.Type.ToolTip:
@@ -189,9 +281,16 @@ class GraphView(QFrame):
     def tooltip_at(self, position: QPointF) -> str:
         if self.scene is None:
             return ""
-        point, layout = self._in_graph(position), self.scene.layout
-        if (place := self.scene.node_at(point)) is not None:
-            node = layout.graph.nodes[place]
-            return f"{node.title} stays on the CPU: {node.on_cpu}." if node.on_cpu else node.title
-        edge = self.scene.edge_at(point)
-        return "" if edge is None else f"{layout.edges[edge].shape}, {tp.format_bytes(layout.edges[edge].nbytes)}"
+        point, folded = self._in_graph(position), self.scene.folded
+        if (place := self.scene.box_at(point)) is not None:
+            box, node = folded.boxes[place], folded.graph.nodes[folded.boxes[place].nodes[0]]
+            if box.folded:
+                alike = f", and {len(box.folded) - 1} more with the same operators" if box.folded[1:] else ""
+                return f"{JOINT.join(box.folded[0])}{alike}. Double-click to open it."
+            return f"{node.title} stays on the CPU: {node.on_cpu}." if node.on_cpu else node.label or box.title
+        if (place := self.scene.link_at(point)) is not None:
+            link = folded.links[place]
+            label = "" if link.edges[1:] else f"{folded.graph.outline.label(link.edges[0].tensor)}: "
+            return f"{label}{link.shape}, {tp.format_bytes(link.nbytes)}"
+        frame = self.scene.frame_at(point)
+        return f"{JOINT.join(frame.path)}. Double-click to fold it." if frame else ""

@@ -1,4 +1,4 @@
-"""All that is known of the selected tensor or, if there is none, of the selected operator."""
+"""All that is known of the selected tensor or, if there is none, of the selected range or operator."""
 
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -8,11 +8,13 @@ import numpy as np
 
 from tensorplan_app.gui.linked_text import Link, LinkedText, Phrase, Styled
 from tensorplan_app.gui.state.session import Session
-from tensorplan_app.report import tables, tensor_facts, wording
-from tensorplan_app.report.model_graph import Id, ModelGraph
+from tensorplan_app.report import ranges, tables, tensor_facts, wording
+from tensorplan_app.report.labels import JOINT
+from tensorplan_app.report.model_graph import ModelGraph
 from tensorplan_app.report.pool_stats import PoolStats, sharing_memory
+from tensorplan_app.report.structure import Id
 
-_MOST_LINKS, _MOST_OPERANDS = 8, 60
+_MOST_LINKS, _MOST_OPERANDS = 6, 60
 _LONGEST_TITLE = 60
 _FATES = {"fused": "fused away", "cpu": "stays on the CPU", "variable": "a variable, beside the plan"}
 
@@ -27,7 +29,9 @@ class DetailsPanel(LinkedText):
     def _show(self) -> None:
         stats, tensor = self._session.stats, self._session.selection.now.tensor
         graph, now = self._session.current and self._session.current.graph, self._session.selection.now
-        if (
+        if tensor is None and stats and now.span:
+            self._show_span(stats, now.span, now.module)
+        elif (
             tensor is None
             and graph
             and (operator := now.operator or graph.operator_at(now.task)) in graph.node_of
@@ -44,7 +48,17 @@ class DetailsPanel(LinkedText):
         else:
             other = tables.unallocated(stats.problem)[tensor - len(stats.records)]
             rows = [("Shape", [wording.shape(other.shape)]), ("Fate", [f"{_FATES[other.fate]} {other.note}".strip()])]
-            self.say([[Styled(wording.short(other.name, _LONGEST_TITLE), is_bold=True)]], rows)
+            label = tables.labels_by_name(stats.problem).get(other.name, other.name)
+            self.say([[Styled(wording.short(label, _LONGEST_TITLE), is_bold=True)]], rows)
+
+    def _show_span(self, stats: PoolStats, span: tuple[int, int], path: tuple[str, ...] | None) -> None:
+        where = wording.task_span(stats.problem, *span)
+        title: Phrase = (
+            [Styled(JOINT.join(path), is_bold=True), f", {where}"]
+            if path
+            else [Styled(wording.capitalised(where), is_bold=True)]
+        )
+        self.say([title], ((label, [text]) for label, text in ranges.totals(stats, *span, path).items()))
 
     def _show_operator(self, graph: ModelGraph, operator: Id) -> None:
         node, rows = graph.nodes[graph.node_of[operator]], list[tuple[str, Phrase]]()
@@ -52,6 +66,8 @@ class DetailsPanel(LinkedText):
             name = Link(each.name, partial(self._session.select_pool, *each.record)) if each.record else each.name
             rows.append((role, [name, Styled(f" {each.facts}", "quiet")]))
         rows += [("Options", [options])] if (options := graph.options(operator)) else []
+        if path := graph.outline.module_of(operator):
+            rows.insert(0, ("Module", [JOINT.join(path)]))
         reason = [[Styled(f"It stays on the CPU: {node.on_cpu}.", "caution")]] if node.on_cpu else []
         self.say([[Styled(f"Operator {node.number}: {node.title}", is_bold=True)], *reason], rows)
 
@@ -76,10 +92,13 @@ class DetailsPanel(LinkedText):
             others = others[others < len(records)]
             nearest = np.searchsorted(records.first[others], records.first[record]) - _MOST_LINKS // 2
             shown = others[max(min(int(nearest), len(others) - _MOST_LINKS), 0) :][:_MOST_LINKS].tolist()
-            links = [Link(wording.short(stats.label(other)), partial(change, tensor=other)) for other in shown]
+            links = [
+                Link(wording.short(stats.label(other), _LONGEST_TITLE), partial(change, tensor=other))
+                for other in shown
+            ]
             yield "Shares with", _listed(links, len(others)) or ["nothing"]
-        if len(records.name(record)) > min(_LONGEST_TITLE, len(stats.label(record))):
-            yield "Full name", [records.name(record)[:2000]]
+        if records.name(record) != wording.short(stats.label(record), _LONGEST_TITLE):
+            yield "In the file", [records.name(record)[:2000]]
 
 
 def _listed(links: Sequence[Link], count: int) -> Phrase:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import tensorplan as tp
+from tensorplan_app.common.settings import Settings
 from tensorplan_app.gui.findings import findings
 from tensorplan_app.gui.linked_text import LinkedText, Phrase, Styled
 from tensorplan_app.gui.state.session import Session
@@ -22,10 +23,17 @@ class NotesPanel(LinkedText):
         if (problem := self._session.problem) and problem is not self._shown:
             self._shown = problem
             found = self._session.comparison.findings if self._session.comparison else ()
-            self.say([*findings(self._session, found), *_paragraphs(problem)])
+            self.say([*findings(self._session, found), *_paragraphs(problem, self._session.settings)])
 
 
-def _paragraphs(problem: tp.Problem) -> Iterator[Phrase]:
+def _in_code(problem: tp.Problem, settings: Settings) -> Iterator[Phrase]:
+    """Yield the lines that give the application the runtime options that are set here."""
+    for _, title, options, code in tp.TARGETS[problem.target].tunings if problem.target in tp.TARGETS else ():
+        if options.items() <= settings.runtime_options.items():
+            yield [Styled(f"{title}: ", is_bold=True), code]
+
+
+def _paragraphs(problem: tp.Problem, settings: Settings) -> Iterator[Phrase]:
     yield from ([Styled(notice.message, "caution")] for notice in problem.notices)
     operators = tables.cpu_operators(problem)
     if operators.length:
@@ -39,6 +47,7 @@ def _paragraphs(problem: tp.Problem) -> Iterator[Phrase]:
     for row in range(min(handovers.length, _MOST_ROWS)):
         name, operator, handling, extra, reason = (column.text(row) for column in handovers.columns)
         yield [name, Styled(f" for #{operator} is {handling}, for {extra} more: {reason}.", "quiet")]
+    yield from _in_code(problem, settings)
     yield [Styled("About the figures", is_bold=True)]
     if problem.delegation and problem.pools:
         yield [wording.lowering_facts(problem.delegation)]

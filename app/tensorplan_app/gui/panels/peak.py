@@ -32,6 +32,7 @@ class PeakPanel(QWidget):
         self.view.chosen.connect(self._choose)
         session.selection.plan_changed.connect(self._think)
         session.selection.focus_changed.connect(self._show)
+        session.selection.matches_changed.connect(self._light)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         super().resizeEvent(event)
@@ -52,8 +53,14 @@ class PeakPanel(QWidget):
             self._listed = stats, task
             self._alive = tp.task_profile(stats.records, task)[:_MOST_ROWS] if stats else np.arange(0)
             self.view.show_table(tables.alive(stats, self._alive) if stats else tables.Table("", []))
+            self._light()
         self.view.mark(next(iter(np.flatnonzero(self._alive == now.tensor).tolist()), None))
         self.text.say(self._paragraphs(stats, task) if stats else ())
+
+    def _light(self) -> None:
+        matches, stats = self._session.selection.matches, self._session.stats
+        is_listed = self._listed is not None and self._listed[0] is stats
+        self.view.light(matches.records[stats.pool.name][self._alive] if matches and stats and is_listed else None)
 
     def _paragraphs(self, stats: PoolStats, task: int) -> Iterator[Phrase]:
         change, live = self._session.selection.change, int(stats.live_at(np.array([task]))[0])
@@ -62,8 +69,12 @@ class PeakPanel(QWidget):
             yield [Link(f"Back to the peak, {wording.size(stats.peak)}", partial(change, task=stats.peak_task))]
             return
         yield [Styled(f"The peak is {tp.format_bytes(live)}", is_bold=True), f", at {stats.task_label(task)}."]
+        if (plan := self._session.plan) and plan.total < live:
+            yield [f"Outputs overlap their inputs, so the plan holds that in {tp.format_bytes(plan.total)}."]
         for text, record in self._insights:
-            named = [] if record is None else [Link(wording.short(stats.label(record)), partial(change, tensor=record))]
+            named = (
+                [] if record is None else [Link(wording.short(stats.label(record), 60), partial(change, tensor=record))]
+            )
             yield ["• ", *named, " " * len(named) + text]
 
     def _choose(self, row: int) -> None:

@@ -1,11 +1,14 @@
 """The editor of a record file."""
 
-from PySide6.QtCore import QEvent, Qt
+from itertools import accumulate
+
+from PySide6.QtCore import QEvent, QModelIndex, Qt
 from PySide6.QtGui import QKeyEvent, QKeySequence, QShowEvent
 from PySide6.QtWidgets import QApplication, QHeaderView, QLineEdit, QPushButton, QTableView, QWidget
 
 from tensorplan_app.gui.layouts import column, named, row
 from tensorplan_app.gui.state.record_edits import RecordEdits
+from tensorplan_app.gui.state.session import Session
 from tensorplan_app.gui.theme import Label
 
 
@@ -32,8 +35,9 @@ class _Grid(QTableView):
 
 
 class RecordsPanel(QWidget):
-    def __init__(self, edits: RecordEdits) -> None:
+    def __init__(self, session: Session, edits: RecordEdits) -> None:
         super().__init__()
+        self._session = session
         self._edits, self.view = edits, named(_Grid(), "Records")
         self.view.setTabKeyNavigation(False)
         self.view.setModel(edits)
@@ -47,6 +51,28 @@ class RecordsPanel(QWidget):
         self.add_button.clicked.connect(self._add)
         self.delete_button.clicked.connect(self._delete)
         edits.started_over.connect(self._attach)
+        session.selection.focus_changed.connect(self._follow)
+        self.view.clicked.connect(self._choose)
+
+    def _first_rows(self) -> dict[str, int]:
+        """The pools' records follow each other. While an edit is not yet planned, rows and records do not match."""
+        pools = self._session.current.problem.pools if self._session.current else ()
+        starts = [0, *accumulate(len(pool.records) for pool in pools)]
+        return (
+            dict(zip((pool.name for pool in pools), starts, strict=False))
+            if starts[-1] == self._edits.rowCount()
+            else {}
+        )
+
+    def _follow(self) -> None:
+        now, starts = self._session.selection.now, self._first_rows()
+        if now.tensor is not None and now.pool in starts and not self.view.isAncestorOf(self.window().focusWidget()):
+            self.view.selectRow(starts[now.pool] + now.tensor)
+
+    def _choose(self, index: QModelIndex) -> None:
+        earlier = [(pool, start) for pool, start in self._first_rows().items() if start <= index.row()]
+        for pool, start in earlier[-1:]:
+            self._session.select_pool(pool, index.row() - start)
 
     def paste(self) -> None:
         current = self.view.currentIndex()
@@ -68,6 +94,7 @@ class RecordsPanel(QWidget):
             self._edits.make_grid()
             self.view.horizontalHeader().setMinimumSectionSize(self.view.horizontalHeader().defaultSectionSize())
             self.view.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+            self._follow()
 
     def _add(self) -> None:
         current = self.view.currentIndex()

@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
 import tensorplan as tp
 from tensorplan_app.gui import theme
 from tensorplan_app.gui.layouts import column, named, row
-from tensorplan_app.gui.panels.search import SearchStrip
+from tensorplan_app.gui.panels.search_strip import SearchStrip
 from tensorplan_app.gui.state.activities import Activity
 from tensorplan_app.gui.state.session import Session
 from tensorplan_app.gui.table_view import Index

@@ -24,12 +24,14 @@ class Activity(Enum):
     LAYING_OUT = auto()
     DIFFING = auto()
     FITTING = auto()
+    PREVIEWING = auto()
     LISTING_DEVICES = auto()
 
 
 class Activities(QObject):
     changed = Signal()
     failed = Signal(object)  # a TensorPlanError
+    interrupted = Signal(object)  # an Activity that the user has stopped
 
     def __init__(self) -> None:
         super().__init__()
@@ -65,6 +67,13 @@ class Activities(QObject):
                 self._jobs.pop(activity).stop()
                 del self.progress[activity]
                 self.changed.emit()
+
+    def interrupt(self) -> None:
+        """Stop everything at the user's request, and tell those who wait for it."""
+        running = list(self.progress)
+        self.stop()
+        for activity in running:
+            self.interrupted.emit(activity)
 
     def _advance(self, activity: Activity, progress: tp.Progress) -> None:
         self.progress[activity] = progress

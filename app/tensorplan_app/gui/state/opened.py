@@ -12,6 +12,7 @@ from tensorplan_app.gui.state.job import Job
 from tensorplan_app.report import tables
 from tensorplan_app.report.model_graph import ModelGraph
 from tensorplan_app.report.pool_stats import PoolStats, stats_by_pool
+from tensorplan_app.report.search import SearchIndex
 
 _GIVENS = ("sizes", "nbytes", "first", "last", "alignment", "pinned", "overlaps")
 
@@ -23,20 +24,44 @@ class Opened(NamedTuple):
     pool_stats: dict[str, PoolStats]
     tensor_tables: dict[str, tables.Table]
     graph: ModelGraph | None
+    finder: SearchIndex
 
 
-def read(document: Document, settings: Settings, otherwise: Settings | None, job: Job) -> Opened:
+def read(document: Document, settings: Settings, otherwise: Settings | None, is_carried: bool, job: Job) -> Opened:
+    """`is_carried` says that the settings were chosen for another file, so that what this one was made for wins."""
+
+    def load(chosen: Settings) -> tp.Problem:
+        return document.load(chosen.in_effect(document.path), job.cancel)
+
     try:
-        problem = document.load(settings.in_effect(document.path), job.cancel)
+        problem = load(settings)
     except tp.InputError as error:
         if otherwise is None or isinstance(error, tp.MissingShapeError):
             raise
-        settings = otherwise.suiting(document.path)
-        problem = document.load(settings.in_effect(document.path), job.cancel)
+        problem = load(settings := otherwise.suiting(document.path))
         problem = replace(problem, warnings=(f"The settings of last time were dropped. {error}", *problem.warnings))
+    if problem.made_for and (is_carried or problem.target != settings.target_for(document.path).name):
+        own = _made_for(problem, settings)
+        if own.target != settings.target_for(document.path).name or _runs_on(load(own)) != _runs_on(problem):
+            problem = load(settings := own)
+    return described(document, settings, problem)
+
+
+def _made_for(problem: tp.Problem, settings: Settings) -> Settings:
+    chosen = replace(settings, device=None, precision=None, storage=None, own={}, runtime_options={})
+    storage = tp.StorageType(name) if (name := problem.made_for.get("storage")) else None
+    return chosen.changed(**{**problem.made_for, "storage": storage})
+
+
+def _runs_on(problem: tp.Problem) -> object:
+    return problem.basis, problem.device, problem.delegation and problem.delegation.precision
+
+
+def described(document: Document, settings: Settings, problem: tp.Problem) -> Opened:
     pool_stats = stats_by_pool(problem)
     listed = {pool: tables.records(each) for pool, each in pool_stats.items()}
-    return Opened(document, settings, problem, pool_stats, listed, ModelGraph.of(problem))
+    graph = ModelGraph(problem, pool_stats) if problem.modules else None
+    return Opened(document, settings, problem, pool_stats, listed, graph, SearchIndex(pool_stats, graph))
 
 
 def with_searches_of(earlier: tp.Comparison | None, problem: tp.Problem) -> tp.Problem | tp.Comparison:

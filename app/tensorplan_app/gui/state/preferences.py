@@ -12,13 +12,14 @@ import tensorplan as tp
 from tensorplan._support.files import replacing
 from tensorplan_app.common.settings import Settings
 
-_FORMAT, _SCHEMA = "tensorplan-window", 4
+_FORMAT, _SCHEMA = "tensorplan-window", 5
 _MOST_RECENT = 9
 _TYPES = {
     "geometry": str,
     "docks": str,
     "panels": list,
     "target": str,
+    "board": str,
     "appearance": str,
     "recent": list,
     "hosts": list,
@@ -76,6 +77,8 @@ class Preferences:
                 raise TypeError
             for entry in document.get("recent", ()):
                 Path(entry["path"]), _settings(entry["settings"])
+                if document["schema"] < 5 and entry["settings"].get("precision") == "fp32":  # it stood for no choice
+                    entry["settings"]["precision"] = None
         except OSError:
             return {}
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):

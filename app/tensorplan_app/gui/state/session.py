@@ -1,12 +1,13 @@
 """The open document, its settings, and the results so far."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 import tensorplan as tp
@@ -19,6 +20,7 @@ from tensorplan_app.gui.state.job import Job
 from tensorplan_app.gui.state.opened import Opened
 from tensorplan_app.gui.state.selection import Choice, Selection
 from tensorplan_app.report.pool_stats import PoolStats
+from tensorplan_app.report.ranges import peak_within
 from tensorplan_app.report.remedies import Remedy, remedies
 
 
@@ -26,6 +28,17 @@ class SearchPoint(NamedTuple):
     seconds: float
     total: int
     bound: int
+
+
+class _Original(NamedTuple):
+    """What the window showed before a preview."""
+
+    opened: Opened
+    comparison: tp.Comparison | None
+    remedies: list[Remedy]
+    history: list[SearchPoint]
+    choice: Choice
+    was_planning: bool
 
 
 class Session(QObject):
@@ -52,7 +65,19 @@ class Session(QObject):
         self._wanted: Document | None = None  # the open one, or a later draft of it
         self._loading: Document | None = None  # the last one asked for
         self._shown_plans: tuple[tp.Plan, ...] = ()
+        self._original: _Original | None = None
+        self.is_stopped = False  # before there was a plan
         self.selection.plan_changed.connect(self._follow_plan)
+        self.activities.interrupted.connect(self._notice_stop)
+
+    @property
+    def is_preview(self) -> bool:
+        """Whether a rewrite stands in for the document. Its values are unchecked, so it has no `plans` to write."""
+        return self._original is not None
+
+    @property
+    def before_preview(self) -> tp.Comparison | None:
+        return self._original.comparison if self._original else None
 
     @property
     def answer(self) -> tp.Comparison | None:
@@ -98,7 +123,7 @@ class Session(QObject):
     def plans(self) -> dict[str, tp.Plan]:
         """The selected plan. Other pools get the runtime's own plans if that is selected, and otherwise their best."""
         outcome = self.outcome
-        if self.comparison is None or outcome is None or outcome.plan is None:
+        if self.is_preview or self.comparison is None or outcome is None or outcome.plan is None:
             return {}
         others = self.comparison.deployable if outcome.is_runtime else self.comparison.plans
         return {**others, outcome.pool: outcome.plan}
@@ -124,11 +149,13 @@ class Session(QObject):
         settings: Settings | None = None,
         otherwise: Settings | None = None,
         refused: Callable[[tp.TensorPlanError], None] | None = None,
+        *,
+        is_carried: bool = False,
     ) -> None:
         """Load a document in the background.
 
         The open one stays until then. If the file refuses `settings`, `otherwise` is tried. An error goes to
-        `refused`, if that is given.
+        `refused`, if that is given. Settings that are carried over from another file give way to the document's own.
         """
         document = Document(document) if isinstance(document, Path) else document
         self.settings = (settings or self.settings).suiting(document.path)
@@ -137,7 +164,7 @@ class Session(QObject):
         self._loading = document
         self.settings_changed.emit()
         read, failed = (
-            partial(opened_state.read, document, self.settings, otherwise),
+            partial(opened_state.read, document, self.settings, otherwise, is_carried),
             partial(self._refuse, document, refused),
         )
         self.activities.start(Activity.LOADING, f"Reading {document.path.name}", read, self._show, failed)
@@ -155,10 +182,47 @@ class Session(QObject):
         elif tensor is not None:
             self.selection.change(tensor=tensor)
 
+    def select_span(self, first: int, last: int) -> None:
+        """Select a range of tasks, and the fullest among them."""
+        if stats := self.stats:
+            first, last = (min(max(task, stats.task_range.start), stats.task_range.stop - 1) for task in (first, last))
+            self.selection.change(task=peak_within(stats, first, last), tensor=None, span=(first, last))
+
+    def select_module(self, path: tuple[str, ...] | None, tasks: Sequence[int]) -> None:
+        if (stats := self.stats) and tasks:
+            fullest = tasks[int(stats.live_at(np.array(tasks)).argmax())]
+            self.selection.change(task=fullest, tensor=None, span=(tasks[0], tasks[-1]), module=path)
+
+    def preview(self, opened: Opened, comparison: tp.Comparison) -> None:
+        """Show a rewritten model in place of the document."""
+        if self._original is None and self.current:
+            is_planning = Activity.COMPARING in self.activities.progress
+            self._original = _Original(
+                self.current, self.comparison, self.remedies, self.history, self.selection.now, is_planning
+            )
+        self.needed_before = None
+        self._replace(opened, comparison, None)
+        self.results_changed.emit()
+
+    def leave_preview(self) -> None:
+        original, self._original = self._original, None
+        if original is None:
+            return
+        self._replace(original.opened, original.comparison, replace(original.choice, strategy=None))
+        self.remedies, self.history = original.remedies, original.history
+        self.results_changed.emit()
+        if original.was_planning or original.comparison is None:
+            self.plan_again()
+
+    def plan_again(self) -> None:
+        if self.current:
+            self._compare(self.current.settings, self.comparison or self.current.problem)
+            self.results_changed.emit()
+
     @property
     def can_search_longer(self) -> bool:
         is_open = self.comparison is not None and self.comparison.total > self.comparison.lower_bound
-        return is_open and Activity.COMPARING not in self.activities.progress
+        return is_open and not self.is_preview and Activity.COMPARING not in self.activities.progress
 
     def search_longer(self) -> None:
         """Go on searching, for twice as long as all the searching so far."""
@@ -170,7 +234,7 @@ class Session(QObject):
 
     def run_in_full(self, skipped: tp.Outcome) -> None:
         """Give a strategy that ran out of time all that it needs."""
-        if self.current and self.comparison:
+        if self.current and self.comparison and not self.is_preview:
             start = opened_state.without(self.comparison, skipped)
             self._compare(replace(self.current.settings, time_limit=None), start, [skipped.strategy])
 
@@ -213,23 +277,46 @@ class Session(QObject):
         else:
             self.activities.failed.emit(error)
 
+    def _notice_stop(self, activity: Activity) -> None:
+        if activity is Activity.LOADING and self.current:
+            self.settings = self.current.settings
+            self.settings_changed.emit()
+        elif activity is Activity.JUDGING:
+            self.selection.change(strategy=None)
+        elif activity is Activity.COMPARING and self.comparison is None:
+            self.is_stopped = True
+            self.results_changed.emit()
+
     def _show(self, opened: Opened) -> None:
-        self.activities.stop(
-            Activity.COMPARING, Activity.JUDGING, Activity.ADVISING, Activity.VERIFYING, Activity.SWEEPING
-        )
         is_same = self.current is not None and self.current.document.path == opened.document.path
+        if original := self._original:
+            self._original, self.comparison, self._of_selected = None, original.comparison, None
         if self.comparison or not is_same:
             self.needed_before = self.answer.needed if is_same and self.answer else None
         start = opened_state.with_searches_of(self.comparison if is_same else None, opened.problem)
-        choice = self._carried_over(opened) if is_same else None
-        self.current, self._wanted, self.comparison = opened, opened.document, None
-        self.settings, self._of_selected = opened.settings, None
-        self._outcomes, self._verdicts, self.remedies, self.history = {}, {}, [], []
-        first = max(opened.pool_stats.values(), key=lambda stats: stats.peak, default=None)
-        self.selection.reset(choice or (Choice(first.pool.name, task=first.peak_task) if first else Choice()))
+        self._wanted, self.settings = opened.document, opened.settings
+        self.activities.stop(Activity.SWEEPING)
+        self._replace(opened, None, self._carried_over(opened) if is_same else None)
         self.opened.emit(is_same)
         self.results_changed.emit()
         self._compare(opened.settings, start)
+
+    def _replace(self, opened: Opened, comparison: tp.Comparison | None, choice: Choice | None) -> None:
+        self.activities.stop(Activity.COMPARING, Activity.JUDGING, Activity.ADVISING, Activity.VERIFYING)
+        self.current, self.comparison, self._of_selected, self.is_stopped = opened, comparison, None, False
+        outcomes = (outcome for pool in (comparison.pools if comparison else ()) for outcome in pool.outcomes)
+        self._outcomes = {(outcome.pool, outcome.strategy): outcome for outcome in outcomes}
+        self._verdicts, self.remedies, self.history = {}, [], []
+        first, scheme = (
+            max(opened.pool_stats.values(), key=lambda stats: stats.peak, default=None),
+            self.selection.now.scheme,
+        )
+        at_the_peak = (
+            Choice(first.pool.name, task=first.peak_task, scheme=scheme if self.is_preview else None)
+            if first
+            else Choice()
+        )
+        self.selection.reset(choice or at_the_peak)
 
     def _carried_over(self, opened: Opened) -> Choice | None:
         """Return the selection in the new problem, where it has the same pool and a tensor of the same name."""
@@ -238,7 +325,14 @@ class Session(QObject):
             return None
         name = old.records.name(now.tensor) if now.tensor is not None and now.tensor < len(old.records) else None
         names = new.records.names or ()
-        return replace(now, tensor=names.index(name) if name in names else None, task=new.peak_task, operator=None)
+        return replace(
+            now,
+            tensor=names.index(name) if name in names else None,
+            task=new.peak_task,
+            operator=None,
+            span=None,
+            module=None,
+        )
 
     def _compare(self, settings: Settings, start: tp.Problem | tp.Comparison, names: list[str] | None = None) -> None:
         def work(job: Job) -> tp.Comparison:
@@ -251,8 +345,12 @@ class Session(QObject):
                 start, names, on_outcome=add, on_improvement=improve, progress=job.report, cancel=job.cancel
             )
 
-        self._search_clock_zero = None
-        self.activities.start(Activity.COMPARING, "Starting the planner", work, self._finish)
+        self._search_clock_zero, self.is_stopped = None, False
+        self.activities.start(Activity.COMPARING, "Starting the planner", work, self._finish, self._fail)
+
+    def _fail(self, error: tp.TensorPlanError) -> None:
+        self._notice_stop(Activity.COMPARING)
+        self.activities.failed.emit(error)
 
     def _add(self, *outcomes: tp.Outcome) -> None:
         shown = self.outcome, self.outcome_of(self.selection.now.rival)
@@ -276,6 +374,8 @@ class Session(QObject):
     def _finish(self, comparison: tp.Comparison) -> None:
         self._keep(comparison)
         self._judge_selected()
+        if Activity.FITTING in self.activities.progress:
+            return
         settings = self.current.settings if self.current else self.settings
         self.activities.start(
             Activity.ADVISING,
@@ -302,7 +402,15 @@ class Session(QObject):
     def _judge_selected(self) -> None:
         self.activities.stop(Activity.JUDGING)
         comparison, outcome, stats, current = self.comparison, self.outcome, self.stats, self.current
-        if comparison and outcome and outcome.plan and stats and current and outcome.status == "ok":
+        if (
+            not self.is_preview
+            and comparison
+            and outcome
+            and outcome.plan
+            and stats
+            and current
+            and outcome.status == "ok"
+        ):
             would_ship = (stats.pool.takes_any_plan or stats.pool.runtime is None) and not comparison.problem.as_is
             if would_ship and outcome.plan.total > comparison.plans[outcome.pool].total:
                 start, settings = opened_state.with_only(comparison, outcome), current.settings

@@ -2,18 +2,22 @@
 
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QPointF, Qt, Signal
-from PySide6.QtGui import QKeyEvent
+from PySide6.QtGui import QFocusEvent, QKeyEvent, QPaintEvent, QResizeEvent
 
 import tensorplan as tp
+from tensorplan_app.gui import theme
 from tensorplan_app.gui.state.session import Session
 from tensorplan_app.gui.timeline.axes import RIGHT_MARGIN
-from tensorplan_app.gui.timeline.card import TensorCard, describe
-from tensorplan_app.gui.timeline.plots import CurvePlot, PlanPlot
+from tensorplan_app.gui.timeline.card import TensorCard
+from tensorplan_app.gui.timeline.plots import BandPlot, CurvePlot, PlanPlot
 from tensorplan_app.pictures.colouring import Colouring, colouring
 from tensorplan_app.pictures.geometry import HEADROOM, Unit, origin
 from tensorplan_app.report import summary, tensor_facts
+from tensorplan_app.report.labels import JOINT
+from tensorplan_app.report.structure import Stretch
 
 _BUDGET_REACH = 1.5  # a budget is kept in view up to this many times the plan's total
+_MOST_FOR_THE_CURVE = 0.25  # of the height
 _LANES_MEASURED = 500
 _ARROWS: dict[int, tuple[int, int]] = {
     Qt.Key.Key_Left: (-1, 0),
@@ -27,7 +31,7 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
     arrow_pressed = Signal(int, int, bool)  # right, up, and whether Shift was held
 
     def __init__(self, session: Session) -> None:
-        self.plots: tuple[PlanPlot | CurvePlot, ...] = ()  # palette events come before they are made
+        self.plots: tuple[PlanPlot | BandPlot | CurvePlot, ...] = ()  # palette events come before they are made
         super().__init__()
         self._session = session
         self._room: int | None = None  # that the budget leaves
@@ -38,8 +42,12 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         self.setAcceptDrops(False)  # or it would keep drops from the window
         self.ci.setContentsMargins(2, 10, RIGHT_MARGIN, 2)
+        self.ci.setSpacing(2)
         self.main, self.rival, self.live, self.card = PlanPlot(), PlanPlot(), CurvePlot(), TensorCard(self)
-        self.plots = (self.main, self.rival, self.live)
+        self.bands = BandPlot()
+        self.plots = (self.main, self.rival, self.bands, self.live)
+        for plot in self.plots:
+            plot.vb.dragged.connect(self._select_span)
         for plot in self.plots[1:]:
             plot.setXLink(self.main)
         self._arrange(has_rival=False)
@@ -50,6 +58,7 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         session.selection.pool_changed.connect(self._show_pool)
         session.selection.plan_changed.connect(self._show_plans)
         session.selection.focus_changed.connect(self._show_focus)
+        session.selection.matches_changed.connect(self._light)
         session.results_changed.connect(self._show_budget)
 
     @property
@@ -69,9 +78,28 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
             if stats and plot.plan and (record := plot.record_at(position)) is not None:
                 for each in (self.main, self.rival):
                     each.outline(each.hovered, record)
-                self.card.show_near(self.mapFromScene(position), describe(stats, plot.plan, record))
+                self.card.show_near(self.mapFromScene(position), tensor_facts.card(stats, plot.plan, record))
                 return
         self._unhover()
+        if stretch := self._stretch_at(position):
+            self.card.show_near(self.mapFromScene(position), JOINT.join(stretch.path))
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        """In a low window the curve gives way to the plan."""
+        if self.plots:
+            self.live.setMaximumHeight(max(_MOST_FOR_THE_CURVE * self.height(), 4.5 * self.fontMetrics().height()))
+            self.live.left.showLabel(self.height() > 22 * self.fontMetrics().height())
+        super().resizeEvent(event)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        theme.paint_focus(self.viewport(), self.hasFocus())
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        self.viewport().update()
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        self.viewport().update()
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange and self.plots:
@@ -96,7 +124,8 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
             self.ci.layout.setRowStretchFactor(place, 0)
         for place, plot in enumerate(shown):
             self.ci.addItem(plot, row=place, col=0)
-            self.ci.layout.setRowStretchFactor(place, 2 if plot is self.live else 3 if has_rival else 7)
+            share = 0 if plot is self.bands else 2 if plot is self.live else 3 if has_rival else 7
+            self.ci.layout.setRowStretchFactor(place, share)
         self.rival.setVisible(has_rival)
         self.resizeEvent(None)  # emptying the layout shrank it
 
@@ -110,6 +139,10 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self.ci.setVisible(self._session.stats is not None)
         if stats := self._session.stats:
             self.live.show_stats(stats)
+            rows = len(stats.structure.bands) if stats.structure else 0
+            self.bands.setFixedHeight(rows * (self.fontMetrics().height() + 1) + 2)
+            for plot in (self.main, self.rival, self.live):
+                plot.shade.show_stretches(stats.structure.split_tasks if stats.structure else ())
             edges = (stats.task_range.start - self.start - 0.5, stats.task_range.stop - self.start - 0.5)
             is_other_clock = list(edges) != list(self.main.vb.state["limits"]["xLimits"])
             for plot in self.plots:
@@ -137,6 +170,8 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         if self._coloured != (stats, session.selection.now.scheme):
             self._coloured = stats, session.selection.now.scheme
             self.colouring = colouring(stats, session.selection.now.scheme) if stats else None
+            is_coloured = self.colouring is not None and self.colouring.is_by_module
+            self.bands.modules.show_structure(stats.structure if stats else None, is_coloured=is_coloured)
         if self._room is not None and highest < self._room <= _BUDGET_REACH * highest:
             highest = self._room
         unit = Unit.suiting(highest)
@@ -147,6 +182,7 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         if all(isinstance(plan, tp.OffsetPlan) for plan in plans):
             self.rival.setYLink(self.main)
         self._fit_left_axes(plans)
+        self._light()
         self._unhover()
         self._show_focus()
 
@@ -162,10 +198,23 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         for plot in self.plots:
             plot.left.setWidth(widest + self.fontMetrics().height() + 12)
 
+    def _light(self) -> None:
+        matches, stats = self._session.selection.matches, self._session.stats
+        for plot in (self.main, self.rival):
+            plot.tensors.light(matches.records[stats.pool.name] if matches and stats else None)
+
+    def _select_span(self, left: float, right: float) -> None:
+        self._session.select_span(round(left) + self.start, round(right) + self.start)
+
+    def _stretch_at(self, position: QPointF) -> Stretch | None:
+        point = self.bands.point_at(position)
+        return None if point is None else self.bands.modules.stretch_at(point.x(), point.y())
+
     def _show_focus(self) -> None:
         now = self._session.selection.now
         for plot in self.plots:
             plot.show_task(None if now.task is None else now.task - self.start)
+            plot.show_span(now.span and (now.span[0] - self.start, now.span[1] - self.start))
         for plot in (self.main, self.rival):
             plot.outline(plot.selected, now.tensor)
 
@@ -174,12 +223,14 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
             item.hide()
 
     def _click(self, click: "pg.GraphicsScene.mouseEvents.MouseClickEvent") -> None:
-        """Select the tensor under the click or, if there is none, the task."""
+        """Select the tensor under the click or, if there is none, the module or the task."""
         position, stats = click.scenePos(), self._session.stats
         records = [each for plot in (self.main, self.rival) if (each := plot.record_at(position)) is not None]
         points = [point for plot in self.plots if (point := plot.point_at(position)) is not None]
         if click.double():
             self.frame_all()
+        elif stretch := self._stretch_at(position):
+            self._session.select_module(stretch.path, range(stretch.first, stretch.last + 1))
         elif records and stats and records[0] < len(stats.records):
             self._session.selection.change(tensor=records[0])
         elif points and stats:

@@ -1,16 +1,9 @@
 """The card that names the tensor under the pointer."""
 
-from textwrap import wrap
-
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QFrame, QLabel, QWidget
 
-import tensorplan as tp
-from tensorplan_app.report import tensor_facts
-from tensorplan_app.report.pool_stats import PoolStats
-
-_NAME_COLUMNS, _NAME_LINES = 60, 4
 _POINTER_GAP = 14
 
 
@@ -34,8 +27,3 @@ class TensorCard(QLabel):
         y = below if below + self.height() <= self._plot.height() else pointer.y() - _POINTER_GAP - self.height()
         self.move(max(x, 0), y)
         self.show()
-
-
-def describe(stats: PoolStats, plan: tp.Plan, record: int) -> str:
-    name = wrap(plan.records.name(record), _NAME_COLUMNS, max_lines=_NAME_LINES, placeholder="…")
-    return "\n".join([*name, *(f"{label}: {text}" for label, text in tensor_facts.facts(stats, plan, record).items())])

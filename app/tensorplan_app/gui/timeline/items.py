@@ -7,12 +7,12 @@ import numpy as np
 import pyqtgraph as pg
 from numpy.typing import NDArray
 from PySide6.QtCore import QRect, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPixmap
+from PySide6.QtGui import QColor, QFontMetrics, QImage, QPainter, QPixmap
 
 from tensorplan_app.gui import theme
-from tensorplan_app.pictures.colouring import Colouring
+from tensorplan_app.pictures.colouring import MATCH_COLOUR, Colouring
 from tensorplan_app.pictures.geometry import TENSOR_COLOURS, Floats, Rectangles, View, clear_of, highest_by_column
-from tensorplan_app.report.labels import from_last_number
+from tensorplan_app.report.labels import JOINT, from_last_number, shortened
 from tensorplan_app.report.pool_stats import Ints
 
 _OUTLINED_FROM = 5  # pixels each way
@@ -21,10 +21,11 @@ _MOST_OUTLINES, _MOST_LABELS = 1200, 120
 _TEXT_MARGIN = 3
 _ONE_BOX = 1 << 16
 _OUTLINE, _TEXT = QColor(0, 0, 0, 110), QColor(0, 0, 0, 220)
+_UNLIT = QColor(150, 154, 160, 90)
 _CLEAR = QColor(0, 0, 0, 0)
 
 
-class _RasterItem(pg.GraphicsObject):  # type: ignore[misc]
+class RasterItem(pg.GraphicsObject):  # type: ignore[misc]
     """The picture is kept, because hovering repaints without changing the view."""
 
     def __init__(self) -> None:
@@ -67,7 +68,7 @@ def _pixmap(indices: NDArray[Any], colours: list[QColor], ratio: float) -> QPixm
     return QPixmap.fromImage(image)
 
 
-class LiveItem(_RasterItem):
+class LiveItem(RasterItem):
     def __init__(self) -> None:
         super().__init__()
         self.show_curve(np.zeros(0), np.zeros(0))
@@ -85,10 +86,16 @@ class LiveItem(_RasterItem):
         return _pixmap((rows >= tops).view(np.uint8) + (rows >= under_line), [_CLEAR, line, fill], ratio)
 
 
-class TensorItem(_RasterItem):
+class TensorItem(RasterItem):
     def __init__(self) -> None:
         super().__init__()
+        self.lit: NDArray[np.bool_] | None = None
         self.show_plan(None)
+
+    def light(self, lit: NDArray[np.bool_] | None) -> None:
+        """Show these records in the colour of matches, and the others faintly."""
+        self.lit = lit
+        self.refresh()
 
     def show_plan(
         self,
@@ -107,19 +114,27 @@ class TensorItem(_RasterItem):
         if self.rectangles is None:
             return QPixmap()
         records, edges = self.rectangles.in_pixels(view)
-        picture = _pixmap(
-            _fill(self._colours[records], edges, view, self._has_meaning), [_CLEAR, *map(QColor, TENSOR_COLOURS)], ratio
-        )
+        lit = None if self.lit is None else np.append(self.lit, False)[np.minimum(records, len(self.lit))]
+        if lit is None:
+            fills = _fill(self._colours[records], edges, view, self._has_meaning)
+            picture = _pixmap(fills, [_CLEAR, *map(QColor, TENSOR_COLOURS)], ratio)
+        else:
+            sums = _summed(np.where(lit, _ONE_BOX, 1), edges, view)
+            picture = _pixmap(
+                (sums > 0).view(np.uint8) + (sums >= _ONE_BOX), [_CLEAR, _UNLIT, QColor(MATCH_COLOUR)], ratio
+            )
         sides = edges[2:] - edges[:2]
         shorter = np.minimum(*sides)
         large = _largest(shorter, _OUTLINED_FROM * ratio, _MOST_OUTLINES)
         with QPainter(picture) as painter:
             painter.setPen(_OUTLINE)
             painter.drawRects([box.adjusted(0, 0, -1, -1) for box in _boxes(edges[:, large], ratio)])
-            painter.setPen(_TEXT)
             is_long = np.maximum(*sides[:, large]) >= _LABELLED_FROM * ratio
             roomy = large[_largest(shorter[large] * is_long, painter.fontMetrics().height() * ratio, _MOST_LABELS)]
             for box, record in zip(_boxes(edges[:, roomy], ratio), records[roomy].tolist(), strict=True):
+                painter.setPen(
+                    _TEXT if self.lit is None or self.lit[record : record + 1].any() else theme.colour("quiet")
+                )
                 top, bottom = clear_of(box.top(), box.bottom() + 1, [view.y(level) / ratio for level in self._levels])
                 _draw_label(
                     painter, QRect(box.left(), round(top), box.width(), round(bottom - top)), self._name(record)
@@ -127,15 +142,12 @@ class TensorItem(_RasterItem):
         return picture
 
 
-def _fill(fills: Ints, edges: Ints, view: View, has_meaning: bool) -> NDArray[np.uint8]:
-    """Return each pixel's colour, counted from 1, or 0 where there is no box.
+def _summed(weights: Ints, edges: Ints, view: View) -> NDArray[np.int32]:
+    """Return for each pixel the sum of the weights of the boxes that cover it.
 
-    Marks at a box's four corners, summed along both axes, fill the box, so the cost does not depend on the boxes'
-    areas. Where several boxes meet in a pixel, their colours add up to another. If colours have a meaning, they are
-    averaged instead, so that boxes of one colour keep it.
+    Marks at a box's four corners, summed along both axes, fill the box, at a cost that does not depend on its area.
     """
-    (left, top, right, bottom), stride, colours = edges, view.width + 1, len(TENSOR_COLOURS)
-    weights = (fills + (_ONE_BOX if has_meaning else colours)).astype(np.int32)
+    (left, top, right, bottom), stride, small = edges, view.width + 1, weights.astype(np.int32)
     marks = np.zeros((view.height + 1) * stride, np.int32)
     for row, column, add in (
         (top, left, np.add),
@@ -143,8 +155,18 @@ def _fill(fills: Ints, edges: Ints, view: View, has_meaning: bool) -> NDArray[np
         (bottom, left, np.subtract),
         (bottom, right, np.add),
     ):
-        add.at(marks, row * stride + column, weights)
-    sums = marks.reshape(-1, stride).cumsum(0, np.int32).cumsum(1, np.int32)[:-1, :-1]
+        add.at(marks, row * stride + column, small)
+    return marks.reshape(-1, stride).cumsum(0, np.int32).cumsum(1, np.int32)[:-1, :-1]
+
+
+def _fill(fills: Ints, edges: Ints, view: View, has_meaning: bool) -> NDArray[np.uint8]:
+    """Return each pixel's colour, counted from 1, or 0 where there is no box.
+
+    Where several boxes meet in a pixel, their colours add up to another. If colours have a meaning, they are averaged
+    instead, so that boxes of one colour keep it.
+    """
+    colours = len(TENSOR_COLOURS)
+    sums = _summed(fills + (_ONE_BOX if has_meaning else colours), edges, view)
     if has_meaning:
         boxes = sums // _ONE_BOX
         mean = (sums % _ONE_BOX).astype(np.float32) / np.maximum(boxes, 1, dtype=np.float32)
@@ -163,16 +185,22 @@ def _boxes(edges: Ints, ratio: float) -> list[QRect]:
 
 
 def _draw_label(painter: QPainter, box: QRect, name: str) -> None:
-    """Draw a name in its box, turned if it fits better that way. A long name keeps its last number."""
+    """Draw a name in its box, turned if it fits better that way."""
     metrics = painter.fontMetrics()
     if box.height() > box.width() and metrics.horizontalAdvance(name) > box.width() - 2 * _TEXT_MARGIN:
         painter.rotate(-90)
         box = QRect(-box.y() - box.height(), box.x(), box.height(), box.width())
-    room, ending = box.width() - 2 * _TEXT_MARGIN, from_last_number(name)
-    if ending != name and metrics.horizontalAdvance(f"…{ending}") > room:
-        text = metrics.elidedText(ending, Qt.TextElideMode.ElideRight, room)
-    else:
-        text = metrics.elidedText(name, Qt.TextElideMode.ElideLeft, room)
+    text = _fitted(name, metrics, box.width() - 2 * _TEXT_MARGIN)
     if box.height() >= metrics.height():
         painter.drawText(box, Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextSingleLine, text)
     painter.resetTransform()
+
+
+def _fitted(name: str, metrics: QFontMetrics, room: int) -> str:
+    """A long label loses its modules first. Another long name keeps its last number."""
+    if text := shortened(name, lambda text: metrics.horizontalAdvance(text) <= room):
+        return text
+    ending = name.rpartition(JOINT)[2] if JOINT in name else from_last_number(name)
+    if ending != name and metrics.horizontalAdvance(f"…{ending}") > room:
+        return metrics.elidedText(ending, Qt.TextElideMode.ElideRight, room)
+    return metrics.elidedText(name, Qt.TextElideMode.ElideLeft, room)

@@ -34,8 +34,13 @@ class Navigator(QObject):
             self._view.setRange(box.adjusted(-1, 0, 1, 0), padding=0.4)
             return
         self._canvas.frame_all()
-        if focus := self._focus():
+        if span := self._session.selection.now.span:
+            self._view.setXRange(span[0] - self._canvas.start - 0.5, span[1] - self._canvas.start + 0.5, padding=0.05)
+        elif focus := self._focus():
             self._view.setXRange(focus.left() - _TASKS_FRAMED, focus.right() + _TASKS_FRAMED, padding=0)
+
+    def frame_all(self) -> None:
+        self._canvas.frame_all()
 
     def step(self, direction: int) -> None:
         """Select the tensor that is created next or before. With no tensor selected, go to the neighbouring task."""

@@ -19,7 +19,7 @@ class Overview(QWidget):
         self._bars: tuple[object, View | None, list[QLineF]] = None, None, []
         self.setAccessibleName("Overview")
         self.setToolTip("The whole timeline. Click or drag to move the view.")
-        self.setFixedSize(220, self.fontMetrics().height() + 4)
+        self.setFixedHeight(self.fontMetrics().height() + 4)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self._view.sigRangeChanged.connect(self._follow)
 

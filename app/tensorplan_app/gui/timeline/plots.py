@@ -1,15 +1,17 @@
-"""One plan's plot, and the plot of live bytes under it."""
+"""One plan's plot, and under it the band of modules and the plot of live bytes."""
 
 from functools import partial
 
+import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QApplication, QGraphicsRectItem
 
 import tensorplan as tp
 from tensorplan_app.gui import theme
 from tensorplan_app.gui.timeline.axes import Axis
+from tensorplan_app.gui.timeline.bands import BandItem, ShadeItem
 from tensorplan_app.gui.timeline.items import LiveItem, TensorItem
 from tensorplan_app.pictures.colouring import Colouring
 from tensorplan_app.pictures.geometry import HEADROOM, Rectangles, Unit, lanes, origin
@@ -21,17 +23,36 @@ _HOVER_REACH = 3  # pixels
 _LANE_MARGIN = 0.01
 
 
+class _Box(pg.ViewBox):  # type: ignore[misc]
+    """A drag selects a range, as in Perfetto. With Shift, or with another button, it moves the view."""
+
+    dragged = Signal(object, object)  # from where to where, across
+
+    def mouseDragEvent(self, ev: "pg.GraphicsScene.mouseEvents.MouseDragEvent", axis: int | None = None) -> None:
+        if axis is None and ev.button() == Qt.MouseButton.LeftButton and not ev.modifiers():
+            ev.accept()
+            self.dragged.emit(*sorted(self.mapToView(place).x() for place in (ev.buttonDownPos(), ev.pos())))
+        else:
+            super().mouseDragEvent(ev, axis)
+
+
 class _Plot(pg.PlotItem):  # type: ignore[misc]
-    """A plot with a band over the selected task."""
+    """A plot with a band over the selected task, and another over the selected range."""
 
     def __init__(self) -> None:
         self.left, self.bottom = Axis("left"), Axis("bottom")
-        super().__init__(axisItems={"left": self.left, "bottom": self.bottom}, enableMenu=False)
+        axes = {"left": self.left, "bottom": self.bottom}
+        super().__init__(viewBox=_Box(enableMenu=False), axisItems=axes, enableMenu=False)
         self.hideButtons()
         self.disableAutoRange()
-        self.band = pg.LinearRegionItem(movable=False)
-        self.band.setZValue(1)
-        self.addItem(self.band, ignoreBounds=True)
+        self.band, self.span, self.shade = (
+            pg.LinearRegionItem(movable=False),
+            pg.LinearRegionItem(movable=False),
+            ShadeItem(),
+        )
+        for item, height in ((self.shade, -1), (self.span, 1), (self.band, 1)):
+            item.setZValue(height)
+            self.addItem(item, ignoreBounds=True)
 
     def recolour(self) -> None:
         for axis in (self.left, self.bottom):
@@ -42,6 +63,16 @@ class _Plot(pg.PlotItem):  # type: ignore[misc]
             line.setPen(None)  # an edge would strike through labels
         tint.setAlpha(40)
         self.band.setBrush(tint)
+        tint = theme.colour("accent")
+        for line in self.span.lines:
+            line.setPen(tint)
+        tint.setAlpha(35)
+        self.span.setBrush(tint)
+
+    def show_span(self, ends: tuple[float, float] | None) -> None:
+        self.span.setVisible(ends is not None)
+        if ends is not None:
+            self.span.setRegion((ends[0] - 0.5, ends[1] + 0.5))
 
     def show_task(self, across: float | None) -> None:
         self.band.setVisible(across is not None)
@@ -54,6 +85,22 @@ class _Plot(pg.PlotItem):  # type: ignore[misc]
             if self.isVisible() and self.vb.sceneBoundingRect().contains(position)
             else None
         )
+
+
+class BandPlot(_Plot):
+    def __init__(self) -> None:
+        super().__init__()
+        self.modules = BandItem()
+        self.addItem(self.modules, ignoreBounds=True)
+        self.setMouseEnabled(y=False)
+        self.setYRange(0, 1, padding=0)
+        self.hideAxis("bottom")
+        self.left.setTicks([])
+
+    def recolour(self) -> None:
+        super().recolour()
+        self.left.setPen(pg.mkPen(None))
+        self.modules.refresh()
 
 
 class CurvePlot(_Plot):
@@ -72,7 +119,7 @@ class CurvePlot(_Plot):
         self.curve.show_curve(stats.tasks - start - 0.5, stats.live / unit.nbytes)
         self.setYRange(0, max(stats.peak, 1) / unit.nbytes * HEADROOM, padding=0)
         self.left.setLabel(f"Live ({unit.name})")
-        self.bottom.count(lambda task: stats.task_name(task + start), stats.task_number)
+        self.bottom.count(lambda task: stats.task_name(task + start), stats.tick)
         self.bottom.setLabel(None if stats.problem.task_names else f"Tasks after {start:,}" if start else "Task")
         self.bottom.setHeight(2 * QFontMetrics(QApplication.font()).height() + 8)
 
@@ -84,6 +131,9 @@ class PlanPlot(_Plot):
         self.tensors, self.hovered, self.selected = TensorItem(), QGraphicsRectItem(), QGraphicsRectItem()
         self.peak_line = pg.InfiniteLine(angle=0, label="", labelOpts={"position": 1})
         self.budget_line = pg.InfiniteLine(angle=0, label="", labelOpts={"position": 1})
+        self._levels: list[tuple[ReferenceLine, pg.InfiniteLine]] = []
+        self.vb.sigResized.connect(self._place_labels)
+        self.vb.sigYRangeChanged.connect(self._place_labels)
         self.bottom.setStyle(showValues=False)
         self.bottom.count(str)
         self.addItem(self.tensors, ignoreBounds=True)
@@ -151,9 +201,21 @@ class PlanPlot(_Plot):
     def _show_levels(self, shown: list[ReferenceLine], unit: Unit) -> None:
         self.peak_line.hide()
         self.budget_line.hide()
-        for level in shown:
-            line = self.budget_line if level.is_budget else self.peak_line
+        self._levels = [(level, self.budget_line if level.is_budget else self.peak_line) for level in shown]
+        for level, line in self._levels:
             line.show()
-            line.label.anchors = [(1, -0.05 if level.label_below else 1.05)] * 2
             line.setValue(level.nbytes / unit.nbytes)
             line.label.setFormat(level.label)
+        self._place_labels()
+
+    def _place_labels(self) -> None:
+        """A label that has no room on its side of the line takes the other, and moves left if two would meet."""
+        low, high = self.vb.viewRange()[1]
+        for level, line in self._levels:
+            share = (line.value() - low) / (high - low or 1)
+            room = self.vb.height() * (share if level.label_below else 1 - share)
+            is_turned = 0 <= share <= 1 and room < line.label.boundingRect().height()
+            apart = np.ptp([other.value() for _, other in self._levels]) / (high - low or 1) * self.vb.height()
+            is_left = is_turned and len(self._levels) > 1 and apart < line.label.boundingRect().height()
+            line.label.anchors = [(int(not is_left), -0.05 if level.label_below != is_turned else 1.05)] * 2
+            line.label.setPosition(int(not is_left))

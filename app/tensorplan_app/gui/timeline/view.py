@@ -1,6 +1,7 @@
 """The middle of the window: the choice of pool, a caption for each plan, and the canvas."""
 
 from PySide6.QtCore import QSignalBlocker
+from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QComboBox, QTabBar, QWidget
 
 import tensorplan as tp
@@ -11,10 +12,10 @@ from tensorplan_app.gui.theme import OneLine, Tone
 from tensorplan_app.gui.timeline.canvas import Canvas
 from tensorplan_app.gui.timeline.navigation import Navigator
 from tensorplan_app.gui.timeline.overview import Overview
-from tensorplan_app.pictures.colouring import schemes
+from tensorplan_app.pictures.colouring import SPLIT_COLOUR, schemes
 from tensorplan_app.report import wording
 
-_MOST_TABS = 200
+_MOST_TABS, _WIDEST_OVERVIEW = 200, 220
 
 
 class Timeline(QWidget):
@@ -28,6 +29,8 @@ class Timeline(QWidget):
         self.rivals.setMinimumContentsLength(12)
         self.rivals.view().setMinimumWidth(self.fontMetrics().horizontalAdvance("8" * 27))
         self.schemes = named(QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents), "Colours")
+        for box in (self.rivals, self.schemes):
+            box.setMinimumWidth(self.fontMetrics().horizontalAdvance("8" * 9))
         self.legend, self.overview = Legend("What the colours mean"), Overview(self.canvas)
         self.header = row(self.caption, self.schemes, self.rivals, grow=self.caption)
         whole = column(
@@ -42,6 +45,9 @@ class Timeline(QWidget):
         session.selection.pool_changed.connect(self._show_pools)
         for signal in (session.selection.plan_changed, session.results_changed):
             signal.connect(self._show_plans)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.overview.setFixedWidth(min(self.width() // 4, _WIDEST_OVERVIEW))
 
     def _show_pools(self) -> None:
         names = list(self._session.current.pool_stats)[:_MOST_TABS] if self._session.current else []
@@ -59,6 +65,8 @@ class Timeline(QWidget):
         session = self._session
         rival = session.outcome_of(session.selection.now.rival)
         text, tone = _caption(session.outcome) if session.stats else ("There is nothing to draw.", "quiet")
+        if session.is_stopped and session.outcome is None:
+            text = "Stopped."
         if rival and rival.plan and session.plan:
             totals = (f"{plan.strategy}, {tp.format_bytes(plan.total)}" for plan in (session.plan, rival.plan))
             text = "Above: {}. Below: {}.".format(*totals)
@@ -69,7 +77,10 @@ class Timeline(QWidget):
             self.rivals.addItems(["One plan" if rival else "Second plan…", *names])
             self.rivals.setCurrentText(rival.strategy if rival else "")
         self.rivals.setEnabled(bool(names))
-        self.legend.show_entries(self.canvas.colouring.legend if self.canvas.colouring else {})
+        entries = dict(self.canvas.colouring.legend if self.canvas.colouring else {})
+        if session.stats and session.stats.structure and session.stats.structure.split_tasks:
+            entries["Split stage"] = SPLIT_COLOUR
+        self.legend.show_entries(entries)
         offered = schemes(session.stats) if session.stats else []
         if offered != [self.schemes.itemData(place) for place in range(self.schemes.count())]:
             self.schemes.clear()
