@@ -100,7 +100,8 @@ def _dominant(tidy: dict[Scope, Scope], counts: Counter[Scope]) -> str | None:
         if own:
             sizes[own[0]] += counts[scope]
     for name, size in sizes.most_common(1):
-        if size > max(_MOST_OF_THE_MODEL * sizes.total(), 1):
+        has_parts = size > 1 or any(own[1:] for own in tidy.values())
+        if has_parts and size > _MOST_OF_THE_MODEL * sizes.total():
             return name
     return None
 
