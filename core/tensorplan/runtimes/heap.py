@@ -11,11 +11,11 @@ from typing import IO, Any
 
 import memray
 
-from tensorplan._support.integers import round_up
 from tensorplan.runtimes.protocol import Heap
 
 # A mapping is a model's file, a library or Python's own.
-_MAPPINGS = (memray.AllocatorType.MMAP, memray.AllocatorType.MUNMAP)
+_MAPPINGS = frozenset(map(int, (memray.AllocatorType.MMAP, memray.AllocatorType.MUNMAP)))
+_FREE = int(memray.AllocatorType.FREE)
 _HEADER, _GRANULE, _SMALLEST_CHUNK = 8, 16, 32  # of glibc's malloc on a 64-bit machine
 
 
@@ -38,12 +38,12 @@ def _traced(step: Callable[[], None], trace: IO[bytes]) -> str:
 def _replayed(records: Iterable[Any], chunks: dict[int, int]) -> Heap:
     """`chunks` has the size of all that is allocated, by address, and is kept up to date."""
     held = peak = sum(chunks.values())
-    for record in records:
-        if record.allocator in _MAPPINGS:
-            continue
-        held -= chunks.pop(record.address, 0)
-        if record.allocator != memray.AllocatorType.FREE:
-            chunks[record.address] = max(round_up(record.size + _HEADER, _GRANULE), _SMALLEST_CHUNK)
-            held += chunks[record.address]
-            peak = max(peak, held)
+    for record in records:  # there can be millions, so this calls as little as it can
+        if (allocator := record.allocator) == _FREE:
+            held -= chunks.pop(record.address, 0)
+        elif allocator not in _MAPPINGS:
+            address, size = record.address, (record.size + _HEADER + _GRANULE - 1) // _GRANULE * _GRANULE
+            size = size if size > _SMALLEST_CHUNK else _SMALLEST_CHUNK
+            held += size - chunks.get(address, 0)
+            chunks[address], peak = size, held if held > peak else peak
     return Heap(peak, held)
