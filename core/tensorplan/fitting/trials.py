@@ -10,7 +10,7 @@ from tensorplan.engine.made_for import with_note
 from tensorplan.formats.model_format import Format, format_of
 from tensorplan.formats.model_reader import ModelReader
 from tensorplan.graph import Graph
-from tensorplan.graph.labels import with_labels_as_names
+from tensorplan.graph.labels import with_labels_as_names, with_labels_noted
 from tensorplan.graph.model import Model
 from tensorplan.planning.comparison import Comparison
 from tensorplan.problem.deployment import SearchLimits
@@ -74,7 +74,11 @@ class Trials:
     @cached_property
     def _labelled(self) -> Graph:
         """Converters' names run to kilobytes. Labels are short enough for every stripe to repeat them in flash."""
-        return with_labels_as_names(self.model.graph) if self.model.graph.is_tflite else self.model.graph
+        return (
+            with_labels_as_names(self.model.graph)
+            if self.model.graph.is_tflite
+            else with_labels_noted(self.model.graph)
+        )
 
     @cached_property
     def untouched(self) -> Candidate:
