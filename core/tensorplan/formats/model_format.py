@@ -1,5 +1,6 @@
 """One object for each kind of model file, which reads it and writes a changed one."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -57,6 +58,11 @@ class Format(ABC):
     @abstractmethod
     def remarks(self, original: Model, written: Model, path: Path) -> Iterable[str]:
         """Say what the user should know about a file that is written without a plan."""
+
+
+def suffix_by_mark(start: bytes) -> str | None:
+    """Return the format of a model that starts with these eight bytes. ONNX has no such mark."""
+    return ".tflite" if start[4:8] == b"TFL3" else ".pte" if re.match(rb"ET\d\d", start[4:8]) else None
 
 
 def format_of(suffix: str) -> Format:

@@ -100,6 +100,42 @@ def test_bytes_may_be_spelled_in_any_way(write, small, spelling, line_end):
     assert content_of(write(f"char m[] = {{{listed(small, spelling, line_end)}}};", "m.h")) == small
 
 
+def in_words(content, code, spelling):
+    padded = content.ljust(-(-len(content) // 8) * 8, b"\0")
+    return listed([word for (word,) in struct.iter_unpack(code, padded)], spelling)
+
+
+def in_strings(content, spelling):
+    return "\n".join(f'  "{"".join(map(spelling, content[at : at + 20]))}" // "x"' for at in range(0, len(content), 20))
+
+
+def as_text(byte):
+    named = {10: "\\n", 9: "\\t", 34: '\\"', 63: "\\?", 92: "\\\\"}
+    return named.get(byte, chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}")
+
+
+VENDORS = {
+    "words.hh": lambda model: f"const uint32_t m[] = {{{in_words(model, '<I', '0x{:08x}UL'.format)}}};",
+    "signed.cxx": lambda model: f"int32_t m[] = {{{in_words(model, '<i', str)}}};",
+    "swapped.h": lambda model: f"uint32_t m[] = {{{in_words(model, '>I', hex)}}};",
+    "long.h": lambda model: f"uint64_t m[] = {{{in_words(model, '<Q', 'UINT64_C({:#x})'.format)}}};",
+    "hex.ino": lambda model: 'char title[] = "abcdTFL3"; char m[] =\n' + in_strings(model, "\\x{:02x}".format) + ";",
+    "text.cc": lambda model: f"const char* m = {in_strings(model, as_text)};",
+    "bare.inc": lambda model: f"// made by a tool\n#ifndef A\n{listed(model)},\n#endif\n",
+    "bytes.hpp": lambda model: f"std::array<std::byte, 9> m{{{listed(model, 'std::byte{{{:#x}}}'.format)}}};",
+    "casts.cpp": lambda model: f"char m[] = {{{listed(model, 'static_cast<unsigned char>({})'.format)}}};",
+    "pasted.ino": lambda model: f"unsigned char m[] = {{\n  {listed(model)}\n}};".replace(" ", "\u00a0"),
+}
+
+
+@pytest.mark.parametrize("name", VENDORS)
+def test_an_array_as_vendors_write_it(write, small, name):
+    problem = tp.load(write(VENDORS[name](small), name))
+    assert problem._model.content.rstrip(b"\0") == small.rstrip(b"\0")
+    assert len(problem._model.content) >= len(small)
+    assert problem.member == ("model" if name == "bare.inc" else "m")
+
+
 @pytest.mark.parametrize(
     ("ending", "complaint"),
     [

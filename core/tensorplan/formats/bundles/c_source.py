@@ -1,47 +1,62 @@
-"""Find the arrays of a C or C++ file that hold a .tflite model. The preprocessor is not run."""
+"""Find the models in a C or C++ file: arrays of bytes or words, string literals, or a bare list of numbers.
+
+The preprocessor is not run.
+"""
 
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
+from typing import Literal
 
 from tensorplan._support.errors import InputError
 from tensorplan.formats.bundles.member import Member
-from tensorplan.formats.screening import is_tflite
+from tensorplan.formats.model_format import suffix_by_mark
 
-C_SUFFIXES = (".h", ".hpp", ".c", ".cc", ".cpp")
+C_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".c", ".cc", ".cpp", ".cxx", ".ino", ".inc")
 
+_COMMENT = rb"//[^\r\n]*|/\*.*?(?:\*/|\Z)|\\\r?\n"
+_PASTED_SPACE = rb"\xc2\xa0|\xe2\x80[\x80-\x8b\xaf]|\xef\xbb\xbf|\xa0"  # from a web page, in UTF-8 or Latin-1
 _STRING = rb'"(?:[^"\\\r\n]++|\\\r?.)*+"?'  # one that is left open ends with its line, so that no quote is tried twice
 _CHARACTER = rb"'(?:[^'\\\r\n]|\\[^\r\n][0-9a-fA-F]{0,2})'"
-_COMMENT_OR_LITERAL = re.compile(rb"//[^\r\n]*|/\*.*?(?:\*/|\Z)|\\\r?\n|%b|%b" % (_STRING, _CHARACTER), re.DOTALL)
-_FIRST_EIGHT = re.compile(rb"\{(?=((?:[^,{};]*+,){8}))")
-_NUMBER = re.compile(rb"\s*+(?:\([\w\s]++\)\s*+)?([+-]?)\s*+(0x[0-9a-f]++|0b[01]++|\d{1,20})[ul]*+\s*+", re.IGNORECASE)
+_JOINED_STRINGS = rb"%b(?:(?:\s|%b|%b)*+%b)*+" % (_STRING, _COMMENT, _PASTED_SPACE, _STRING)
+_NO_NUMBER = re.compile(b"|".join((_COMMENT, _PASTED_SPACE, _JOINED_STRINGS, _CHARACTER)), re.DOTALL)
+_COMMENT_OR_STRING = re.compile(b"|".join((_COMMENT, _STRING)), re.DOTALL)
+_ESCAPE = re.compile(rb"\\(x[0-9a-fA-F]{1,2}|[0-7]{1,3}|\r?\n|.)", re.DOTALL)
+_ESCAPED = dict(zip(b"a b f n r t v".split(), b"\a \b \f \n \r \t \v".split(b" "), strict=True))
+
+_BRACED_CAST = re.compile(rb"(?<=[\w>])(\s*+)\{(\s*+[-+]?\d\w*+\s*+)\}")
+# A list without braces has its file to itself, but for the preprocessor's lines.
+_FIRST_EIGHT = re.compile(rb"(\{|\A(?:\s*+#.*+)*+)(?=((?:[^,{};]*+,){8}))")
+_NUMBER = re.compile(
+    rb"\s*+(?:\([\w\s:]++\)\s*+|[a-z_][\w\s:<>]*+\(\s*+)?([+-]?)\s*+(0x[0-9a-f]++|0b[01]++|\d{1,20})[ul]*+\s*+\)?\s*+",
+    re.IGNORECASE,
+)
 _NOT_THE_NAME = re.compile(rb"(?m:^[ \t]*#(?![ \t]*define).*)|\[\[.*?\]\]|\([^()]*\)")
-_DECLARATION_BYTES = 2000
-_CHUNK_BYTES = 1 << 20
+_DECLARATION_BYTES, _CHUNK_BYTES, _MARKED_BYTES = 2000, 1 << 20, 200
+_WIDTHS = {1: "a byte", 2: "a 16-bit word", 4: "a 32-bit word", 8: "a 64-bit word"}
+_ORDERS: tuple[Literal["little", "big"], ...] = ("little", "big")
 
 
-class _Bytes(dict[bytes, int]):
-    """The byte that each element's text stands for. Millions of elements have only some hundreds of spellings."""
+class _Elements(dict[bytes, bytes]):
+    """The bytes that each element's text stands for. Millions of bytes have only some hundreds of spellings."""
 
-    def __missing__(self, text: bytes) -> int:
+    def __init__(self, width: int, order: Literal["little", "big"]) -> None:
+        self.width, self._order = width, order
+
+    def __missing__(self, text: bytes) -> bytes:
         if match := _NUMBER.fullmatch(text):
             sign, digits = match.groups()
-            value = int(sign + digits, 8 if re.fullmatch(rb"0[0-7]+", digits) else 0)
-            if -128 <= value <= 255:
-                return self.setdefault(text, value % 256)
+            value, count = int(sign + digits, 8 if re.fullmatch(rb"0[0-7]+", digits) else 0), 256**self.width
+            if -count // 2 <= value < count:
+                return self.setdefault(text, (value % count).to_bytes(self.width, self._order))
         raise ValueError(text)
 
 
 def arrays_in(source: bytes) -> Iterator[Member]:
-    code = _COMMENT_OR_LITERAL.sub(_plain, source)
-    values = _Bytes()
-    for opening in _FIRST_EIGHT.finditer(code):
-        try:
-            start = bytes(values[number] for number in opening[1].split(b",")[:-1])
-        except ValueError:
-            continue
-        if is_tflite(start):
-            yield Member(_name(code, opening.start()), ".tflite", partial(_elements, code, opening.end()))
+    code = _BRACED_CAST.sub(rb"\1(\2)", _NO_NUMBER.sub(_plain, source))
+    found = sorted((*_lists_in(code), *_strings_in(source, code)), key=lambda placed: placed[0])
+    return (member for _, member in found)
 
 
 def why_no_array(source: bytes) -> str:
@@ -53,24 +68,64 @@ def why_no_array(source: bytes) -> str:
             "engine, or download the .tflite file from the project's dashboard."
         )
     return (
-        "no array in it holds a .tflite model, whose bytes 4 to 7 spell TFL3. If it only declares the array, open the "
-        "file that lists the bytes."
+        "no array in it holds a .tflite or .pte model, whose bytes 4 to 7 spell TFL3 or ET12. If it only declares the "
+        "array, open the file that lists the bytes."
     )
+
+
+def _lists_in(code: bytes) -> Iterator[tuple[int, Member]]:
+    """Only the right width and order of the elements make their first bytes a model's mark."""
+    kinds = [_Elements(*kind) for kind in product(_WIDTHS, _ORDERS)]
+    for opening in _FIRST_EIGHT.finditer(code):
+        for elements in kinds:
+            try:
+                suffix = suffix_by_mark(b"".join(elements[text] for text in opening[2].split(b",")[:-1]))
+            except ValueError:
+                continue
+            if suffix:
+                read = partial(_listed, code, opening.end(), elements, is_braced=opening[1] == b"{")
+                yield opening.start(), Member(_name(code, opening.start()), suffix, read)
+                break
+
+
+def _strings_in(source: bytes, code: bytes) -> Iterator[tuple[int, Member]]:
+    """In `code`, a quote stands for each such string."""
+    strings = (match[0] for match in _NO_NUMBER.finditer(source) if _suffix_of_string(match[0]))
+    for quote, text in zip(re.finditer(b'"', code), strings, strict=False):
+        yield quote.start(), Member(_name(code, quote.start()), _suffix_of_string(text) or "", partial(_spelled, text))
+
+
+def _suffix_of_string(text: bytes) -> str | None:
+    """A model starts with an offset, which no text does."""
+    start = _spelled(text[:_MARKED_BYTES]) if text.startswith(b'"') else b""
+    return suffix_by_mark(start) if start[3:4] == b"\0" else None
+
+
+def _spelled(strings: bytes) -> bytes:
+    literals = (text for text in _COMMENT_OR_STRING.findall(strings) if text.startswith(b'"'))
+    return b"".join(_ESCAPE.sub(_unescaped, text[1:-1]) for text in literals)
+
+
+def _unescaped(escape: re.Match[bytes]) -> bytes:
+    text = escape[1]
+    if text[1:] and text.startswith(b"x"):
+        return bytes([int(text[1:], 16)])
+    if text[0] in b"01234567":
+        return bytes([int(text, 8) % 256])
+    return b"" if text.endswith(b"\n") else _ESCAPED.get(text, text)
 
 
 def _plain(match: re.Match[bytes]) -> bytes:
     """Turn a character into its number, and blank out comments and strings. Line numbers stay as they are."""
     text = match[0]
-    if text.startswith(b"'") and len(text) == 3:
-        return b"%d" % text[1]
-    if escape := text.startswith(b"'") and re.fullmatch(rb"'\\(?:x([0-9a-fA-F]+)|([0-7]+))'", text):
-        return b"%d" % (int(escape[1], 16) if escape[1] else int(escape[2], 8))
-    return text if text.startswith(b"'") else b"\n" * text.count(b"\n") or b" "
+    if text.startswith(b"'"):
+        return b"%d" % _ESCAPE.sub(_unescaped, text[1:-1])[0]
+    return (b'"' if _suffix_of_string(text) else b"") + (b"\n" * text.count(b"\n") or b" ")
 
 
-def _name(code: bytes, brace: int) -> str:
+def _name(code: bytes, start: int) -> str:
     """Return the name before the array's brackets or, for std::array, before its brace."""
-    declaration = re.split(rb"[;}]", code[max(brace - _DECLARATION_BYTES, 0) : brace])[-1]
+    declaration = re.split(rb"[;}]", code[max(start - _DECLARATION_BYTES, 0) : start])[-1]
     removed = 1
     while removed:  # attributes nest
         declaration, removed = _NOT_THE_NAME.subn(b" ", declaration)
@@ -78,24 +133,27 @@ def _name(code: bytes, brace: int) -> str:
     return bytes(names[-1]).decode()
 
 
-def _elements(code: bytes, start: int) -> bytes:
-    if (end := code.find(b"}", start)) < 0:
+def _listed(code: bytes, start: int, known: _Elements, *, is_braced: bool) -> bytes:
+    if (end := code.find(b"}", start)) < 0 and is_braced:
         raise InputError("the array has no closing brace, so the file is cut short. Copy or download it again.")
-    end = start + len(code[start:end].rstrip().removesuffix(b","))
-    values, parts = _Bytes(), []
+    numbers = code[start:] if end < 0 else code[start:end]
+    end = start + len(numbers.partition(b"#endif" if not is_braced else b"}")[0].rstrip().removesuffix(b","))
+    parts = []
     while start < end:
         stop = comma if (comma := code.find(b",", start + _CHUNK_BYTES, end)) >= 0 else end
         elements = code[start:stop].split(b",")
         try:
-            parts.append(bytes(map(values.__getitem__, elements)))
+            parts.append(b"".join(map(known.__getitem__, elements)))
         except ValueError:
-            raise _bad_element(code, start, elements, values) from None
+            raise _bad_element(code, start, elements, known) from None
+        if known.width > 1:  # words seldom recur, and would fill the memory
+            known.clear()
         start = stop + 1
     return b"".join(parts)
 
 
-def _bad_element(code: bytes, start: int, elements: list[bytes], known: _Bytes) -> InputError:
+def _bad_element(code: bytes, start: int, elements: list[bytes], known: _Elements) -> InputError:
     index, text = next((index, each) for index, each in enumerate(elements) if each not in known)
     position = start + index + sum(map(len, elements[:index])) + len(text) - len(text.lstrip())
     line, shown = code.count(b"\n", 0, position) + 1, " ".join(text.decode(errors="replace").split())[:40]
-    return InputError(f"line {line}: {shown!r} is not a byte. Write the array again with `xxd -i`.")
+    return InputError(f"line {line}: {shown!r} is not {_WIDTHS[known.width]}. Write the array again with `xxd -i`.")
