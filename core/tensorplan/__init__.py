@@ -20,6 +20,7 @@ from tensorplan.api.diff import Diff, TensorChange, diff
 from tensorplan.api.export import export
 from tensorplan.api.fit import fit
 from tensorplan.api.load import load
+from tensorplan.api.remedies import Remedy, remedies
 from tensorplan.api.sweep import Sweep, SweepPoint, sweep
 from tensorplan.api.verify import verify
 from tensorplan.check import Fault, check
@@ -97,6 +98,7 @@ __all__ = [
     "Problem",
     "Progress",
     "Records",
+    "Remedy",
     "Rewrite",
     "RewriteStep",
     "SizeKind",
@@ -131,6 +133,7 @@ __all__ = [
     "positional_maxima",
     "profiles",
     "read_devices",
+    "remedies",
     "save_profile",
     "strategy_names",
     "sweep",

@@ -17,7 +17,7 @@ from tensorplan_app.common import qt_support
 from tensorplan_app.common.settings import Settings, is_model
 from tensorplan_app.report import sweeps, wording
 from tensorplan_app.report.pool_stats import stats_by_pool
-from tensorplan_app.report.remedies import Remedy, remedies
+from tensorplan_app.report.remedies import remedies
 from tensorplan_resources import EXAMPLES
 
 _PLANNED = ".tflite"  # the format that can carry a plan, and that other targets take as well
@@ -42,7 +42,7 @@ def compare(
     else:
         terminal.show_answer(comparison)
         terminal.show_peak(comparison)
-        terminal.show_remedies(_remedies(comparison, settings))
+        _remedies(comparison, settings, shows=True)
         terminal.show_strategies(comparison)
         terminal.show_tensors(comparison, every_tensor=tensors)
     return _conclude(comparison, as_json)
@@ -62,19 +62,22 @@ def plan(
     settings = _for_writer(settings, output.suffix) if ships else settings
     comparison = _compare(settings.load(file), settings, [strategy] if strategy else None, output)
     is_written, notices = not (ships and comparison.verdict == "cannot-run"), tuple[str, ...]()
-    others = [remedy for remedy in _remedies(comparison, settings) if not (ships and remedy.name == "export")]
-    if is_written:
-        exporter = Exporter(comparison, comparison.plans, stats_by_pool(comparison.problem), settings, others)
+    exporter = Exporter(comparison, comparison.plans, stats_by_pool(comparison.problem), settings)
+    is_report = output.suffix.lower() == ".html"  # which lists the remedies, and so must wait for them
+    if is_written and not is_report:
         with console.progress() as progress:
             notices = exporter.write(output, progress)
+    if not as_json:
+        terminal.show_answer(comparison, exported=output.name if ships and is_written else None)
+    others = _remedies(comparison, settings, shows=not as_json, is_exported=ships)
+    if is_report:
+        replace(exporter, remedies=others).write(output)
     substitute = comparison.substitute if ships else None
     if as_json:
         written: dict[str, object] = {"output": str(output) if is_written else None}
         written |= {"total": comparison.planned_bytes} if substitute else {}
         json_output.emit(json_output.of_comparison(comparison, others) | written)
     else:
-        terminal.show_answer(comparison, exported=output.name if ships and is_written else None)
-        terminal.show_remedies(others)
         console.say("")
         if not is_written:
             console.say(f"{output} was not written.", style="bold")
@@ -200,8 +203,7 @@ def sweep(
         drawing = sweep_plot(file.name, " and ".join(along), result, settings.budget)
         save_picture(drawing, output, problem.input_files if problem else [file])
     if as_json:
-        beside = json_output.of_beside(problem) if problem else []
-        json_output.emit({"largest": result.largest, "points": list(map(asdict, result.points)), "beside": beside})
+        json_output.emit(json_output.of_sweep(result))
     else:
         terminal.show_sweep(result)
     console.warn(problem.warnings if problem else ())
@@ -338,11 +340,20 @@ def _compare(
         return settings.compare(problem, strategies, output=output, on_improvement=listener, progress=progress)
 
 
-def _remedies(comparison: tp.Comparison, settings: Settings) -> list[Remedy]:
-    failures: list[str] = []
+def _remedies(
+    comparison: tp.Comparison, settings: Settings, *, shows: bool = False, is_exported: bool = False
+) -> list[tp.Remedy]:
+    found, failures = list[tp.Remedy](), list[str]()
+
+    def take(remedy: tp.Remedy) -> None:
+        if not (is_exported and remedy.name == "export"):
+            if shows:
+                terminal.show_remedy(remedy, is_first=not found)
+            found.append(remedy)
+
     with console.progress() as progress:
-        progress(tp.Progress("Trying other settings"))
-        found = remedies(comparison, settings, on_failure=failures.append)
+        progress(tp.Progress("Looking for what would help"))
+        remedies(comparison, settings, on_remedy=take, on_failure=failures.append)
     console.warn(failures)
     return found
 

@@ -7,14 +7,17 @@ from dataclasses import asdict, replace
 
 import tensorplan as tp
 from tensorplan_app.report.modules import FIGURES
-from tensorplan_app.report.remedies import Remedy
 from tensorplan_app.report.rewrites import what_was_written
 
 SCHEMA = 1
 
 
 def emit(fields: Mapping[str, object]) -> None:
-    sys.stdout.write(json.dumps({"schema": SCHEMA, **fields}, indent=2) + "\n")
+    sys.stdout.write(as_text(fields) + "\n")
+
+
+def as_text(fields: Mapping[str, object]) -> str:
+    return json.dumps({"schema": SCHEMA, **fields}, indent=2)
 
 
 def of_answer(comparison: tp.Comparison) -> dict[str, object]:
@@ -31,7 +34,7 @@ def of_answer(comparison: tp.Comparison) -> dict[str, object]:
     }
 
 
-def of_comparison(comparison: tp.Comparison, remedies: Iterable[Remedy]) -> dict[str, object]:
+def of_comparison(comparison: tp.Comparison, remedies: Iterable[tp.Remedy]) -> dict[str, object]:
     problem = comparison.problem
     return {
         "target": problem.target,
@@ -137,6 +140,11 @@ def of_tensors(problem: tp.Problem) -> list[dict[str, object]]:
             )
         )
     ]
+
+
+def of_sweep(sweep: tp.Sweep) -> dict[str, object]:
+    beside = of_beside(sweep.problem) if sweep.problem else []
+    return {"largest": sweep.largest, "points": list(map(asdict, sweep.points)), "beside": beside}
 
 
 def of_diff(diff: tp.Diff) -> dict[str, object]:

@@ -8,8 +8,7 @@ import numpy as np
 
 import tensorplan as tp
 from tensorplan_app.cli.console import STYLES, say, show_table, warn
-from tensorplan_app.report import differences, modules, rewrites, summary, sweeps, tables, wording
-from tensorplan_app.report.remedies import Remedy, remedy_table
+from tensorplan_app.report import differences, modules, remedies, rewrites, summary, sweeps, tables, wording
 from tensorplan_app.report.tables import Column, Table
 
 _MOST_FINDINGS = 5
@@ -60,17 +59,19 @@ def show_peak(comparison: tp.Comparison) -> None:
         say(f"{tp.format_bytes(tensor.nbytes):>10}  {', '.join([wording.brief(tensor.label), *facts])}")
 
 
-def show_remedies(remedies: Sequence[Remedy]) -> None:
-    if remedies:
-        say("")
-        show_table(remedy_table(remedies))
-        say(*(f"{remedy.title}: {remedy.code}" for remedy in remedies if remedy.code))
+def show_remedy(remedy: tp.Remedy, *, is_first: bool) -> None:
+    """Each is printed as soon as it is found, so they are lines and not a table."""
+    if is_first:
+        say("", "What would help:", style="bold")
+    say(f"  {remedies.outcome(remedy)} Use: {remedy.option}", *([f"    {remedy.code}"] if remedy.code else []))
 
 
 def show_strategies(comparison: tp.Comparison) -> None:
     for compared in comparison.pools:
         pool = f"Pool {compared.pool.name!r}: " if len(comparison.pools) > 1 else ""
         say("", f"{pool}{wording.pool_facts(compared.pool.records, compared.peak_live)}.", style="bold")
+        if compared.runtime and not compared.pool.takes_any_plan:
+            say(wording.only_its_own_plan(comparison.problem, compared.runtime))
         _show_outcomes(compared)
         say(*_reasons(compared.outcomes))
     if comparison.pools:

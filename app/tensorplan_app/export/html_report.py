@@ -10,7 +10,7 @@ from tensorplan_app.pictures import plots
 from tensorplan_app.pictures.need_bars import need_drawing
 from tensorplan_app.report import insights, modules, summary, tables, verdict_words, wording
 from tensorplan_app.report.pool_stats import PoolStats
-from tensorplan_app.report.remedies import Remedy, remedy_table
+from tensorplan_app.report.remedies import remedy_table
 from tensorplan_app.report.tables import Column
 
 _STYLE = """
@@ -37,7 +37,7 @@ def html_report(
     comparison: tp.Comparison,
     pool_stats: Mapping[str, PoolStats],
     settings: Settings,
-    remedies: Sequence[Remedy],
+    remedies: Sequence[tp.Remedy],
     verdict: tp.Verdict | None = None,
 ) -> str:
     title, tone = verdict_words.headline(comparison)
@@ -46,18 +46,18 @@ def html_report(
         f'<!DOCTYPE html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>',
         f'<h1 class="{tone}">{escape(title)}</h1>',
         *([str(need_drawing(bars))] if (bars := verdict_words.bars(comparison)) else []),
-        _list([*comparison.problems, *_proof(comparison, verdict)]),
-        *(_timeline(comparison, pool_stats[pool.pool.name]) for pool in comparison.pools),
-        *([f"<h2>What would help</h2>{_table(remedy_table(remedies))}"] if remedies else []),
-        _list(f"{remedy.title}: {remedy.code}" for remedy in remedies if remedy.code),
+        html_list([*comparison.problems, *_proof(comparison, verdict)]),
+        *(timeline(comparison, pool_stats[pool.pool.name]) for pool in comparison.pools),
+        *([f"<h2>What would help</h2>{html_table(remedy_table(remedies))}"] if remedies else []),
+        html_list(f"{remedy.title}: {remedy.code}" for remedy in remedies if remedy.code),
         *_peak(comparison, pool_stats),
         *(_modules(problem.modules) if problem.modules else ()),
-        f"<h2>What it needs</h2>{_table(tables.parts(comparison))}",
-        _list([*problem.warnings, *wording.remarks(problem)]),
-        f"<h2>Settings</h2>{_table(_settings(comparison, settings))}",
+        f"<h2>What it needs</h2>{html_table(tables.parts(comparison))}",
+        html_list([*problem.warnings, *wording.remarks(problem)]),
+        f"<h2>Settings</h2>{html_table(_settings(comparison, settings))}",
         *(part for pool in comparison.pools for part in _strategies(pool, pool_stats[pool.pool.name])),
         *(
-            f"<h2>{table.title}</h2>{_table(table)}"
+            f"<h2>{table.title}</h2>{html_table(table)}"
             for table in (tables.cpu_operators(problem), tables.flex(problem))
             if table.length
         ),
@@ -92,7 +92,7 @@ def _settings(comparison: tp.Comparison, settings: Settings) -> tables.Table:
     )
 
 
-def _timeline(comparison: tp.Comparison, stats: PoolStats) -> str:
+def timeline(comparison: tp.Comparison, stats: PoolStats) -> str:
     """Draw the plan that the verdict is about."""
     plan, room = comparison.deployable[stats.pool.name], summary.room(comparison, stats.pool.name)
     return str(plots.timelines("Timeline. Point at a tensor for its details.", [(stats, plan)], room))
@@ -113,9 +113,9 @@ def _peak(comparison: tp.Comparison, pool_stats: Mapping[str, PoolStats]) -> Ite
             Column("Shape", [wording.shape(tensor.shape or ()) for tensor in tensors]),
             Column("Written by", makers),
         )
-    yield _table(tables.Table("", [*columns, *tables.exact_and_rounded([tensor.nbytes for tensor in tensors])]))
+    yield html_table(tables.Table("", [*columns, *tables.exact_and_rounded([tensor.nbytes for tensor in tensors])]))
     for name, stats in pool_stats.items():
-        yield _list(
+        yield html_list(
             insight.text if insight.record is None else f"{stats.label(insight.record)} {insight.text}"
             for insight in insights.insights(stats, comparison.deployable[name])
         )
@@ -146,18 +146,18 @@ def _strategies(pool: tp.PoolComparison, stats: PoolStats) -> Iterator[str]:
     outcomes = sorted(pool.outcomes, key=lambda outcome: outcome.sort_key)
     yield str(plots.strategy_bars("Strategies", outcomes))
     table = tables.strategies(outcomes)
-    yield _table(
+    yield html_table(
         table._replace(columns=[*table.columns, tables.Column("", [outcome.reason or "" for outcome in outcomes])])
     )
     yield "</details>"
 
 
-def _list(sentences: Iterable[str]) -> str:
+def html_list(sentences: Iterable[str]) -> str:
     items = "".join(f"<li>{escape(sentence)}" for sentence in sentences)
     return items and f"<ul>{items}</ul>"
 
 
-def _table(table: tables.Table) -> str:
+def html_table(table: tables.Table) -> str:
     styles = [' class="number"' if column.is_numeric else "" for column in table.columns]
     lines = ["".join(f"<th{style}>{column.title}" for style, column in zip(styles, table.columns, strict=True))]
     lines += (

@@ -28,7 +28,7 @@ def _scope(problem: tp.Problem) -> str:
 
 def _headline(comparison: tp.Comparison, exported: str | None) -> tuple[str, Tone]:
     subject, verdict = exported or _subject(comparison.problem), comparison.verdict
-    limits = [] if comparison.budget is None else [f"in {tp.format_bytes(comparison.budget)}"]
+    limits = [] if comparison.budget is None else [f"in {wording.budget(comparison.budget)}"]
     where = " ".join(limits + ([f"on {comparison.device.name}"] if comparison.device else []))
     where = f"on the {board}" if (board := _board_name(comparison)) else where or "its limits"
     if verdict == "fits" and not exported and _fits_only_exported(comparison):

@@ -60,6 +60,11 @@ def size(nbytes: int) -> str:
     return tp.format_bytes(nbytes) + (f" ({nbytes:,} bytes)" if nbytes >= 1024 else "")
 
 
+def budget(nbytes: int) -> str:
+    """Echo a budget in the units that were typed."""
+    return getattr(nbytes, "text", None) or tp.format_bytes(nbytes)
+
+
 def exact(nbytes: int) -> str:
     return f"{nbytes:,} byte{'' if nbytes == 1 else 's'}"
 
@@ -176,6 +181,11 @@ def task_noun(problem: tp.Problem) -> str:
 def takes_our_plan(problem: tp.Problem) -> bool:
     """Whether the runtime reads a plan from the model, so that the best one can ship."""
     return any(pool.takes_any_plan for pool in problem.pools)
+
+
+def only_its_own_plan(problem: tp.Problem, own: tp.Plan) -> str:
+    runtime = tp.TARGETS[problem.target].runtime
+    return f"{runtime} takes no plan but its own, {own.strategy}. The other rows are only for comparison."
 
 
 def runtime_answer(comparison: tp.Comparison) -> Iterator[str]:

@@ -28,6 +28,12 @@ _UNIT_BYTES = {"": 1, "b": 1} | {
 }
 
 
+class _TypedSize(int):
+    """A number of bytes that remembers its unit, so that messages can echo it."""
+
+    text: str
+
+
 def format_bytes(count: int) -> str:
     """1536 gives "1.50 KiB": three or four digits, in binary units."""
     power = min(max(count.bit_length() - 1, 0) // 10, len(_BINARY_UNITS) - 1)
@@ -41,7 +47,21 @@ def parse_bytes(text: str) -> int:
     match = re.fullmatch(r"\s*(\d{1,20}(?:\.\d{1,20})?)\s*([a-z]*)\s*", text.lower())
     if match is None or match[2] not in _UNIT_BYTES:
         raise InputError(f"{text!r} is not a size. Write bytes, or a number and a unit: 4096, 256KiB, 1.5MB.")
-    return int(Fraction(match[1]) * _UNIT_BYTES[match[2]])
+    size, unit = _TypedSize(Fraction(match[1]) * _UNIT_BYTES[match[2]]), match[2]
+    name = f"{unit[:1].upper()}iB" if unit[1:] != "b" else "kB" if unit == "kb" else unit.upper()
+    size.text = f"{match[1]} {name}" if _UNIT_BYTES[unit] > 1 else counted(size, "byte")
+    return size
+
+
+def given_bytes(size: int | str | None) -> int | None:
+    """Return an argument that may be a number or text."""
+    return (
+        parse_bytes(size)
+        if isinstance(size, str)
+        else int(size)
+        if isinstance(size, float) and size.is_integer()
+        else size
+    )
 
 
 def exact_bytes(count: int) -> str:

@@ -10,6 +10,8 @@ from pathlib import Path
 from threading import Event
 
 from tensorplan._support.progress import Monitor, ProgressCallback
+from tensorplan._support.units import given_bytes
+from tensorplan.api.arguments import PROBLEM, checked
 from tensorplan.device.discovery import find_device
 from tensorplan.planning.comparison import Comparison, Outcome
 from tensorplan.problem.deployment import SearchLimits
@@ -31,6 +33,7 @@ def strategy_names() -> list[str]:
     return list(STRATEGIES)
 
 
+@checked()
 def plan(
     records: Records,
     strategy: str,
@@ -57,11 +60,12 @@ def plan(
     return Planner(aligned(records, alignment), options).run(strategy).plan
 
 
+@checked(problem=PROBLEM)
 def compare(
     problem: Problem | Records | Comparison,
     *,
     strategies: Sequence[str] | None = None,
-    budget: int | None = None,
+    budget: int | str | None = None,
     device: Device | str | None = None,
     as_is: bool = False,
     count_weights: bool = False,
@@ -92,6 +96,7 @@ def compare(
     """
     from tensorplan.engine.evaluation import Evaluation
 
+    budget = given_bytes(budget)
     earlier = problem if isinstance(problem, Comparison) else None
     opened = with_judging(_as_problem(problem), as_is=as_is, count_weights=count_weights)
     suffix = Path(output or "").suffix.lower()

@@ -1,15 +1,17 @@
 """What grew between two versions of a model."""
 
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from threading import Event
 from typing import Any, Literal
 
+from tensorplan._support.presentable import Presentable
 from tensorplan._support.progress import ProgressCallback
-from tensorplan._support.units import counted
+from tensorplan._support.units import counted, given_bytes
+from tensorplan.api.arguments import checked
 from tensorplan.api.compare import compare
 from tensorplan.api.load import load
+from tensorplan.formats.sources import Source
 from tensorplan.planning.comparison import Answer, Comparison
 from tensorplan.planning.matching import Pair, TensorTraits, matched, matched_tasks, traits_of
 from tensorplan.planning.verdict import doubts_about
@@ -34,8 +36,8 @@ class TensorChange:
         return self.nbytes - self.nbytes_before
 
 
-@dataclass(frozen=True)
-class Diff:
+@dataclass(frozen=True, repr=False)
+class Diff(Presentable):
     before: Comparison = field(repr=False)
     after: Comparison = field(repr=False)
     tensors: tuple[TensorChange, ...] = field(repr=False)  # the largest change first
@@ -58,12 +60,13 @@ class Diff:
         return self.needed - self.needed_before
 
 
+@checked()
 def diff(
-    old: str | os.PathLike[str] | Comparison,
-    new: str | os.PathLike[str] | Comparison,
+    old: Source | Comparison,
+    new: Source | Comparison,
     *,
-    max_growth: int | None = None,
-    budget: int | None = None,
+    max_growth: int | str | None = None,
+    budget: int | str | None = None,
     time_limit: float | None = DEFAULT_TIME_LIMIT,
     seed: int = 0,
     threads: int | None = None,
@@ -74,14 +77,15 @@ def diff(
     """Plan two versions of a model or a record file for one target, and tell what changed.
 
     Args:
-        old, new: a file, or a comparison that was made already.
+        old, new: a file or a model as `load` takes it, or a comparison that was made already.
         max_growth: the bytes by which the need may grow. With more, the verdict is "does-not-fit".
         budget: as for `compare`. Only the new version has to be within it.
         time_limit: for each version.
         options: any other arguments of `load`, such as `target`, `as_is` and `member`. They hold for both files.
     """
+    budget, max_growth = given_bytes(budget), given_bytes(max_growth)
 
-    def planned(version: str | os.PathLike[str] | Comparison) -> Comparison:
+    def planned(version: Source | Comparison) -> Comparison:
         if isinstance(version, Comparison):
             return version
         problem = load(version, cancel=cancel, **options)

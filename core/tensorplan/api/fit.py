@@ -8,19 +8,23 @@ from typing import Any
 
 from tensorplan._support.errors import InputError
 from tensorplan._support.progress import Monitor, ProgressCallback
+from tensorplan._support.units import given_bytes
+from tensorplan.api.arguments import checked
 from tensorplan.engine.loader import Loader, require_model
 from tensorplan.fitting.result import Fit, best_fit, require_writable
 from tensorplan.fitting.trials import Trials
+from tensorplan.formats.sources import Source, path_of
 from tensorplan.problem.deployment import SearchLimits
 from tensorplan.problem.notices import no_effect
 from tensorplan.strategies.clock import DEFAULT_TIME_LIMIT
 
 
+@checked()
 def fit(
-    path: str | os.PathLike[str],
+    path: Source,
     output: str | os.PathLike[str] | None = None,
     *,
-    budget: int | None = None,
+    budget: int | str | None = None,
     max_extra_work: float | None = None,
     quantised_io: bool = False,
     full_curve: bool = False,
@@ -48,7 +52,8 @@ def fit(
         on_improvement: gets what has been found so far, each time that a rewrite gains something.
         options: any other arguments of `load`. Overlap is used where the kernels are named, as by `mcu`.
     """
-    source, monitor = Path(path), Monitor(progress, cancel)
+    budget = given_bytes(budget)
+    source, monitor = path_of(path), Monitor(progress, cancel)
     require_model(source, "only a model can be rewritten")
     if max_extra_work is not None and not max_extra_work >= 0:
         raise InputError(f"The most extra work must be 0 percent or more, not {max_extra_work}.")

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
+from dataclasses import replace
 from threading import Event
 from typing import Any
 
 from tensorplan._support.progress import Monitor
+from tensorplan.api.arguments import checked
 from tensorplan.engine.loader import USUAL_PRECISION, Loader
+from tensorplan.formats.sources import Source, path_of
 from tensorplan.graph.inputs import Shapes
 from tensorplan.problem.device import Device
 from tensorplan.problem.layout import StorageType
@@ -16,8 +18,9 @@ from tensorplan.problem.problem import Problem
 _NOT_CHOICES = ("path", "inputs", "subgraph", "cancel", "others")
 
 
+@checked()
 def load(
-    path: str | os.PathLike[str],
+    path: Source,
     *,
     target: str | None = None,
     device: Device | str | None = None,
@@ -25,12 +28,12 @@ def load(
     storage: StorageType | str | None = None,
     whole_graph: bool = False,
     overlap: bool = False,
-    overhead: int | None = None,
+    overhead: int | str | None = None,
     mcu: str | None = None,
     kernels: str | None = None,
     board: str | None = None,
-    tail_budget: int | None = None,
-    flash: int | None = None,
+    tail_budget: int | str | None = None,
+    flash: int | str | None = None,
     alignment: int | None = None,
     keep_offsets: bool = False,
     as_is: bool = False,
@@ -47,6 +50,7 @@ def load(
     """Read a model, also from a bundle or a C file; a record file; a compiler's dump; or a saved plan.
 
     Args:
+        path: a file, a model's bytes, or an `onnx.ModelProto`.
         target: whose view of a model to plan: "arena" by default, and "gpu" if there is a device.
             A model that was planned or rewritten for a target opens for that one.
         device: a Device, or a name for `find_device`. `compare` and `verify` then judge by its limits.
@@ -82,5 +86,7 @@ def load(
         MemberError: the file holds several models, and `member` does not name one.
     """
     choices = {name: value for name, value in locals().items() if name not in _NOT_CHOICES}
-    source = Path(path)
-    return Loader.of(source, **choices, **others).file(source, inputs or {}, subgraph, Monitor(cancel=cancel))
+    source, arguments = path_of(path), {**choices, **others}
+    problem = Loader.of(source, **arguments).file(source, inputs or {}, subgraph, Monitor(cancel=cancel))
+    given = {name: value for name, value in arguments.items() if value is not None and value is not USUAL_PRECISION}
+    return replace(problem, _arguments=given | {"inputs": inputs or {}, "subgraph": subgraph})

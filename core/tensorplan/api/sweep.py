@@ -1,6 +1,5 @@
 """Memory as one dimension of a model's inputs grows, and the largest value of it that fits."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,10 +8,14 @@ from typing import Any
 
 from tensorplan._support.errors import InputError
 from tensorplan._support.files import reading
+from tensorplan._support.presentable import Presentable
 from tensorplan._support.progress import Monitor, Progress, ProgressCallback
+from tensorplan._support.units import given_bytes
+from tensorplan.api.arguments import checked
 from tensorplan.api.compare import compare
 from tensorplan.engine.loader import Loader, require_model
 from tensorplan.formats.model_reader import ModelReader
+from tensorplan.formats.sources import Source, path_of
 from tensorplan.graph.inputs import (
     UNNAMED,
     ModelInput,
@@ -53,22 +56,23 @@ class SweepPoint:
     verdict: Answer | None = None
 
 
-@dataclass(frozen=True)
-class Sweep:
+@dataclass(frozen=True, repr=False)
+class Sweep(Presentable):
     points: tuple[SweepPoint, ...]  # in ascending order
     # That fits. None if none does, without a budget or a device, and if the next value could not be planned here.
     largest: int | None
     problem: Problem | None  # at `largest`, or else at the smallest valid value: see its warnings and inputs
 
 
+@checked()
 def sweep(
-    path: str | os.PathLike[str],
+    path: Source,
     along: str | Sequence[Place],
     values: Sequence[int],
     *,
     inputs: Shapes | None = None,
     subgraph: str | int | None = None,
-    budget: int | None = None,
+    budget: int | str | None = None,
     samples: int = 12,
     time_limit: float = DEFAULT_TIME_LIMIT,
     on_point: Callable[[SweepPoint], None] | None = None,
@@ -87,7 +91,8 @@ def sweep(
         on_point: gets each point as soon as it is there, in no particular order.
         options: any other arguments of `load`, such as `target`, `device` and `member`.
     """
-    source = Path(path)
+    budget = given_bytes(budget)
+    source = path_of(path)
     require_model(source, "only a model has dimensions to sweep")
     ascending = values if isinstance(values, range) and values.step > 0 else sorted(set(values))
     if not ascending or ascending[0] < 1 or samples < 2:

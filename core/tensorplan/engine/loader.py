@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from tensorplan._support.errors import InputError
 from tensorplan._support.files import reading
 from tensorplan._support.progress import Monitor
+from tensorplan._support.units import given_bytes
 from tensorplan.device.allocations import stored_as
 from tensorplan.device.discovery import find_device, profile_file_of
 from tensorplan.engine.made_for import MadeFor, made_for
@@ -82,9 +83,8 @@ class Loader:
         **others: Any,
     ) -> "Loader":
         given = {option: others.pop(name) for name, option in _own_options().items() if name in others}
+        given = {option: given_bytes(value) if option.kind == "size" else value for option, value in given.items()}
         given = {option: value for option, value in given.items() if value is not None and value != option.default}
-        if unknown := others.keys() - {field.name for field in fields(cls)}:
-            raise InputError(f"There is no argument {min(unknown)!r}. `help(tensorplan.load)` lists them.")
         for option, value in given.items():
             if option.kind == "size" and value < 0:
                 raise InputError(f"{option.subject.capitalize()} must be 0 bytes or more, not {value:,}.")

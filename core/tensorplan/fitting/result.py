@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from threading import Event
 
 from tensorplan._support.errors import ExportError, InvalidPlanError
 from tensorplan._support.files import replacing_bytes, require_not_input
+from tensorplan._support.presentable import Presentable
 from tensorplan._support.progress import Monitor, ProgressCallback
 from tensorplan.engine.exporting import write_plans
 from tensorplan.fitting.data_files import copies_needed, copy_data_files
@@ -22,8 +24,8 @@ from tensorplan.rewrites.candidate import Candidate, RewriteStep
 from tensorplan.targets.base import Shipment
 
 
-@dataclass(frozen=True, eq=False)
-class Fit:
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Presentable):
     """What `fit` found, and what it wrote."""
 
     before: Comparison = field(repr=False)  # of the original, with its best plan
@@ -77,6 +79,18 @@ class Fit:
         problem = self.after.problem
         shipment = Shipment(as_loaded(problem), self.after.plans, deployments_of(problem))
         return len(self._trials.loader.backend.shipped_model(shipment))
+
+    def to_bytes(self, *, progress: ProgressCallback | None = None, cancel: Event | None = None) -> bytes:
+        """Return the model's file as `write` would write it, once its values are seen to be the original's.
+
+        Weights that the original keeps in other files stay there.
+        """
+        model = self._trials.model
+        alone = replace(self._trials, model=replace(model, graph=replace(model.graph, data_files=())))
+        with TemporaryDirectory() as folder:
+            path = Path(folder, f"model{model.suffix}")
+            replace(self, _trials=alone).write(path, progress=progress, cancel=cancel)
+            return path.read_bytes()
 
     def write(
         self,

@@ -17,6 +17,7 @@ from tensorplan.formats.missing_shapes import missing_shape_error
 from tensorplan.formats.model_format import FORMATS, format_of
 from tensorplan.formats.samples import in_types_of, read_sample
 from tensorplan.formats.screening import MAX_MODEL_BYTES, screen_file
+from tensorplan.formats.sources import HeldFile
 from tensorplan.graph.calls import reachable
 from tensorplan.graph.dynamic import of_unknown_size
 from tensorplan.graph.inputs import (
@@ -122,7 +123,8 @@ class ModelReader:
 
 
 def _read(path: Path, suffix: str) -> Content:
-    screen_file(path, MAX_MODEL_BYTES, may_be_zip=suffix in BUNDLE_SUFFIXES)
-    if not (content := read_content(path)):
+    if not isinstance(path, HeldFile):
+        screen_file(path, MAX_MODEL_BYTES, may_be_zip=suffix in BUNDLE_SUFFIXES)
+    if not (content := path.content if isinstance(path, HeldFile) else read_content(path)):
         raise InputError("the file is empty. Export or download the model again.")
     return content

@@ -5,6 +5,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from tensorplan._support.presentable import Presentable
 from tensorplan.planning.account import Peak, parts_of, peak_of
 from tensorplan.problem.deployment import Deployment, Deployments, OtherMemory
 from tensorplan.problem.device import Device
@@ -47,7 +48,7 @@ class Outcome:
 @dataclass(frozen=True)
 class PoolComparison:
     pool: Pool
-    outcomes: tuple[Outcome, ...]
+    outcomes: tuple[Outcome, ...] = field(repr=False)
     peak_live: int
     runtime: Plan | None = None  # the stock runtime's own plan
 
@@ -67,8 +68,8 @@ class PoolComparison:
         return self.best if self.runtime is None or self.pool.takes_any_plan else self.runtime
 
 
-@dataclass(frozen=True)
-class Comparison:
+@dataclass(frozen=True, repr=False)
+class Comparison(Presentable):
     problem: Problem
     pools: tuple[PoolComparison, ...]
     fits: bool | None = None  # None without a budget or a device, and where the verdict is "unknown"
@@ -146,11 +147,6 @@ class Comparison:
         """The same for the unchanged file. None if there is neither a runtime nor a plan in the file."""
         as_is = self._deployments and self._deployments.as_is
         return as_is.needed if as_is else None
-
-    @property
-    def inference_seconds(self) -> float | None:
-        """The time of one inference on this machine, if the target's runtime was timed while it was measured."""
-        return self.deployment.seconds
 
     @property
     def headroom(self) -> int | None:

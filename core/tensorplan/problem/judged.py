@@ -9,7 +9,7 @@ from tensorplan.problem.problem import Problem
 _FROM_THE_DEPLOYMENT = ("beside", "warnings", "basis")
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class JudgedProblem(Problem):
     """It shows the memory and the warnings of the deployment that was judged, and leads `export` and `verify` to it.
 

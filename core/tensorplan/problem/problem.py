@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+from tensorplan._support.units import counted
 from tensorplan.graph.ids import OperatorId
 from tensorplan.graph.inputs import ModelInput
 from tensorplan.graph.model import Model
@@ -20,7 +22,7 @@ from tensorplan.problem.pool import Pool
 DEFAULT_TARGET = "arena"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Problem:
     """A model as one runtime sees it, or the records of a record file. It is a plain value that can be pickled."""
 
@@ -53,6 +55,11 @@ class Problem:
     _model: Model | None = field(default=None, repr=False, compare=False)
     _task_operators: tuple[tuple[OperatorId, ...], ...] = field(default=(), repr=False)  # whose work each task does
     _lowering: object = field(default=None, repr=False, compare=False)  # the target's own, for its later steps
+    _arguments: Mapping[str, Any] | None = field(default=None, repr=False, compare=False)  # that `load` was given
+
+    def __repr__(self) -> str:
+        tensors = counted(sum(len(pool.records) for pool in self.pools), "tensor")
+        return f"<Problem: {tensors}{f' of {self.source.name!r}' if self.source else ''}, for {self.target}>"
 
     @cached_property
     def outline(self) -> Outline | None:
