@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from ai_edge_litert import schema_py_generated as schema
 from PySide6.QtCore import QEventLoop, QPointF, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
@@ -28,8 +29,9 @@ from tensorplan_app.gui.state.job import wait_for_jobs
 from tensorplan_app.gui.window import MainWindow
 from tensorplan_app.pictures.geometry import TENSOR_COLOURS
 from tensorplan_resources import EXAMPLES
+from tflite_builder import ModelBuilder  # `graphs` has put its folder on the path
 
-_TENSORS, _OPERATORS = 100_000, 2000
+_TENSORS, _OPERATORS, _LAYERS = 100_000, 2000, 96
 _FIRST_PAINT = """
 import os
 from tensorplan_app.gui.window import MainWindow
@@ -123,25 +125,65 @@ def peer_frames(window: MainWindow) -> list[float]:
     return times
 
 
-def graph_measurements(window: MainWindow, folder: Path) -> Iterator[tuple[str, str, str]]:
-    view, button = window.workspace.graph, window.workspace.graph_button
-    button.setChecked(False)
-    longest_stall(window, partial(window.files.open, write_graph("residual", _OPERATORS, folder)))
-    started = time.perf_counter()
-    stall = longest_stall(window, button.click)
+def write_transformer(path: Path) -> Path:
+    """Its tensors are named as litert-torch names them. Every layer reads the same weights, to keep the file small."""
+    model, heads, tokens, width = ModelBuilder(), 6, 1500, 384
+    weights = model.constant("weights", np.zeros((width, width), np.float32))
+    flat, split, scores = (1, tokens, width), (heads, tokens, width // heads), (heads, tokens, tokens)
+
+    def run(kind: str, module: str, inputs: list[int], shape: tuple[int, ...]) -> int:
+        options = {
+            "FULLY_CONNECTED": schema.FullyConnectedOptionsT(keepNumDims=True),
+            "SOFTMAX": schema.SoftmaxOptionsT(1),
+        }
+        options["BATCH_MATMUL"] = schema.BatchMatMulOptionsT(adjY=shape == scores)
+        constants = {"FULLY_CONNECTED": [weights], "RESHAPE": [model.constant("shape", np.array(shape, np.int32))]}
+        output = model.tensor(f"models.bert.Encoder/{module};{len(model.graph.tensors)}", shape)
+        model.operator(kind, [*inputs, *constants.get(kind, ())], [output], options.get(kind))
+        return output
+
+    state = source = model.tensor("tokens", flat)
+    for number in range(_LAYERS):
+        layer = f"models.bert.EncoderLayer_{number}"
+        attention, dense = f"{layer}/models.bert.Attention_self_attn", "torch.nn.Linear"
+        projections = (run("FULLY_CONNECTED", f"{attention}/{dense}_{name}_proj", [state], flat) for name in "qkv")
+        queries, keys, values = (run("RESHAPE", attention, [projection], split) for projection in projections)
+        shares = run("SOFTMAX", attention, [run("BATCH_MATMUL", attention, [queries, keys], scores)], scores)
+        mixed = run("RESHAPE", attention, [run("BATCH_MATMUL", attention, [shares, values], split)], flat)
+        state = run("ADD", layer, [state, run("FULLY_CONNECTED", f"{attention}/{dense}_out_proj", [mixed], flat)], flat)
+        hidden = run("GELU", layer, [run("FULLY_CONNECTED", f"{layer}/{dense}_fc1", [state], flat)], flat)
+        state = run("ADD", layer, [state, run("FULLY_CONNECTED", f"{layer}/{dense}_fc2", [hidden], flat)], flat)
+    return model.save(path, [source], [state])
+
+
+def spread(times: list[float]) -> str:
+    return f"{statistics.median(times) * 1000:.0f} ms, at most {max(times) * 1000:.0f}"
+
+
+def graph_measurements(window: MainWindow, what: str, path: Path, sought: str) -> Iterator[tuple[str, str, str]]:
+    view, button, plot = window.workspace.graph, window.workspace.graph_button, window.workspace.timeline.canvas.main.vb
+    button.setChecked(True)
+    steps: dict[str, Callable[[], None]] = {
+        "opening": partial(window.files.open, path),
+        "unfolding": view.folds.unfold_all,
+    }
+    for work, start in steps.items():
+        started = time.perf_counter()
+        stall = longest_stall(window, start)
+        yield f"Longest stall, {work} {what}", f"{stall * 1000:.0f} ms", f"of {time.perf_counter() - started:.2f} s"
+    yield "Its graph's pan frame, to read", spread(frames(lambda _: view.pan(0, -1))), ""
+    view.frame_all()
+    yield "Its graph's zoom frame, all in view", spread(frames(lambda step: view.zoom(0.1 * (-1) ** step))), ""
+    view.frame()
+    yield "Its timeline's zoom frame", spread(frames(lambda _: plot.scaleBy((0.93, 0.99)))), ""
     yield (
-        f"The graph of {_OPERATORS:,} operators opens",
-        f"{time.perf_counter() - started:.2f} s",
-        f"longest stall {stall * 1000:.0f} ms",
+        "Its search, a key until painted",
+        spread(frames(lambda step: window.search.setText(sought[: step % len(sought) + 1]))),
+        "",
     )
-
-    def pan(step: int) -> None:
-        view.centre += QPointF(0, 30)
-        view.update()
-
-    for what, view.scale in (("to read", 1.0), ("zoomed out", 0.01)):
-        times = frames(pan)
-        yield f"Its pan frame, {what}", f"{statistics.median(times) * 1000:.0f} ms, at most {max(times) * 1000:.0f}", ""
+    yield "Its step to the next match", spread(frames(lambda _: window.search.step(1))), ""
+    window.search.clear()
+    longest_stall(window, lambda: None)
     button.setChecked(False)
 
 
@@ -165,17 +207,19 @@ def measurements(folder: Path) -> Iterator[tuple[str, str, str]]:
         "Zoom frame, down to single tensors": lambda step: view.scaleBy((0.9, 0.9)),
     }.items():
         times = frames(move)
-        median = statistics.median(times)
-        yield (
-            what,
-            f"{median * 1000:.0f} ms, at most {max(times) * 1000:.0f}",
-            f"{peer / median:.1f} times BarGraphItem's speed",
-        )
+        yield what, spread(times), f"{peer / statistics.median(times):.1f} times BarGraphItem's speed"
     canvas.frame_all()
     frames(lambda _: None, 2)
     times = frames(lambda step: canvas.hover(QPointF(150 + 7 * step, 250)))
     yield "Hover, until painted", f"{statistics.median(times) * 1000:.1f} ms, at most {max(times) * 1000:.1f}", ""
-    yield from graph_measurements(window, folder)
+    times = frames(lambda step: window.search.setText("tensor123"[: step % 9 + 1]))
+    yield "Search, a key until painted", spread(times), ""
+    yield from graph_measurements(
+        window, f"{_OPERATORS:,} operators", write_graph("residual", _OPERATORS, folder), "max_pool"
+    )
+    yield from graph_measurements(
+        window, f"a transformer of {_LAYERS} layers", write_transformer(folder / "encoder.tflite"), "softmax"
+    )
     sizes = []
     for number in range(60):
         path = write_records(folder / f"{number}.csv", 900, number) if number % 2 else EXAMPLES[number % 3 % 2]
