@@ -11,6 +11,7 @@ from onnx import helper
 
 import tensorplan as tp
 from micro_models import small_cnn
+from pte_programs import chain, save
 from tensorplan_app.cli.main import main
 from tensorplan_resources import EXAMPLES
 
@@ -34,6 +35,7 @@ def the_readers_files(tmp_path, monkeypatch):
     shutil.copy(EXAMPLES[0], "model.tflite")
     for name in ("vww.tflite", "old.tflite", "new.tflite", "mobilenet_v2.tflite", "whisper_encoder.tflite"):
         small_cnn(Path(name))
+    save(Path("mobilenet_v2.pte"), chain())
     Path("records.csv").write_text(blocks(ROOT / "docs/record-files.md", "csv")[0])
     shutil.copy(ROOT / "tests/core/device/clinfo.txt", "phone.txt")
     x, y = (helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["n", 3, "h", "w"]) for name in "xy")

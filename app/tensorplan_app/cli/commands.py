@@ -58,7 +58,7 @@ def plan(
     """Write the best plan to a file, or a picture or a report of it."""
     from tensorplan_app.export.exporter import Exporter
 
-    ships = _planned_format(file) is not None and _writer_of(output.suffix) is not None
+    ships = (writer := _writer_of(output.suffix)) is not None and _planned_format(file) in writer.formats
     settings = _for_writer(settings, output.suffix) if ships else settings
     comparison = _compare(settings.load(file), settings, [strategy] if strategy else None, output)
     is_written, notices = not (ships and comparison.verdict == "cannot-run"), tuple[str, ...]()

@@ -20,6 +20,10 @@ def headline(comparison: tp.Comparison, exported: str | None = None) -> tuple[st
 
 def _scope(problem: tp.Problem) -> str:
     """With no runtime named, a model's figure is of its tensors alone. A runtime can take three times as much."""
+    if wording.takes_our_plan(problem) and any(
+        part.kind == "overhead" and part.nbytes is None for part in problem.beside
+    ):
+        return ", for its arenas alone"
     if problem.model_suffix != ".onnx" or problem.target != tp.find_target().name:
         return ""
     own = next(target for target in tp.TARGETS.values() if target.formats == (problem.model_suffix,))
@@ -37,7 +41,7 @@ def _headline(comparison: tp.Comparison, exported: str | None) -> tuple[str, Ton
     if verdict == "fits" and not comparison.pools:
         return f"{subject} fits {where}, but nothing is allocated on the GPU", "caution"
     if verdict is None and exported and wording.takes_our_plan(comparison.problem):
-        return f"{subject} needs an arena of {wording.size(comparison.needed)}", "plain"
+        return f"{subject} needs {_arena_of(comparison)}{wording.size(comparison.needed)}", "plain"
     if verdict is None:
         return _need(comparison, subject), "plain"
     if verdict == "does-not-fit" and (memories := _overfull(comparison)):
@@ -100,12 +104,17 @@ def _need(comparison: tp.Comparison, subject: str) -> str:
         return f"{subject}: nothing is allocated on the GPU"
     if wording.takes_our_plan(comparison.problem):
         if as_is is None or as_is == comparison.needed:
-            return f"{subject} needs an arena of {needed}"
-        return f"{subject} needs an arena of {needed} with the plan, and {tp.format_bytes(as_is)} as it is"
+            return f"{subject} needs {_arena_of(comparison)}{needed}"
+        return f"{subject} needs {_arena_of(comparison)}{needed} with the plan, and {tp.format_bytes(as_is)} as it is"
     if comparison.runtime_total is not None:
         return f"{subject} takes {needed} in the stock runtime"
     is_optimal = _is_optimal(comparison) and comparison.planned_bytes == comparison.total
     return f"{subject} needs {needed}{', proven optimal' if is_optimal else ''}"
+
+
+def _arena_of(comparison: tp.Comparison) -> str:
+    """Say that the need is one arena, unless the runtime also takes memory apart from it."""
+    return "" if any(part.kind == "overhead" for part in comparison.problem.beside) else "an arena of "
 
 
 def _is_optimal(comparison: tp.Comparison) -> bool:
