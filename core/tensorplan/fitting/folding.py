@@ -17,14 +17,14 @@ from tensorplan.runtimes.protocol import Failure, Run
 _LEAST_ROOM, _SHARE_OF_WEIGHTS = 16 << 10, 0.25  # by which the file may grow
 
 
-def fold_constants(candidate: Candidate, model: Model, monitor: Monitor) -> Candidate:
+def fold_constants(candidate: Candidate, model: Model, monitor: Monitor, least_room: int = _LEAST_ROOM) -> Candidate:
     """The format's own runtime computes the values. If it cannot, or they are too large, nothing changes."""
     graph, main, file_format = candidate.graph, candidate.graph.main, format_of(model.suffix)
     places = _unreached(main)
     made = {index for place in places for index in main.operators[place].writes}
     results = sorted(index for index in made if not places.issuperset(main.readers[index]))
     nbytes = sum(main.tensors[index].nbytes or 0 for index in results)
-    if not results or file_format.runtime is None or nbytes > max(_SHARE_OF_WEIGHTS * graph.stored_bytes, _LEAST_ROOM):
+    if not results or file_format.runtime is None or nbytes > max(_SHARE_OF_WEIGHTS * graph.stored_bytes, least_room):
         return candidate
     alone = without_unused(
         replace(

@@ -206,7 +206,11 @@ def _checked(trials: Trials, written: Model, candidate: Candidate | None) -> tup
     from tensorplan.fitting.values import check_values
 
     own_kernels = trials.loader.backend.own_kernels([trials.model.graph, written.graph])
-    return check_values(trials.reference(candidate), written, candidate, own_kernels, trials.monitor)
+    original = trials.reference(candidate)
+    first = check_values(original, written, candidate, own_kernels, trials.monitor)
+    second = trials.loader.backend.second_opinion(original, written, trials.monitor)
+    runtimes = first.runtimes and " and ".join(filter(None, (first.runtimes, second.runtimes)))
+    return runtimes, (*first.remarks, *second.remarks)
 
 
 def _about_the_sizes(original: Model, written: Model) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Open the composite operators that wrap an attention, so that it can be split like any other."""
 
+from collections.abc import Container
 from dataclasses import replace
 
 from tensorplan._support.units import counted
@@ -9,10 +10,11 @@ from tensorplan.rewrites.builder import SubgraphBuilder
 from tensorplan.rewrites.candidate import Candidate, RewriteStep, original_places, original_tensors
 
 
-def open_composites(candidate: Candidate) -> Candidate:
-    """Their subgraphs stay in the file, where other signatures may call them."""
+def open_composites(candidate: Candidate, wanted: Container[int] | None = None) -> Candidate:
+    """Their subgraphs stay in the file, where other signatures may call them. `wanted` may name other places."""
     graph, main = candidate.graph, candidate.graph.main
-    places = [place for place, operator in enumerate(main.operators) if _wraps_attention(graph, operator)]
+    places = [place for place, operator in enumerate(main.operators) if _can_open(graph, operator)]
+    places = [place for place in places if (_has_attention(graph, place) if wanted is None else place in wanted)]
     if not places:
         return candidate
     builder = SubgraphBuilder(main.tensors)
@@ -21,20 +23,25 @@ def open_composites(candidate: Candidate) -> Candidate:
             _inline(builder, operator, graph.subgraphs[operator.calls[0]])
         else:
             builder.operators.append(operator)
-    description = f"Open {counted(len(places), 'composite operator')} with an attention inside."
+    why = "with an attention inside" if wanted is None else "that the runtime does not know"
+    description = f"Open {counted(len(places), 'composite operator')} {why}."
     results = original_tensors(main, [index for place in places for index in main.operators[place].writes])
     step = RewriteStep("composites", description, original_places(main, places))
     return candidate.with_main(builder.subgraph(main.name, main.inputs, main.outputs), step, results=results)
 
 
-def _wraps_attention(graph: Graph, operator: Operator) -> bool:
+def _has_attention(graph: Graph, place: int) -> bool:
+    return any(own.kind == "SOFTMAX" for own in graph.subgraphs[graph.main.operators[place].calls[0]].operators)
+
+
+def _can_open(graph: Graph, operator: Operator) -> bool:
     if operator.kind != "STABLEHLO_COMPOSITE" or operator.is_custom or len(operator.calls) != 1:
         return False
     body = graph.subgraphs[operator.calls[0]]
     outer, inner = (*operator.reads, *operator.writes), (*body.inputs, *body.outputs)
     is_plain = len(set(inner)) == len(inner) and not any(has_side_effects(body, own) for own in body.operators)
     shapes = [graph.main.tensors[index].shape for index in outer], [body.tensors[index].shape for index in inner]
-    return is_plain and shapes[0] == shapes[1] and any(own.kind == "SOFTMAX" for own in body.operators)
+    return is_plain and shapes[0] == shapes[1]
 
 
 def _inline(builder: SubgraphBuilder, call: Operator, body: Subgraph) -> None:

@@ -64,6 +64,16 @@ class ArenaUse(NamedTuple):
     tail: int
 
 
+class GpuUse(NamedTuple):
+    """What a runtime put on a GPU."""
+
+    device: str
+    is_software: bool  # the device is the processor
+    nbytes: int  # of the intermediate tensors
+    on_cpu: int  # the operators that it left
+    refused: tuple[str, ...]  # the kinds of operator for whose sake it did
+
+
 class ProfiledTensor(NamedTuple):
     shape: tuple[int, ...]
     dtype: str
@@ -94,7 +104,7 @@ class Result(NamedTuple):
     release: str  # the runtime's name and version
     outputs: Sequence[Outputs]  # for each feed
     seconds: float  # of the last inference
-    memory: Heap | ArenaUse | None
+    memory: Heap | ArenaUse | GpuUse | None
     shapes: Mapping[int, Sequence[tuple[int, ...]]]
     profile: Profile | None = None
 

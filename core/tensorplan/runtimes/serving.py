@@ -11,7 +11,18 @@ from numpy.typing import NDArray
 
 from tensorplan._support.child import serve
 from tensorplan._support.host import memory_capped
-from tensorplan.runtimes.protocol import NO_MEMORY, ArenaUse, Cause, Failure, Heap, Outputs, Profile, Result, Run
+from tensorplan.runtimes.protocol import (
+    NO_MEMORY,
+    ArenaUse,
+    Cause,
+    Failure,
+    GpuUse,
+    Heap,
+    Outputs,
+    Profile,
+    Result,
+    Run,
+)
 
 _OWN_BYTES = 32 << 20  # for the libraries and the threads that a run brings
 
@@ -42,7 +53,7 @@ class Session(ABC):
     def failure(self, error: Exception) -> Failure:
         """Say what an error from one of the other methods means."""
 
-    def measured(self, steps: Sequence[Callable[[], None]]) -> Heap | ArenaUse:
+    def measured(self, steps: Sequence[Callable[[], None]]) -> Heap | ArenaUse | GpuUse:
         """Take the steps, and return the memory that the runtime took for them."""
         from tensorplan.runtimes import heap
 

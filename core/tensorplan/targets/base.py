@@ -108,6 +108,8 @@ class Start(NamedTuple):
 class Backend(ABC):
     """What the library asks of a target."""
 
+    starts_after_replay = False  # `start` adds to the proof of an OpenCL replay
+
     @abstractmethod
     def lower(self, graph: Graph, options: TargetOptions) -> Problem:
         """Return the records that the runtime would allocate, with its own planner and the memory beside them."""
@@ -151,6 +153,10 @@ class Backend(ABC):
     def own_kernels(self, graphs: Sequence[Graph]) -> KernelSet | None:
         """Return the target's own runtime, set up to run these graphs, if it is here and is not the format's."""
         return None
+
+    def second_opinion(self, original: Model, written: Model, monitor: Monitor) -> Checked:
+        """Check a rewritten model on a device that rounds in its own way. Raises if it computes other values there."""
+        return Checked(None, ())
 
     def time_ratio(self, original: Problem, rewritten: Problem, monitor: Monitor) -> float | None:
         """Return the time of an inference over the original's, if this machine runs them as the target does."""

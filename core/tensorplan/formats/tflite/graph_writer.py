@@ -22,6 +22,7 @@ from tensorplan.graph.ids import TensorId
 _OPTIONS = {
     "CONCATENATION": "ConcatenationOptions",
     "CONV_2D": "Conv2DOptions",
+    "GATHER": "GatherOptions",
     "IF": "IfOptions",
     "MUL": "MulOptions",
     "PAD": "PadOptions",
@@ -29,15 +30,20 @@ _OPTIONS = {
     "RESHAPE": "ReshapeOptions",
     "SLICE": "SliceOptions",
     "STRIDED_SLICE": "StridedSliceOptions",
+    "TILE": "TileOptions",
+    "TRANSPOSE": "TransposeOptions",
 }
 # The first version of each operator that takes a type. Upstream: converter/tools/versioning/op_version.cc.
 _VERSIONS = {
     "CONCATENATION": {"int8": 2, "int16": 3},
     "CONV_2D": {"int8": 3},
+    "GATHER": {"int8": 2, "bool": 3, "int16": 4},
     "PAD": {"int8": 2, "int16": 3},
     "PADV2": {"int8": 2, "int16": 3},
     "SLICE": {"int8": 2, "int16": 4},
     "STRIDED_SLICE": {"int8": 2},
+    "TILE": {"int8": 3},
+    "TRANSPOSE": {"int8": 2, "bool": 3, "int16": 5},
 }
 _DETAILS_WITH_TENSORS = ("scales", "zeroPoints")
 _ABSENT = -1
@@ -153,6 +159,8 @@ class _GraphWriter:
             table.opcodeIndex = self._code(getattr(schema.BuiltinOperator, operator.kind), version)
         else:
             table = copy(self._stored[operator.origin.subgraph].operators[operator.origin.place])
+            if operator.version < self._model.operatorCodes[table.opcodeIndex].version and not operator.is_custom:
+                table.opcodeIndex = self._code(getattr(schema.BuiltinOperator, operator.kind), operator.version)
         if table.builtinOptions is not None:
             table.builtinOptions = options_table(operator.options, table.builtinOptions)
         table.inputs = [_ABSENT if index is None else index for index in operator.inputs]
