@@ -20,7 +20,7 @@ DIST = ROOT / "dist"
 
 # Targets and child processes are imported by name, and these libraries find their own parts that way too.
 _BY_NAME = ("tensorplan", "tensorplan_app", "onnx.reference", "onnx_shape_inference", "rich", "shellingham")
-_UNUSED = ("IPython", "hypothesis", "matplotlib", "mypy", "onnxruntime", "pandas", "PIL", "pytest", "scipy", "tkinter")
+_UNUSED = ("IPython", "hypothesis", "matplotlib", "mypy", "pandas", "PIL", "pytest", "scipy", "tkinter")
 
 
 def arguments() -> list[str]:
@@ -34,7 +34,7 @@ def arguments() -> list[str]:
         f"--distpath={DIST}",
         *(f"--paths={ROOT / folder}" for folder in ("core", "app", "resources")),
         *(f"--collect-submodules={package}" for package in _BY_NAME),
-        *(f"--collect-all={package}" for package in ("tensorplan_resources", *optional)),
+        *(f"--collect-all={package}" for package in ("tensorplan_resources", "onnxruntime.datasets", "memray", *optional)),
         f"--add-data={ROOT / 'core/tensorplan/device/agent'}:tensorplan/device/agent",  # its source is sent over ssh
         *(f"--copy-metadata={package}" for package in ("tensorplan", "pyopencl")),
         *(f"--exclude-module={package}" for package in _UNUSED),

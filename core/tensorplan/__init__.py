@@ -1,4 +1,4 @@
-"""Plan the memory of a neural network's tensors, and prove on an OpenCL device that it fits.
+"""See why a neural network needs its memory, make it fit a phone or a microcontroller, and prove that it does.
 
 The names in `__all__` are the public API. The modules behind them may change.
 """

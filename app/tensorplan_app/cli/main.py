@@ -107,7 +107,7 @@ def _show_version(wanted: bool) -> None:
 def _tensorplan(
     _version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """Plan the memory of a neural network's tensors, and prove on an OpenCL device that it fits.
+    """See why a neural network needs its memory, make it fit a phone or a microcontroller, and prove that it does.
 
     `tensorplan FILE` opens the window.
 

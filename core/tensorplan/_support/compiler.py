@@ -1,6 +1,6 @@
 """Machine code for kernels, from numba or from its cache on disk. Importing this module imports numba.
 
-This module uses parts of numba that are not public, so pyproject.toml allows only the releases that were tested.
+This module uses parts of numba that are not public. They are the same from 0.61 to 0.68, so try each new release.
 """
 
 import hashlib
