@@ -34,7 +34,10 @@ def arguments() -> list[str]:
         f"--distpath={DIST}",
         *(f"--paths={ROOT / folder}" for folder in ("core", "app", "resources")),
         *(f"--collect-submodules={package}" for package in _BY_NAME),
-        *(f"--collect-all={package}" for package in ("tensorplan_resources", "onnxruntime.datasets", "memray", *optional)),
+        *(
+            f"--collect-all={package}"
+            for package in ("tensorplan_resources", "onnxruntime.datasets", "memray", *optional)
+        ),
         f"--add-data={ROOT / 'core/tensorplan/device/agent'}:tensorplan/device/agent",  # its source is sent over ssh
         *(f"--copy-metadata={package}" for package in ("tensorplan", "pyopencl")),
         *(f"--exclude-module={package}" for package in _UNUSED),

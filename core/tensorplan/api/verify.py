@@ -4,8 +4,10 @@ from dataclasses import replace
 from threading import Event
 
 from tensorplan._support.child import DEFAULT_TIMEOUT
-from tensorplan._support.errors import InputError
+from tensorplan._support.errors import DeviceError, InputError
 from tensorplan._support.progress import Monitor, ProgressCallback
+from tensorplan._support.units import given_bytes
+from tensorplan.api.arguments import checked
 from tensorplan.device.verification import Verdict, Verification
 from tensorplan.planning.comparison import Comparison
 from tensorplan.planning.verdict import doubts_about
@@ -19,13 +21,14 @@ from tensorplan.targets import target_of
 from tensorplan.targets.base import Shipment, backend_of
 
 
+@checked()
 def verify(
     plans: Plans | Comparison,
     *,
     problem: Problem | None = None,
     device: Device | str | None = None,
     run_on: Device | str | None = None,
-    budget: int | None = None,
+    budget: int | str | None = None,
     timeout: float = DEFAULT_TIMEOUT,
     progress: ProgressCallback | None = None,
     cancel: Event | None = None,
@@ -33,6 +36,7 @@ def verify(
     """Allocate plans on an OpenCL device, and replay them whether they are valid or not.
 
     A model for TFLite Micro, LiteRT or XNNPACK is instead started in that runtime, with the memory that was judged.
+    One for CompiledModel is replayed, and also run in the real accelerator if this machine has a Vulkan device.
 
     Args:
         plans: a plan, one for each pool, or a comparison, which stands for its deployable plans and its problem.
@@ -43,6 +47,7 @@ def verify(
         budget: bytes that the plans and what is held beside them may not pass.
         timeout: seconds of silence after which the driver counts as hung.
     """
+    budget = given_bytes(budget)
     if isinstance(plans, Comparison):
         problem, plans = problem or plans.problem, plans.deployable
     problem = problem or Problem(())
@@ -66,6 +71,8 @@ def verify(
         verdict = verification.run(device)
         if target.replay_caveat and verdict.stage != "limits":
             verdict = replace(verdict, notes=(target.replay_caveat, *verdict.notes))
+        if problem._model is not None and backend_of(target).starts_after_replay:
+            verdict = _also_started(verdict, verification, shipment, device)
     doubts = doubts_about(problem)
     is_what_if = problem.delegation is not None and problem.delegation.whole_graph
     if doubts and is_what_if:  # a what-if is about its plan, and is not a model that anyone ships
@@ -73,6 +80,39 @@ def verify(
     elif doubts and verdict.verdict == "fits":
         verdict = replace(verdict, verdict="unknown", findings=doubts)
     return replace(verdict, notes=(coverage, *verdict.notes)) if coverage else verdict
+
+
+def find_accelerator() -> str:
+    """Return the name of the Vulkan device on which `verify` and `fit` run CompiledModel's real GPU accelerator.
+
+    Raises:
+        DeviceError: there is none. The message says how to get one.
+    """
+    from tensorplan.runtimes.litert_gpu import NO_DEVICE, accelerator
+
+    if (found := accelerator()) is None:
+        raise DeviceError(NO_DEVICE)
+    return found.device
+
+
+def _also_started(
+    replayed: Verdict, verification: Verification, shipment: Shipment, device: Device | str | None
+) -> Verdict:
+    """Add the real runtime's word to a replay that found nothing wrong. Either of them can deny that it fits."""
+    if replayed.verdict not in ("fits", "unknown"):
+        return replayed
+    start = backend_of(target_of(shipment.problem.target)).start(shipment, verification.monitor)
+    verdict = replace(replayed, notes=(*start.notes, *replayed.notes))
+    if start.runtime is None:
+        return verdict
+    verdict = replace(verdict, ran_on=start.runtime, stage="start", emulated=False)
+    if start.deployment.obstacles:
+        return replace(verdict, verdict="cannot-run", findings=start.deployment.obstacles)
+    if objection := replace(verification, deployment=start.deployment).objection(device):
+        return replace(verdict, verdict=objection.verdict, findings=objection.findings)
+    if start.problem:
+        return replace(verdict, verdict="unknown", findings=(Finding(start.problem), *replayed.findings))
+    return replace(replayed, notes=verdict.notes)
 
 
 def _started(verification: Verification, shipment: Shipment, device: Device | str | None) -> Verdict:

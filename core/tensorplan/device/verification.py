@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from tensorplan._support.errors import DeviceError
+from tensorplan._support.presentable import Presentable
 from tensorplan._support.progress import Monitor, Progress
 from tensorplan._support.units import format_bytes
 from tensorplan.check import MAX_FAULTS, check
@@ -19,8 +20,8 @@ _Answer = Literal["fits", "does-not-fit", "invalid-plan", "cannot-run", "unknown
 _PAGING = "A GPU's driver may page memory out, so this does not prove that all of it was resident at once."
 
 
-@dataclass(frozen=True)
-class Verdict:
+@dataclass(frozen=True, repr=False)
+class Verdict(Presentable):
     """What `verify` found.
 
     "fits" means that every byte was written and read back on `ran_on` or, at the stage "start", that this runtime

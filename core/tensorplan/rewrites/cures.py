@@ -10,11 +10,17 @@ from tensorplan.graph.operators.windows import CHANNELS, COLUMNS, ROWS, WindowAx
 from tensorplan.rewrites.builder import SubgraphBuilder
 from tensorplan.rewrites.candidate import Candidate, RewriteStep, original_places, original_tensors, with_fixed_sizes
 from tensorplan.rewrites.costs import RewriteCosts
+from tensorplan.rewrites.mending import DelegateCosts, mended
 from tensorplan.rewrites.unused import without_unused
 
 
 def cured(candidate: Candidate, costs: RewriteCosts, *, is_announced: bool = True) -> Candidate:
-    """A layer that has no such form stays. Those that another rewrite has made need no step of their own."""
+    """A layer that has no such form stays. Those that another rewrite has made need no step of their own.
+
+    For a delegate only those are mended here, since the model's own are mended only if more of it then runs there.
+    """
+    if isinstance(costs, DelegateCosts):
+        return candidate if is_announced or not costs.is_real else mended(candidate, costs, is_announced=False)
     graph = candidate.graph
     faulty = [_faulty_places(subgraph, costs) for subgraph in graph.subgraphs]
     if not any(faulty):

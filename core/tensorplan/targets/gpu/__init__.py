@@ -1,5 +1,6 @@
 """The `gpu` target: what the TFLite GPU delegate's OpenCL backend allocates. `pipeline` runs these steps in order.
 
+rules, delegate       all that another runtime does otherwise, and the delegate's own rules
 support, partition    which operators the delegate takes
 parse, lstm           operators to nodes, and tensors to values
 rewrites              nodes merged and dropped
@@ -7,8 +8,10 @@ expand, fusions       nodes to tasks, with scratch values
 link                  elementwise tasks merged into others
 identity, gpu_info    which GPU it takes the device for, and each value's storage on the device
 pools                 usage records, and the delegate's own plan of them
-provenance, memory    what became of each tensor, and the memory beside the plan
-rewrite_costs         what `fit` needs to know
+provenance            what became of each tensor
+memory, host          the memory beside the plan, on the GPU and for the operators on the CPU
+faults, notices       what it computes wrongly, and what else the user should know
+rewrite_costs, proof  what `fit` needs to know, and its check on a real GPU
 
 Each rule names the upstream file and function that it follows. Paths are below tflite/delegates/gpu in
 google-ai-edge/LiteRT at commit f67457790c9c.
@@ -24,7 +27,7 @@ WHOLE_GRAPH = Option(
     "switch",
     False,
     "Whole graph",
-    "Plan as if the GPU delegate took every operator.",
+    "Plan as if the GPU took every operator.",
     noun="the whole graph",
     is_rare=True,
 )

@@ -15,7 +15,7 @@ from tensorplan.targets.gpu.values import Node, RefusalError, Value, ValueGraph,
 
 _QUANTISED_TYPES = ("int8", "uint8")
 _WEIGHT_TYPES = ("float32", "float16", "int8", "uint8", "int32", "bool")
-_AXES_OF_RANK = ("", "b", "bc", "bwc", "bhwc")
+AXES_OF_RANK = ("", "b", "bc", "bwc", "bhwc")
 
 
 def bhwc(shape: Sequence[int]) -> Shape:
@@ -25,14 +25,14 @@ def bhwc(shape: Sequence[int]) -> Shape:
     """
     if len(shape) > 4:
         return Shape(math.prod(shape[:-3]), *shape[-3:])
-    return Shape(1, 1, 1, 1)._replace(**dict(zip(_AXES_OF_RANK[len(shape)], shape, strict=True)))
+    return Shape(1, 1, 1, 1)._replace(**dict(zip(AXES_OF_RANK[len(shape)], shape, strict=True)))
 
 
 def axis_name(tensor: Tensor, axis: int) -> str:
     rank = len(tensor.shape)
     if not -rank <= axis < rank:
         raise RefusalError(f"its axis {axis} is outside {tensor.name!r}")
-    return _AXES_OF_RANK[min(rank, 4)].rjust(rank, "b")[axis]
+    return AXES_OF_RANK[min(rank, 4)].rjust(rank, "b")[axis]
 
 
 def element_of(tensor: Tensor) -> str | None:

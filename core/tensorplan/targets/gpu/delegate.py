@@ -3,7 +3,7 @@
 from tensorplan.device.profiles import generic_profile
 from tensorplan.graph import Graph
 from tensorplan.graph.dynamic import sized_by_data
-from tensorplan.targets.gpu import expand, fusions, link, parse, rewrites, support
+from tensorplan.targets.gpu import expand, faults, fusions, link, parse, rewrites, support
 from tensorplan.targets.gpu.gpu_info import GpuInfo
 from tensorplan.targets.gpu.rules import Rules
 from tensorplan.targets.interpreter.lowering import misquantised
@@ -21,6 +21,8 @@ def obstacle(graph: Graph) -> str | None:
 DELEGATE = Rules(
     runtime="The GPU delegate",
     support=support.SUPPORT,
+    faults=faults.FAULTS,
+    warns_of_faults=False,
     obstacle=obstacle,
     takes_branches=False,
     parsers=parse.PARSERS,

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tensorplan._support.units import counted
 from tensorplan.graph import Graph, Subgraph
-from tensorplan.problem.notices import Notice
+from tensorplan.problem.notices import Notice, Topic
 from tensorplan.targets import model_notices
 from tensorplan.targets.gpu import kinds
 from tensorplan.targets.gpu.gpu_info import GpuInfo
@@ -29,6 +29,13 @@ def assumptions(partition: Partition, rules: Rules) -> Iterator[Notice]:
     if customs and partition.operators:
         yield Notice(
             f"Nothing is delegated unless the interpreter has kernels for custom operators, such as {customs[0]!r}."
+        )
+    if rules.warns_of_faults and (causes := partition.miscomputed(rules)):
+        place, others = min(causes), f", and for {len(causes) - 1:,} more" if len(causes) > 1 else ""
+        yield Notice(
+            f"{rules.runtime} gives wrong values for operator {place} ({operators[place].kind}), since "
+            f"{causes[place]}{others}. Fit the model, for an equal form that it computes rightly.",
+            topic=Topic.DANGER,
         )
 
 

@@ -10,6 +10,7 @@ from tensorplan.problem.delegation import CpuOperator
 from tensorplan.targets.gpu.half_weights import fp16_expanders, reading_fp16_directly
 from tensorplan.targets.gpu.parse import parse
 from tensorplan.targets.gpu.rules import Rules
+from tensorplan.targets.gpu.support import first_objection
 from tensorplan.targets.gpu.values import ValueGraph
 
 _FP16_WEIGHTS = "it expands fp16 weights, which the GPU reads as they are stored"
@@ -24,6 +25,14 @@ class Partition:
     blocking: Mapping[int, str] = field(default_factory=dict)  # why the GPU cannot run an operator
     refusal: str | None = None  # why there are no operators
     values: ValueGraph | None = None  # the operators as parsed, which the lowering uses up
+
+    def miscomputed(self, rules: Rules) -> dict[int, str]:
+        """Return why the GPU gives wrong values, for each of its operators where it does."""
+        causes = (
+            (place, first_objection(rules.faults, self.subgraph, self.subgraph.operators[place]))
+            for place in self.operators
+        )
+        return {place: cause for place, cause in causes if cause}
 
     @property
     def on_cpu(self) -> tuple[CpuOperator, ...]:

@@ -88,6 +88,7 @@ def to_problem(graph: Graph, options: TargetOptions, rules: Rules) -> Problem:
         obstacles=() if whole_graph else tuple(obstacles(graph)) or tuple(_refusal(delegation)),
         certainty=model_notices.certainty_of(graph),
         _task_operators=tuple(operators),
+        _lowering=gpu,
     )
 
 

@@ -9,7 +9,7 @@ from tensorplan.targets.gpu.fusions import Fusion
 from tensorplan.targets.gpu.gpu_info import GpuInfo
 from tensorplan.targets.gpu.parse import Parser
 from tensorplan.targets.gpu.rewrites import Rule
-from tensorplan.targets.gpu.support import Support
+from tensorplan.targets.gpu.support import Checks, Support
 from tensorplan.targets.gpu.values import ValueGraph
 from tensorplan.targets.options import TargetOptions
 
@@ -18,6 +18,8 @@ from tensorplan.targets.options import TargetOptions
 class Rules:
     runtime: str  # as the subject of a sentence
     support: Support
+    faults: Checks  # of the operators that it takes
+    warns_of_faults: bool  # they were seen in the real runtime
     obstacle: Callable[[Graph], str | None]  # why it takes nothing of a model, whatever the operators are
     takes_branches: bool  # the subgraphs of IF and WHILE are planned too
     parsers: Mapping[str, Parser]  # by operator

@@ -48,7 +48,18 @@ COUNTS = {
 }
 
 
-Check = Callable[[Use], str | None]
+Checks = tuple[tuple[Container[str], Callable[[Use], str | None]], ...]  # each with the operators that it is for
+
+
+def first_objection(checks: Checks, subgraph: Subgraph, operator: Operator) -> str | None:
+    kind = kinds.kind_of(operator)
+    own = (check(_use(subgraph, operator)) for applies_to, check in checks if kind in applies_to)
+    return next(filter(None, own), None)
+
+
+def _use(subgraph: Subgraph, operator: Operator) -> Use:
+    inputs, outputs = ([subgraph.tensors[index] for index in own] for own in (operator.reads, operator.writes))
+    return Use(subgraph, operator, inputs, outputs)
 
 
 class Support(NamedTuple):
@@ -58,22 +69,20 @@ class Support(NamedTuple):
     counts: Mapping[str, Counts]
     types: Callable[[str], tuple[Container[str], Container[str]]]  # of an operator's inputs, and of its outputs
     highest_versions: Mapping[str, int]
-    checks: tuple[tuple[Container[str], Check], ...]  # each with the operators that it is for
+    checks: Checks
 
     def objection(self, subgraph: Subgraph, operator: Operator) -> str | None:
         """Return why the operator has to stay on the CPU."""
         if (kind := kinds.kind_of(operator)) not in self.known:
             return "the delegate has no such operator"
-        tensors = ([subgraph.tensors[index] for index in operands] for operands in (operator.reads, operator.writes))
-        use = Use(subgraph, operator, *tensors)
-        own = (check(use) for applies_to, check in self.checks if kind in applies_to)
+        use = _use(subgraph, operator)
         return (
             _counts(use, self.counts.get(kind, Counts()))  # first, since the others rely on it
             or _ranks(use)
             or _types(use, *self.types(kind))
             or _version(operator.version, self.highest_versions.get(kind, operator.version))
             or _options(use)
-            or next(filter(None, own), None)
+            or first_objection(self.checks, subgraph, operator)
         )
 
 
@@ -195,7 +204,7 @@ def lstm_activation(use: Use) -> str | None:
     return None if activation == "TANH" else f"its activation is {activation}, not TANH"
 
 
-_CHECKS: tuple[tuple[Container[str], Check], ...] = (
+_CHECKS: Checks = (
     (kinds.SLICES | kinds.PADS, rank_3_or_4),
     (kinds.REDUCTIONS, int32_axes),
     (kinds.COMPARISONS, _comparison_reader),

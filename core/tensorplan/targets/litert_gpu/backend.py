@@ -1,6 +1,8 @@
 """What the library asks of the `litert-gpu` target."""
 
+from tensorplan._support.progress import Monitor
 from tensorplan.graph import Graph, Role
+from tensorplan.targets.base import Shipment, Start
 from tensorplan.targets.gpu import delegate
 from tensorplan.targets.gpu.backend import GpuBackend
 from tensorplan.targets.gpu.rules import Rules
@@ -19,6 +21,8 @@ def _obstacle(graph: Graph) -> str | None:
 ML_DRIFT = Rules(
     runtime=LitertGpuTarget.runtime,
     support=support.SUPPORT,
+    faults=support.FAULTS,
+    warns_of_faults=True,
     obstacle=_obstacle,
     takes_branches=True,
     parsers=parse.PARSERS,
@@ -33,3 +37,9 @@ ML_DRIFT = Rules(
 
 class LitertGpuBackend(GpuBackend):
     rules = ML_DRIFT
+    starts_after_replay = True
+
+    def start(self, shipment: Shipment, monitor: Monitor) -> Start:
+        from tensorplan.targets.litert_gpu.proof import start
+
+        return start(shipment, monitor)

@@ -58,6 +58,12 @@ def _arg_max(op: Builder) -> None:
     parse.reduce(op, reshapes=len(op.tensor(0).shape) != len(op.result().shape))
 
 
+def _convolution(op: Builder) -> None:
+    if op.has(2):
+        op.weights(2)  # it aborts on a bias that is computed
+    parse.PARSERS[op.kind](op)
+
+
 def _fully_connected(op: Builder) -> None:
     """Upstream: FullyConnectedOperationParser. No rewrite folds anything into quantised weights."""
     source, weights = op.input(0), op.tensor(1)
@@ -183,6 +189,7 @@ PARSERS: dict[str, parse.Parser] = {
     "BATCH_MATMUL": _batch_matmul,
     "CAST": _cast,
     "CONCATENATION": partial(parse.concatenation, constant_ranks=()),
+    "CONV_2D": _convolution,
     "DEQUANTIZE": _dequantise,
     "DYNAMIC_UPDATE_SLICE": _update_slice,
     "FULLY_CONNECTED": _fully_connected,

@@ -4,10 +4,11 @@ Upstream: each parser's IsSupported, and GetOpsToReplaceWithOptions, in tflite/m
 """
 
 from tensorplan.graph import Role
+from tensorplan.targets.gpu import faults, support
 from tensorplan.targets.gpu import kinds as shared
-from tensorplan.targets.gpu import support
+from tensorplan.targets.gpu.builder import bhwc
 from tensorplan.targets.gpu.kinds import named
-from tensorplan.targets.gpu.support import FLOATS, Counts, Support, Use
+from tensorplan.targets.gpu.support import FLOATS, Checks, Counts, Support, Use
 from tensorplan.targets.litert_gpu import kinds
 
 _USUAL = frozenset((*FLOATS, "int8", "uint8"))
@@ -112,6 +113,27 @@ def _equal_keys_and_values(use: Use) -> str | None:
     return None if key == value and query[-1:] == key[-1:] else "its keys and values differ in shape"
 
 
+def _unflattened(use: Use) -> str | None:
+    source, weights = use.inputs[:2]
+    is_flat = bhwc(source.shape).c == weights.shape[-1]
+    return None if is_flat else f"it does not flatten {list(source.shape)} to rows of {weights.shape[-1]}"
+
+
+def _sparse_half_weights(use: Use) -> str | None:
+    operators, writers, index = use.subgraph.operators, use.subgraph.writers, use.operator.reads[1]
+    for kind in ("DEQUANTIZE", "DENSIFY"):
+        if index not in writers or operators[writers[index]].kind != kind:
+            return None
+        index = operators[writers[index]].reads[0]
+    return "it misreads sparse fp16 weights"
+
+
+FAULTS: Checks = (
+    ({"CONV_2D"}, _sparse_half_weights),
+    (kinds.BINARY, faults.misaligned_constant),
+    (shared.PADS, faults.padded_batch),
+    ({"FULLY_CONNECTED"}, _unflattened),
+)
 SUPPORT = Support(
     kinds.KNOWN,
     _COUNTS,
