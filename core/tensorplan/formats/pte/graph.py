@@ -17,7 +17,7 @@ from tensorplan.graph.operators.executorch import short_name
 _USUAL_METHOD = "forward"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TracedMethod:
     number: int
     method: Method
@@ -25,7 +25,7 @@ class TracedMethod:
     buffers: tuple[int, ...]  # of each of its subgraph's tensors
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class TracedProgram:
     """What a graph's `native` holds."""
 

@@ -4,9 +4,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from itertools import zip_longest
+from weakref import WeakKeyDictionary
 
 from tensorplan._support.host import free_bytes, processor
 from tensorplan._support.progress import Monitor, Progress
+from tensorplan.formats.pte.graph import TracedProgram
+from tensorplan.formats.pte.program import XNNPACK
+from tensorplan.graph.model import Content
 from tensorplan.problem.deployment import Deployment, OtherMemory, SearchLimits, counted_part
 from tensorplan.problem.notices import NextStep, Notice
 from tensorplan.problem.plans import Plan
@@ -21,8 +25,11 @@ from tensorplan.targets.model_notices import missing
 
 FEED = Feed(0, 0)  # zeros are valid as tokens and as positions in a cache
 TIMEOUT = 600.0
-_MEASURED_DELEGATES = {"XnnpackBackend"}  # the others keep their memory on a device, where it cannot be seen from here
+_MEASURED_DELEGATES = {XNNPACK}  # the others keep their memory on a device, where it cannot be seen from here
 _MEASURED_PART = "delegates and the runtime"
+_MOST_BYTES_UNASKED = 256 << 20  # of a file; a larger one takes more than a few seconds to load and run
+# `fit` judges one program in several orders, and the figure is the same for all.
+_RESULTS = WeakKeyDictionary[TracedProgram, Result | Failure]()
 
 
 class ExecutorchDeployer(Deployer):
@@ -74,16 +81,20 @@ class ExecutorchDeployer(Deployer):
             return "That can be measured only on its own device"
         if cause := why_not_runnable(problem) if Executorch.can_measure() else "that takes Linux":
             return f"It could not be measured, since {cause}"
-        if not self._measures or problem.obstacles:
-            return "With a budget, it is measured"
-        if self._arenas_in_the_run() + len(model.content) > free_bytes() // 2:
-            return f"It could not be measured, since {NO_MEMORY.message}"
+        if (program := self._lowering.program) not in _RESULTS:
+            if not self._measures and len(model.content) > _MOST_BYTES_UNASKED:
+                return "A program this large is measured only if there is a budget"
+            _RESULTS[program] = self._in_the_runtime(model.content)
+        result = _RESULTS[program]
+        return f"ExecuTorch could not measure it: {result.message}" if isinstance(result, Failure) else result
+
+    def _in_the_runtime(self, content: Content) -> Result | Failure:
+        if self._arenas_in_the_run() + len(content) > free_bytes() // 2:
+            return NO_MEMORY
         self._monitor.report(Progress("Measuring in ExecuTorch"))
         with Executorch() as runtime:
-            result = runtime.run(
-                replace(run_of(problem, model.content), feeds=(FEED,), measures=True), self._monitor, TIMEOUT
-            )
-        return f"ExecuTorch could not measure it: {result.message}" if isinstance(result, Failure) else result
+            run = replace(run_of(self._problem, content), feeds=(FEED,), measures=True)
+            return runtime.run(run, self._monitor, TIMEOUT)
 
     def _arenas_in_the_run(self) -> int:
         """Python's bindings give each group arenas as large as those of any method of the file."""

@@ -12,7 +12,7 @@ from tensorplan.formats.pte.reader import read_program
 from tensorplan.formats.pte.writer import Patch, patched
 from tensorplan.graph.model import as_bytes
 from tensorplan.graph.operators.executorch import IN_PLACE_KERNELS
-from tensorplan.problem.plans import OffsetPlan, Plan
+from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
 from tensorplan.targets.executorch.in_place import candidates
 from tensorplan.targets.executorch.lowering import lowering_of, to_problem
@@ -81,8 +81,6 @@ def _patches(problem: Problem, plans: Mapping[str, Plan]) -> dict[int, Patch]:
         placed = zip((tensor.index for tensor in pool.to_place), pool.tensor_offsets(plan), strict=True)
         offsets[number] |= dict.fromkeys(arena.tensors, 0) | dict(placed)
         sizes[number][arena.number] = arena.size_for(plan.total)
-        if arena.is_fixed and not isinstance(plan, OffsetPlan):
-            raise ExportError(f"the state in {pool.name!r} must stay where it is. Choose a strategy of offsets.")
     return {number: Patch(offsets[number], sizes[number], order) for number, order in lowering.orders.items()}
 
 

@@ -23,7 +23,7 @@ from tensorplan.problem.problem import Problem
 from tensorplan.problem.records import UNPINNED, Records
 from tensorplan.targets import model_notices
 from tensorplan.targets.executorch.arenas import Arena, Row
-from tensorplan.targets.executorch.audit import given_plan, plan_faults
+from tensorplan.targets.executorch.audit import Audit
 from tensorplan.targets.executorch.in_place import takeovers
 from tensorplan.targets.executorch.lifetimes import Lifetimes
 from tensorplan.targets.executorch.shared_state import SHARED_ARENA, SharedState, shared_state
@@ -133,9 +133,8 @@ class _MethodLowering:
         rows = [self._row(arena, buffer) for buffer in arena.buffers]
         records, given = arena.records(rows, self._taken), None
         if sorted(self._lifetimes.order) == self._lifetimes.order:
-            given = given_plan(arena, self._lifetimes, rows, self._start, records)
-            found = plan_faults(arena, self._lifetimes, given, self._start)
-            self.faults += (f"In {self._title!r}, {fault} {_REPAIRED}" for fault in found)
+            given = (audit := Audit(arena, self._lifetimes, rows, records, self._start)).plan
+            self.faults += (f"In {self._title!r}, {fault} {_REPAIRED}" for fault in audit.faults())
         records = self._with_sound_pins(records)
         names = {row.buffer: row.name for row in rows}
         hosts = {**arena.hosts, **{buffer: self._taken[buffer] for buffer in arena.buffers if buffer in self._taken}}

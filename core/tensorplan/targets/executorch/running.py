@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from tensorplan._support.errors import InvalidPlanError
+from tensorplan._support.host import free_bytes
 from tensorplan._support.progress import Monitor, Progress
 from tensorplan.formats.pte.graph import TracedMethod
 from tensorplan.graph.model import Content
@@ -13,7 +14,7 @@ from tensorplan.graph.operators.executorch import MEANINGS
 from tensorplan.problem.problem import Problem
 from tensorplan.runtimes.executorch import Call, Executorch, TensorArgument
 from tensorplan.runtimes.feeds import Feed, Port
-from tensorplan.runtimes.protocol import Checked, Run
+from tensorplan.runtimes.protocol import NO_MEMORY, Checked, Run
 from tensorplan.runtimes.runtime import KernelSet
 from tensorplan.runtimes.values import DisagreementError, Pair, ValueCheck
 from tensorplan.targets.executorch.export import as_stored, without_sharing
@@ -22,6 +23,7 @@ from tensorplan.targets.executorch.lowering import lowering_of
 _USUAL_DATA = "_default_external_constant.ptd"
 # Inputs of both signs take a cond's branches by chance. These take them where it asks for a sum or a maximum.
 _FOR_BRANCHES = Feed(0.05, 1), Feed(-1, -0.05), Feed(-4, 4)
+_COPIES = 4  # of the file: on its way to the child, there, and as packed weights
 _CALLS, _CALLS_WITH_STATE, _CALLS_WITH_JUMPS = 2, 3, 6
 
 
@@ -84,6 +86,8 @@ def compare_values(problem: Problem, written: bytes, monitor: Monitor) -> Checke
     methods = [traced for group in groups_of(problem) for traced in group]
     if cause := why_not_runnable(problem) or _why_not_comparable(methods):
         return _unchecked(cause)
+    if _COPIES * len(written) > free_bytes():
+        return _unchecked(NO_MEMORY.message)
     monitor.report(Progress("Comparing the values in ExecuTorch"))
     has_jumps, has_state = (any(getattr(traced.flow, name) for traced in methods) for name in ("has_jumps", "state"))
     is_faulty = bool(as_stored(problem, lowering_of(problem).program.program).faults)
