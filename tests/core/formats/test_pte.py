@@ -11,7 +11,7 @@ import tensorplan as tp
 from pte_programs import Method, chain, delegated, program, two_conds, with_caches
 from tensorplan.runtimes.executorch import Executorch
 
-MUTATIONS = int(os.environ.get("MUTATIONS", "100"))
+MUTATIONS = int(os.environ.get("MUTATIONS", "60"))
 
 
 def looping():

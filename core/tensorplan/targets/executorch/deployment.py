@@ -8,11 +8,12 @@ from weakref import WeakKeyDictionary
 
 from tensorplan._support.host import free_bytes, processor
 from tensorplan._support.progress import Monitor, Progress
+from tensorplan.check import check
 from tensorplan.formats.pte.graph import TracedProgram
 from tensorplan.formats.pte.program import XNNPACK
 from tensorplan.graph.model import Content
 from tensorplan.problem.deployment import Deployment, OtherMemory, SearchLimits, counted_part
-from tensorplan.problem.notices import NextStep, Notice
+from tensorplan.problem.notices import Finding, NextStep, Notice
 from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
 from tensorplan.runtimes.executorch import Executorch
@@ -56,6 +57,13 @@ class ExecutorchDeployer(Deployer):
         part, basis = measured
         beside = [part if known.name == DELEGATES else known for known in beside]
         return replace(arenas, beside=tuple(beside), is_measured=True, basis=basis)
+
+    def deploy_as_is(self, plans: Mapping[str, Plan]) -> Deployment:
+        """The verdict finds a collision itself, but not the faults that only the program shows."""
+        deployment = super().deploy_as_is(plans)
+        if self._problem.obstacles or any(map(check, plans.values())):
+            return deployment
+        return replace(deployment, obstacles=tuple(map(Finding, self._problem.faults)))
 
     @cached_property
     def _measured(self) -> tuple[OtherMemory, str] | Notice:

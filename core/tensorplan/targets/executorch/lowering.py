@@ -91,7 +91,6 @@ def to_problem(graph: Graph, options: TargetOptions) -> Problem:
         faults=faults,
         unchecked=unchecked,
         obstacles=tuple(map(Finding, lasting)),
-        basis=None if delegates or options[OVERHEAD] is not None else "the planned arenas",
         _task_operators=tuple(operators for method in lowered for operators in method.task_operators),
         _lowering=ExecutorchLowering(program, arenas, orders, shared, options[OVERLAP], unmeasured, obstacle),
     )

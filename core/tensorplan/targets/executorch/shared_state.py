@@ -29,7 +29,12 @@ def shared_state(methods: Sequence[TracedMethod]) -> SharedState:
         if tensor.address and traced.flow.owners.get(value) == value and value not in traced.flow.state
     }
     fixed = frozenset((number, address.arena) for number, _, _, address in state) - with_others
-    sharers = tuple(traced.number for traced in methods if (traced.number, SHARED_ARENA) in fixed)
+    # A method that uses none of the state may still list its arena.
+    sharers = tuple(
+        traced.number
+        for traced in methods
+        if any(traced.method.arenas[SHARED_ARENA:][:1]) and (traced.number, SHARED_ARENA) not in with_others
+    )
     counts = Counter((address, tensor.nbytes) for _, _, tensor, address in state)
     pins, by_name = dict[tuple[int, int], int](), dict[tuple[str, int], int]()
     for number, buffer, tensor, address in state:

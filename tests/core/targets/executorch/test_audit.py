@@ -231,6 +231,7 @@ def test_a_new_plan_repairs_a_collision(load, tmp_path, build, words):
     )
     assert words in comparison.problem.faults[0]
     assert comparison.problem.faults[0].endswith("A new plan repairs this.")
+    assert tp.compare(comparison.problem, as_is=True, budget=10**6).fits is False
     tp.export(comparison.plans, tmp_path / "out.pte", problem=comparison.problem)
     assert tp.load(tmp_path / "out.pte").faults == ()
 

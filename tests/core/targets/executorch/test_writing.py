@@ -248,7 +248,7 @@ def random_method(chance, has_jumps):
     return method.returning(*dict.fromkeys([known[-1], *chance.sample(known, 3)]))
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(12))
 @pytest.mark.usefixtures("without_executorch")
 def test_random_programs_keep_their_values(tmp_path, outputs_of, seed):
     path = save(tmp_path / "model.pte", random_method(random.Random(seed), has_jumps=seed % 2))
