@@ -21,14 +21,15 @@ class Call(NamedTuple):
 class Executorch(Runtime):
     """Its option `calls` lists groups of them. One inference makes all, and gives all their outputs.
 
-    The methods of a group share their arenas, each as large as any of them needs. `data` names a .ptd file.
+    The methods of a group share their arenas, each as large as any of them needs. `data` names a .ptd file, if one is
+    needed, and `libraries` are the namespaces of the operators.
     """
 
     name = "ExecuTorch"
     _module = "tensorplan.runtimes.executorch_worker"
     _environment = MappingProxyType({"EXECUTORCH_PYBINDINGS_TENSOR_OUTPUT": "executorch"})  # and not torch's tensors
 
-    INSTALL_ADVICE = "Install executorch 1.6 or newer beside tensorplan"
+    INSTALL_ADVICE = "Install the executorch package beside tensorplan"
 
     @staticmethod
     def is_installed() -> bool:

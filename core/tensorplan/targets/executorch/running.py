@@ -49,7 +49,12 @@ def run_of(problem: Problem, content: Content, *, with_outputs: bool = False) ->
         for method in methods
         for place, value in enumerate(method.outputs)
     )
-    options = {"calls": [list(map(_call, group)) for group in groups], "data": _data_file(problem)}
+    libraries = {instruction.name.partition("::")[0] for method in methods for instruction in method.instructions}
+    options = {
+        "calls": [list(map(_call, group)) for group in groups],
+        "data": _data_file(problem),
+        "libraries": libraries,
+    }
     return Run(content, 0, tuple(inputs), tuple(outputs) if with_outputs else (), options=options)
 
 
