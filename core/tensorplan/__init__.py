@@ -22,7 +22,7 @@ from tensorplan.api.fit import fit
 from tensorplan.api.load import load
 from tensorplan.api.remedies import Remedy, remedies
 from tensorplan.api.sweep import Sweep, SweepPoint, sweep
-from tensorplan.api.verify import verify
+from tensorplan.api.verify import find_accelerator, verify
 from tensorplan.check import Fault, check
 from tensorplan.device.discovery import devices, find_device
 from tensorplan.device.profiles import profiles, read_devices, save_profile
@@ -119,6 +119,7 @@ __all__ = [
     "devices",
     "diff",
     "export",
+    "find_accelerator",
     "find_device",
     "find_target",
     "fit",

@@ -16,6 +16,7 @@ from tensorplan_app.cli import console, json_output, options, terminal
 from tensorplan_app.common import qt_support
 from tensorplan_app.common.settings import Settings, is_model
 from tensorplan_app.report import sweeps, wording
+from tensorplan_app.report.other_runtime import other_runtime
 from tensorplan_app.report.pool_stats import stats_by_pool
 from tensorplan_app.report.remedies import remedies
 from tensorplan_resources import EXAMPLES
@@ -41,6 +42,8 @@ def compare(
         json_output.emit(json_output.of_comparison(comparison, _remedies(comparison, settings)) | listed)
     else:
         terminal.show_answer(comparison)
+        if sentence := other_runtime(comparison, settings):
+            console.say("", sentence)
         terminal.show_peak(comparison)
         _remedies(comparison, settings, shows=True)
         terminal.show_strategies(comparison)
@@ -237,7 +240,7 @@ def devices(
     run_on: options.RunOn = None,
     as_json: options.Json = False,
 ) -> Exit:
-    """List the live OpenCL devices, the profiles and the boards, or save a device as a profile."""
+    """List the live OpenCL and Vulkan devices, the profiles and the boards, or save a device as a profile."""
     if save or listing:
         chosen = tp.find_device(device, among=tp.read_devices(listing) if listing else None, run_on=run_on)
         path = tp.save_profile(chosen, save)
@@ -257,12 +260,24 @@ def devices(
         live = tp.devices(run_on=run_on)
     if as_json:
         lists: dict[str, Sequence[tp.Device | tp.Board]] = {"devices": live, "profiles": profiles, "boards": boards}
-        json_output.emit({name: list(map(asdict, each)) for name, each in lists.items()})
+        found = {} if device or run_on else {"accelerator": _accelerator()[0]}
+        json_output.emit({name: list(map(asdict, each)) for name, each in lists.items()} | found)
     elif device:
         terminal.show_device(*live, *profiles, *boards)
     else:
         terminal.show_devices(live, profiles, boards, run_on)
+        if not run_on:
+            console.say("", _accelerator()[1])
     return Exit.FINE
+
+
+def _accelerator() -> tuple[str | None, str]:
+    """Return its Vulkan device, and a sentence on that."""
+    try:
+        name = tp.find_accelerator()
+    except tp.DeviceError as error:
+        return None, str(error)
+    return name, f"Vulkan: {name}. `verify` and `fit` run CompiledModel's real accelerator there."
 
 
 def open_window(

@@ -15,7 +15,18 @@ def tone_of(verdict: str | None) -> Tone:
 def headline(comparison: tp.Comparison, exported: str | None = None) -> tuple[str, Tone]:
     """`exported` names the written file, if the sentence is about that."""
     sentence, tone = _headline(comparison, exported)
-    return sentence + ("" if comparison.verdict == "cannot-run" else _scope(comparison.problem)), tone
+    if comparison.verdict == "cannot-run":
+        return sentence, tone
+    left = _left_to_the_cpu(comparison)
+    return sentence + left + _scope(comparison.problem), "caution" if left and tone == "good" else tone
+
+
+def _left_to_the_cpu(comparison: tp.Comparison) -> str:
+    delegation = comparison.problem.delegation
+    if delegation is None or not delegation.on_cpu or delegation.whole_graph:
+        return ""
+    left = len(delegation.on_cpu)
+    return f", with {left:,} of its {left + len(delegation.operators):,} operators on the CPU"
 
 
 def _scope(problem: tp.Problem) -> str:
@@ -38,8 +49,6 @@ def _headline(comparison: tp.Comparison, exported: str | None) -> tuple[str, Ton
     if verdict == "fits" and not exported and _fits_only_exported(comparison):
         figures = f"{wording.exact(comparison.needed)}, against {comparison.needed_as_is:,} as it is"
         return f"{subject} fits {where} only with the plan exported: {figures}", "good"
-    if verdict == "fits" and not comparison.pools:
-        return f"{subject} fits {where}, but nothing is allocated on the GPU", "caution"
     if verdict is None and exported and wording.takes_our_plan(comparison.problem):
         return f"{subject} needs {_arena_of(comparison)}{wording.size(comparison.needed)}", "plain"
     if verdict is None:

@@ -1,6 +1,7 @@
 """What would lower the need. Each remedy is really planned, so its figure is the one that the user will get."""
 
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from threading import Event
 from types import MappingProxyType
@@ -19,6 +20,7 @@ from tensorplan.targets import target_of
 
 SHORT_TIME_LIMIT = DEFAULT_TIME_LIMIT / 3
 _LEAST_MEASURED_GAIN = 0.05
+_ANY_SIZE = 1 << 60  # as a budget, so that nothing is done for memory's sake
 
 
 class Remedy(NamedTuple):
@@ -71,13 +73,11 @@ def remedies(
         on_remedy: gets each one as soon as it is found.
         on_failure: gets a sentence on each that could not be tried. Advice must not undo a verdict, so none raises.
     """
-    if comparison.verdict == "cannot-run":
-        return []
     search = {"budget": comparison.budget, "time_limit": time_limit, "seed": seed, "threads": threads, "cancel": cancel}
     found: list[Remedy] = []
     for title, attempt in _Adviser(comparison, search).attempts(always=always).items():
         try:
-            for remedy in (remedy for remedy in attempt() if remedy.saving > 0):
+            for remedy in (remedy for remedy in attempt() if remedy.saving > 0 or remedy.name == "mend"):
                 found.append(remedy)
                 if on_remedy is not None:
                     on_remedy(remedy)
@@ -98,12 +98,30 @@ class _Adviser:
         self._arguments = {**(problem._arguments or {}), **in_effect, "as_is": False}
 
     def attempts(self, *, always: bool) -> dict[str, Callable[[], Iterator[Remedy]]]:
-        attempts: dict[str, Callable[[], Iterator[Remedy]]] = {"Exporting the plan": self._exporting}
+        attempts: dict[str, Callable[[], Iterator[Remedy]]] = {"Mending the model": self._mending}
+        if self._comparison.verdict == "cannot-run":
+            return attempts
+        attempts["Exporting the plan"] = self._exporting
         if self._problem._arguments is None or self._problem.outline is None or not self._problem.pools:
             return attempts
         for variant in self._variants() if always or not self._comparison.fits else ():
             attempts[variant.title] = partial(self._other_settings, variant)
         return attempts | {"Rewriting the model": self._rewriting}
+
+    def _mending(self) -> Iterator[Remedy]:
+        """Yield what `fit` does about operators that a GPU cannot run. Where it does not fit, rewriting has that."""
+        comparison, problem, delegation = self._comparison, self._problem, self._problem.delegation
+        if problem._arguments is None or delegation is None or delegation.whole_graph:
+            return
+        if comparison.verdict == "does-not-fit" or not any(operator.is_blocking for operator in delegation.on_cpu):
+            return
+        assert problem.source is not None
+        found = fit(problem.source, **self._arguments, **{**self._search, "budget": comparison.budget or _ANY_SIZE})
+        if any(step.kind == "cure" for step in found.steps) and (after := found.after.problem.delegation):
+            title = f"All but {len(after.on_cpu):,} on the GPU" if after.on_cpu else "All of it on the GPU"
+            mended = found.after if comparison.budget else judge(replace(found.after, budget=None))
+            remedy = self._remedy("mend", title, f"fit -o OUT{problem.model_suffix}", mended)
+            yield remedy._replace(saving=max(remedy.saving, 0), fit=found if comparison.budget else None)
 
     def _exporting(self) -> Iterator[Remedy]:
         if any(pool.takes_any_plan for pool in self._problem.pools) and (as_is := self._comparison.needed_as_is):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from tensorplan._support.progress import Progress
+from tensorplan.fitting.delegating import onto_the_gpu, was_better_unmended
 from tensorplan.fitting.folding import fold_constants
 from tensorplan.fitting.trials import Rewrite, Trials
 from tensorplan.problem.notices import Notice, no_effect
@@ -62,10 +63,11 @@ class Chooser:
 
     def search(self, *, full_curve: bool) -> None:
         trials, cannot_run = self._trials, self.original.comparison.verdict == "cannot-run"
-        if self._is_done(full_curve) and not trials.quantised_io:
+        is_done = self._is_done(full_curve) and not trials.quantised_io
+        if is_done and self.original.comparison.problem.delegation is None:  # or else it may need mending
             return
         if obstacle := self._obstacle():
-            self.notices += [] if cannot_run else [Notice(f"The model was not rewritten, since {obstacle}.")]
+            self.notices += [] if cannot_run or is_done else [Notice(f"The model was not rewritten, since {obstacle}.")]
             return
         start = self._required()
         if start.steps:
@@ -80,6 +82,9 @@ class Chooser:
         can_split = trials.adds_operators and len(tidy.graph.main.operators) <= _MOST_OPERATORS_TO_SPLIT
         if can_split and not self._is_done(full_curve):
             self._split_variants(self._variant(tidy), full_curve)
+        if not _meets_budget(self.best) and _meets_budget(self.original) and was_better_unmended(trials):
+            self.notices.append(Notice("More of the model could run on the GPU, but then it would not fit."))
+            self._start_from(self.original)
 
     def choose(self) -> Rewrite:
         """Return the best rewrite, once its very file has been planned."""
@@ -126,7 +131,7 @@ class Chooser:
         if trials.quantised_io and not (candidate := with_quantised_interface(candidate)).steps:
             cause = "the model has no float input or output that is only converted"
             self.notices.append(no_effect("A quantised interface", "quantised_io", cause))
-        return cured(candidate, trials.original_costs) if trials.adds_operators else candidate
+        return onto_the_gpu(cured(candidate, trials.original_costs), trials) if trials.adds_operators else candidate
 
     def _start_from(self, rewrite: Rewrite) -> None:
         if rewrite.comparison.verdict != "cannot-run":

@@ -2,6 +2,7 @@
 
 candidate, costs, builder    a rewritten graph with its steps; what a target pays for; adding tensors and operators
 interface, cures             changes that the user or the kernels call for
+mending, equal_forms, views  other forms of the operators that a GPU does not run
 unused, composites, layouts  passes that cost no time
 pads, order                  likewise
 recomputing                  copies of layers, with which a norm over an image can be split
