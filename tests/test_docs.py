@@ -8,10 +8,10 @@ from pathlib import Path
 import onnx
 import pytest
 from onnx import helper
-from pte_programs import chain, save
 
 import tensorplan as tp
 from micro_models import small_cnn
+from pte_programs import chain, save
 from tensorplan_app.cli.main import main
 from tensorplan_resources import EXAMPLES
 

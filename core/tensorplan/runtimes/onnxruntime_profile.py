@@ -1,15 +1,17 @@
 """Pair onnxruntime's profile, which has the shapes, with the graph that it saved, which has the tensors' names."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import onnx
 
+from tensorplan.runtimes.onnx_files import all_nodes
 from tensorplan.runtimes.protocol import Profile, ProfiledNode, ProfiledTensor
 
 _Event = Mapping[str, Any]
-_DTYPES = {"float": "float32", "double": "float64"}
+_DTYPES = {"float": "float32", "double": "float64", "mlfloat16": "float16"}
 _EVENT_SUFFIX = "_kernel_time"
 
 
@@ -20,7 +22,7 @@ def profile_of(saved: Path, events: Sequence[_Event]) -> Profile:
     nodes = [node for node in graph.node if node.op_type != "Constant"]
     if [node.op_type for node in nodes] != [event["args"]["op_name"] for event in outer]:
         raise RuntimeError("its profile does not match the graph that it saved")
-    in_bodies = {node.name: node for node in _inner_nodes(graph.node)}
+    in_bodies = {node.name: node for node in all_nodes(graph.node)}
     called = [(in_bodies.get(event["name"].removesuffix(_EVENT_SUFFIX)), event) for event in inner]
     tensors: dict[str, ProfiledTensor] = {}
     for node, event in (*called, *zip(nodes, outer, strict=True)):
@@ -40,22 +42,17 @@ def _by_nesting(events: Sequence[_Event]) -> tuple[list[_Event], list[_Event]]:
     return outer, inner
 
 
-def _bodies(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
-    return (attribute.g for attribute in node.attribute if attribute.HasField("g"))
-
-
-def _inner_nodes(nodes: Iterable[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
-    for body in (body for node in nodes for body in _bodies(node)):
-        yield from body.node
-        yield from _inner_nodes(body.node)
-
-
 def _results(node: onnx.NodeProto, event: _Event) -> Iterator[tuple[str, ProfiledTensor]]:
     """The profile passes over outputs that are no tensors, and the others can then not be told apart."""
     names, types = list(filter(None, node.output)), event["args"]["output_type_shape"]
     for name, typed in zip(names, types, strict=True) if len(names) == len(types) else ():
         ((dtype, shape),) = typed.items()
-        yield name, ProfiledTensor(tuple(shape), _DTYPES.get(dtype, dtype.lower()))
+        yield name, ProfiledTensor(tuple(shape), _dtype(dtype))
+
+
+def _dtype(name: str) -> str:
+    """A packed type is named with its count in a byte, as in Int4x2."""
+    return _DTYPES.get(name.lower(), re.sub(r"(?<=\d)x\d$", "", name.lower()))
 
 
 def _temporaries(events: Sequence[_Event]) -> Iterator[int]:
@@ -68,7 +65,7 @@ def _temporaries(events: Sequence[_Event]) -> Iterator[int]:
 
 
 def _profiled(node: onnx.NodeProto, temporaries: int) -> ProfiledNode:
-    borrowed = (name for inner in _inner_nodes([node]) for name in inner.input)
+    borrowed = (name for inner in list(all_nodes([node]))[1:] for name in inner.input)
     options = {
         attribute.name: onnx.helper.get_attribute_value(attribute)
         for attribute in node.attribute

@@ -35,11 +35,16 @@ class OnnxruntimeSession(Session):
         self._scratch = TemporaryDirectory(ignore_cleanup_errors=True)
         self._path, self._folder = Path(self._scratch.name, "model.onnx"), run.folder
         self._saved = self._path.with_name("optimised.onnx")
-        self._cause, self._outputs = Cause.REFUSED, list[Any]()
+        self._cause, self._outputs = Cause.FAILED, list[Any]()
 
     def prepare(self) -> None:
         """An application loads a file. A session that is made from bytes would keep those as well."""
-        if isinstance(self._run.model, MappedFile):
+        if self._folder is not None:
+            from tensorplan.runtimes.onnx_files import without_links
+
+            content, self._folder = without_links(as_bytes(self._run.model), self._folder)
+            self._path.write_bytes(content)
+        elif isinstance(self._run.model, MappedFile):
             self._path = self._run.model.path
         else:
             self._path.write_bytes(as_bytes(self._run.model))
@@ -59,6 +64,7 @@ class OnnxruntimeSession(Session):
             options = self._saving(options)
             options.enable_profiling, options.profile_file_prefix = True, str(self._saved.with_name("profile"))
         ort.set_seed(0)
+        self._cause = Cause.REFUSED
         self._session = ort.InferenceSession(self._path, options, ["CPUExecutionProvider"])
         self._cause = Cause.FAILED
 
@@ -83,7 +89,11 @@ class OnnxruntimeSession(Session):
     def infer(self, inputs: Sequence[NDArray[Any]]) -> None:
         self._outputs = []  # an application has used them by now
         self._outputs = self._session.run(
-            None, {port.name: own for port, own in zip(self._run.inputs, inputs, strict=True)}
+            None,
+            {
+                port.name: own.astype(str) if own.dtype.kind == "S" else own
+                for port, own in zip(self._run.inputs, inputs, strict=True)
+            },
         )
 
     def outputs(self) -> Outputs:

@@ -129,6 +129,16 @@ def test_fit_keeps_the_length_open_and_the_weights_external(tmp_path):
         result.write(out)
 
 
+def test_weights_behind_links_are_found_as_in_a_model_hubs_cache(tmp_path):
+    (tmp_path / "snapshot").mkdir()
+    onnx.save(
+        encoder((1, 8, 16)), tmp_path / "1", save_as_external_data=True, location="weights.bin", size_threshold=512
+    )
+    (tmp_path / "snapshot/weights.bin").symlink_to((tmp_path / "weights.bin").rename(tmp_path / "2"))
+    (tmp_path / "snapshot/model.onnx").symlink_to(tmp_path / "1")
+    assert judged(tmp_path / "snapshot/model.onnx").deployment.is_measured
+
+
 def test_fit_says_which_dimension_it_fixes(tmp_path):
     path = save(tmp_path, denoiser(["n", 3, "h", 32]))
     result = tp.fit(path, tmp_path / "out.onnx", inputs={"x": (1, 3, 400, 32)}, budget=600_000)

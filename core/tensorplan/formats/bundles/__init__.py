@@ -39,7 +39,9 @@ def models_in(content: Content, suffix: str) -> dict[str, Member]:
     if not models and suffix in C_SUFFIXES:
         raise InputError(why_no_array(as_bytes(content)))
     if not models:
-        raise InputError("it holds no .tflite or .onnx model. Unpack it, and open the file that you want planned.")
+        raise InputError(
+            "it holds no .tflite, .onnx or .pte model. Unpack it, and open the file that you want planned."
+        )
     return models
 
 

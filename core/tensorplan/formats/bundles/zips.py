@@ -15,7 +15,8 @@ from tensorplan._support.units import format_bytes
 from tensorplan.formats.bundles.c_source import C_SUFFIXES
 from tensorplan.formats.bundles.litertlm import LITERTLM_MARK
 from tensorplan.formats.bundles.member import Member, naming_member
-from tensorplan.formats.screening import MAX_UNPACKED_BYTES, is_tflite, is_zip, refuse_checkpoint, screen_start
+from tensorplan.formats.model_format import FORMATS, suffix_by_mark
+from tensorplan.formats.screening import MAX_UNPACKED_BYTES, is_zip, refuse_checkpoint, screen_start
 from tensorplan.graph.model import Content, MappedFile, as_bytes, part_of
 
 ZIP_SUFFIXES = (".task", ".zip")
@@ -68,12 +69,12 @@ def _members_of(
     inside: _Lister,
 ) -> list[Member]:
     name, suffix = entry.filename.replace("\\", "/"), PurePosixPath(entry.filename).suffix.lower()
-    if suffix in (".tflite", ".onnx"):
+    if suffix in FORMATS:
         return [Member(name, suffix, partial(_model, content, entry))]
     with naming_member(name), _zip_errors():
         start = _unpacked(archive, entry, 8)
-        if is_tflite(start):
-            return [Member(name, ".tflite", partial(_model, content, entry))]
+        if marked := suffix_by_mark(start):
+            return [Member(name, marked, partial(_model, content, entry))]
         if suffix not in C_SUFFIXES and start != LITERTLM_MARK and not is_zip(start):
             return []
         inner = _content(archive, content, entry, expansion)

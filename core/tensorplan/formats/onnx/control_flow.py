@@ -8,9 +8,9 @@ import numpy as np
 from onnx import GraphProto, NodeProto, TensorProto, helper
 
 from tensorplan.formats.onnx.facts import TensorFacts
-from tensorplan.formats.onnx.normalise import bodies
 from tensorplan.formats.onnx.trace import Trace
 from tensorplan.graph.inputs import ShapeError
+from tensorplan.runtimes.onnx_files import bodies
 
 BodyResults = tuple[list[TensorFacts], list[Trace]]  # the node's outputs, and the bodies that can run
 

@@ -14,7 +14,7 @@ from tensorplan._support.errors import InputError
 from tensorplan._support.progress import Monitor
 from tensorplan.formats.onnx.facts import TensorFacts
 from tensorplan.formats.onnx.inference import kind_of
-from tensorplan.formats.onnx.normalise import data_files, normalised, standard_opset
+from tensorplan.formats.onnx.normalise import normalised, standard_opset
 from tensorplan.formats.onnx.structure import read_structure
 from tensorplan.formats.onnx.trace import Trace
 from tensorplan.formats.onnx.tracer import Observed, Tracer
@@ -23,6 +23,7 @@ from tensorplan.graph.calls import find_subgraph
 from tensorplan.graph.inputs import ANY_RANK, UNNAMED, ModelInput, ShapeError, named_sizes
 from tensorplan.graph.limits import dense_bytes, require_count
 from tensorplan.graph.model import Content
+from tensorplan.runtimes.onnx_files import data_files
 
 _NONE: Observed = MappingProxyType({})
 _SCOPES = "pkg.torch.onnx.name_scopes"

@@ -1,6 +1,6 @@
 """Bring a model into the form that one forward pass can follow: no functions, and writers before readers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
 from heapq import heappop, heappush
 
@@ -8,6 +8,7 @@ from onnx import GraphProto, ModelProto, NodeProto, inliner
 
 from tensorplan._support.errors import InputError
 from tensorplan.graph.calls import Routine, require_sound_calls
+from tensorplan.runtimes.onnx_files import all_nodes, bodies
 
 
 def normalised(model: ModelProto) -> ModelProto:
@@ -24,30 +25,8 @@ def normalised(model: ModelProto) -> ModelProto:
     return model
 
 
-def bodies(node: NodeProto) -> dict[str, GraphProto]:
-    return {attribute.name: attribute.g for attribute in node.attribute if attribute.HasField("g")}
-
-
-def all_nodes(nodes: Iterable[NodeProto]) -> Iterator[NodeProto]:
-    for node in nodes:
-        yield node
-        for body in bodies(node).values():
-            yield from all_nodes(body.node)
-
-
 def standard_opset(model: ModelProto) -> int:
     return max((opset.version for opset in model.opset_import if opset.domain in ("", "ai.onnx")), default=1)
-
-
-def data_files(model: ModelProto) -> list[str]:
-    """Return the files in which the model keeps weights, as it names them."""
-    nodes = list(all_nodes(model.graph.node))
-    graphs = [model.graph, *(body for node in nodes for body in bodies(node).values())]
-    tensors = [
-        *(tensor for graph in graphs for tensor in graph.initializer),
-        *(attribute.t for node in nodes for attribute in node.attribute if attribute.HasField("t")),
-    ]
-    return sorted({entry.value for tensor in tensors for entry in tensor.external_data if entry.key == "location"})
 
 
 def title(node: NodeProto) -> str:

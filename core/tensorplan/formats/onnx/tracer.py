@@ -13,11 +13,12 @@ from tensorplan._support.units import shape_text
 from tensorplan.formats.onnx.control_flow import RULES, unknown_bodies
 from tensorplan.formats.onnx.facts import TensorFacts
 from tensorplan.formats.onnx.inference import Inference, kind_of
-from tensorplan.formats.onnx.normalise import all_nodes, bodies, title
+from tensorplan.formats.onnx.normalise import title
 from tensorplan.formats.onnx.structure import too_deep
 from tensorplan.formats.onnx.trace import Trace, TracedNode
 from tensorplan.graph.inputs import ShapeError
 from tensorplan.graph.limits import MAX_NESTING
+from tensorplan.runtimes.onnx_files import all_nodes, bodies
 
 Observed = Mapping[str, TensorFacts]  # by name, the tensors as they were in one run
 

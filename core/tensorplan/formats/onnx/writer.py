@@ -9,9 +9,10 @@ from onnx import ModelProto, NodeProto, helper
 
 from tensorplan.formats.onnx.facts import TensorFacts
 from tensorplan.formats.onnx.nodes import CannotStayOpenError, NodeList
-from tensorplan.formats.onnx.normalise import all_nodes, bodies, normalised, sort_nodes, standard_opset
+from tensorplan.formats.onnx.normalise import normalised, sort_nodes, standard_opset
 from tensorplan.graph import Graph, Operator, Role, Subgraph, Tensor
 from tensorplan.graph.model import Model, as_bytes
+from tensorplan.runtimes.onnx_files import all_nodes, bodies
 
 
 def with_graph(model: Model, graph: Graph) -> bytes:

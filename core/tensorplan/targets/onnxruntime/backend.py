@@ -48,7 +48,7 @@ class OnnxruntimeBackend(MeasuredBackend):
                 assert result.profile is not None
                 profiled = to_problem(graph, as_profiled(graph, result.profile), options)
                 return replace(profiled, certainty="measured on this host")
-            failure = result
+            failure = None if result.cause is Cause.FAILED else result  # it may yet run without a profile
         return replace(estimate, _lowering=SessionLowering(session_options(options), failure))
 
     def deployer(self, problem: Problem, monitor: Monitor, *, measures: bool = False) -> Deployer:

@@ -9,7 +9,7 @@ from tensorplan._support.progress import Monitor, Progress
 from tensorplan.formats.model_format import format_of
 from tensorplan.graph.model import Model
 from tensorplan.problem.deployment import Deployment, OtherMemory, SearchLimits, counted_part
-from tensorplan.problem.notices import Finding
+from tensorplan.problem.notices import Finding, NextStep
 from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
 from tensorplan.runtimes.feeds import usual_feed
@@ -46,8 +46,12 @@ class SessionDeployer(Deployer):
             return _measured(estimate, result, self._model, self._lowering.options[THREADS.name])
         if result.is_refusal:
             return replace(estimate, obstacles=(Finding(f"onnxruntime refuses the model: {result.message}."),))
-        notice = incomplete(f"The figures are estimates, since onnxruntime could not measure them: {result.message}.")
-        return replace(estimate, notices=(notice,))
+        cause = f"The figures are estimates, since onnxruntime could not measure them: {result.message}."
+        may_be_the_inputs = result.cause is Cause.FAILED and not (self._obstacle or self._model.other_files)
+        advice = (
+            (" If the made-up inputs are to blame, give a sample", NextStep("sample"), ".") if may_be_the_inputs else ()
+        )
+        return replace(estimate, notices=(incomplete(cause, *advice),))
 
     @cached_property
     def _result(self) -> Result | Failure:
