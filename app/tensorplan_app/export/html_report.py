@@ -47,7 +47,7 @@ def html_report(
         f'<h1 class="{tone}">{escape(title)}</h1>',
         *([str(need_drawing(bars))] if (bars := verdict_words.bars(comparison)) else []),
         html_list([*comparison.problems, *_proof(comparison, verdict)]),
-        *(timeline(comparison, pool_stats[pool.pool.name]) for pool in comparison.pools),
+        *_timelines(comparison, pool_stats),
         *([f"<h2>What would help</h2>{html_table(remedy_table(remedies))}"] if remedies else []),
         html_list(f"{remedy.title}: {remedy.code}" for remedy in remedies if remedy.code),
         *_peak(comparison, pool_stats),
@@ -98,6 +98,13 @@ def timeline(comparison: tp.Comparison, stats: PoolStats) -> str:
     return str(plots.timelines("Timeline. Point at a tensor for its details.", [(stats, plan)], room))
 
 
+def _timelines(comparison: tp.Comparison, pool_stats: Mapping[str, PoolStats]) -> Iterator[str]:
+    """All but the largest pool are folded away."""
+    for place, stats in enumerate(sorted(pool_stats.values(), key=lambda stats: -stats.peak)):
+        heading, drawing = f"<summary>The pool {escape(stats.pool.name)}</summary>", timeline(comparison, stats)
+        yield f'<details class="more">{heading}{drawing}</details>' if place else drawing
+
+
 def _peak(comparison: tp.Comparison, pool_stats: Mapping[str, PoolStats]) -> Iterator[str]:
     if (peak := comparison.peak) is None:
         return
@@ -114,11 +121,13 @@ def _peak(comparison: tp.Comparison, pool_stats: Mapping[str, PoolStats]) -> Ite
             Column("Written by", makers),
         )
     yield html_table(tables.Table("", [*columns, *tables.exact_and_rounded([tensor.nbytes for tensor in tensors])]))
-    for name, stats in pool_stats.items():
-        yield html_list(
-            insight.text if insight.record is None else f"{stats.label(insight.record)} {insight.text}"
-            for insight in insights.insights(stats, comparison.deployable[name])
-        )
+    name, stats = max(pool_stats.items(), key=lambda pair: pair[1].peak)
+    if len(pool_stats) > 1:
+        yield f"<p>In the largest pool, {escape(name)}, whose own peak is {tp.format_bytes(stats.peak)}:</p>"
+    yield html_list(
+        insight.text if insight.record is None else f"{stats.label(insight.record)} {insight.text}"
+        for insight in insights.insights(stats, comparison.deployable[name])
+    )
 
 
 def _modules(whole: tp.Module) -> Iterator[str]:
