@@ -11,6 +11,7 @@ import omnimalloc
 
 import tensorplan as tp
 from chart import chart
+from compiled_model import compiled_model
 from interpreter import interpreter
 from measure import PEER_THREADS
 from problems import SHARED, record_files
@@ -40,6 +41,7 @@ _ALL = (
     rewriting_the_corpus,
     whisper,
     other_splits,
+    compiled_model,
     chart,
 )
 PARTS = {part.__name__: part for part in _ALL}

@@ -20,6 +20,7 @@ from tensorplan.graph import Graph, Operator, Role, Storage, Subgraph, Tensor
 from tensorplan.graph.ids import TensorId
 
 _OPTIONS = {
+    "ADD": "AddOptions",
     "CONCATENATION": "ConcatenationOptions",
     "CONV_2D": "Conv2DOptions",
     "GATHER": "GatherOptions",
