@@ -37,13 +37,15 @@ class SmallPlot(pg.PlotWidget):  # type: ignore[misc]
             axis.setPen(theme.colour("quiet"))
             axis.setTextPen(theme.colour("quiet"))
 
-    def add_line(self, place: float, angle: int, label: str, tone: theme.Tone, *, is_label_above: bool = True) -> None:
+    def add_line(
+        self, place: float, angle: int, label: str, tone: theme.Tone, *, is_at_the_right: bool = False
+    ) -> None:
         colour = theme.colour(tone)
-        options = {"color": colour, "position": 0.06 if angle else 0.02}
+        options = {"color": colour, "position": 0.06 if angle else 0.98 if is_at_the_right else 0.02}
         line = pg.InfiniteLine(
             place, angle, pg.mkPen(colour, style=Qt.PenStyle.DashLine), label=label, labelOpts=options
         )
-        line.label.anchors = line.label.anchors if angle else [(0, int(is_label_above))] * 2
+        line.label.anchors = line.label.anchors if angle else [(int(is_at_the_right), 1)] * 2
         self.addItem(line, ignoreBounds=True)
 
 
@@ -87,8 +89,8 @@ class TradeOffPlot(SmallPlot):
         self.addItem(self._ring)
         budget = rewrites[0].comparison.budget
         if budget is not None:
-            self.add_line(budget / unit.nbytes, 0, f"Budget: {tp.format_bytes(budget)}", "bad", is_label_above=False)
-        widest = max(*across, 1)
+            self.add_line(budget / unit.nbytes, 0, f"Budget: {tp.format_bytes(budget)}", "bad", is_at_the_right=True)
+        widest = max(*across, 0.1)
         is_budget_near = budget is not None and budget / unit.nbytes < 2 * max(up)
         highest = max(*up, (budget or 0) / unit.nbytes if is_budget_near else 0)
         self.setRange(xRange=(-0.05 * widest, 1.05 * widest), yRange=(0, highest * HEADROOM**2 or 1), padding=0)

@@ -14,15 +14,19 @@ CUT_AT = 0.9  # of a track
 _COLOURS = {
     "weights": "#009E73",
     "kv cache": "#56B4E9",
-    "mutable state": "#56B4E9",
+    "mutable state": "#8E7CC3",
     "scratch": "#CC79A7",
     "temporaries": "#CC79A7",
     "tail": "#E69F00",
     "file": "#009E73",
     "cpu": "#E5772E",
+    "indirection": "#B5A642",
+    "freed": "#C98B8B",
+    "unused": "#999999",
+    "alignment": "#999999",
     "tensors": "#4D94D0",
 }
-_OTHER_COLOURS = ("#999999", "#8E7CC3", "#B5A642", "#6B8E9E", "#A6761D", "#7FB069", "#C98B8B")
+_OTHER_COLOURS = ("#6B8E9E", "#A6761D", "#7FB069", "#5E60CE", "#D4A373", "#2A9D8F", "#B56576", "#8D99AE")
 _WIDTH, _PITCH, _LEFT, _RIGHT = 1100, 26, 230, 130
 
 

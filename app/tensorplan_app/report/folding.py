@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 import tensorplan as tp
-from tensorplan_app.report.labels import JOINT
+from tensorplan_app.report.labels import JOINT, plain_kind
 from tensorplan_app.report.model_graph import Edge, ModelGraph, Node
 from tensorplan_app.report.structure import Path, run_title, shared_start
 
@@ -103,7 +103,7 @@ def _outermost_closed(path: Path, opened: Container[Path]) -> Path:
 
 
 def _of_operator(node: Node, place: int) -> Box:
-    kind = f"{'CPU: ' if node.on_cpu else ''}{node.number} {node.title}"
+    kind = f"{'CPU: ' if node.on_cpu else ''}{node.number} {plain_kind(node.title)}"
     name = node.label.rpartition(JOINT)[2]
     says_only_the_kind = name.partition(" #")[0] in node.title.lower() and "[" not in name
     return Box(kind, "", (place,), node.path) if says_only_the_kind else Box(name, kind, (place,), node.path)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 import tensorplan as tp
 from tensorplan_app.report import wording
+from tensorplan_app.report.labels import plain_kind
 from tensorplan_app.report.structure import Structure
 
 Ints = NDArray[np.int64]
@@ -66,7 +67,7 @@ class PoolStats:
         return np.append(0, self.live)[np.searchsorted(self.tasks, tasks, side="right")]
 
     def task_name(self, task: int) -> str:
-        return wording.task_kind(self.problem, task)
+        return plain_kind(wording.task_kind(self.problem, task))
 
     def task_number(self, task: int) -> str:
         return wording.task_number(self.problem, task)

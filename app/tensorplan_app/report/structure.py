@@ -50,7 +50,7 @@ class Structure:
                 self.paths |= dict.fromkeys(operators, body)
                 return
             modules = ((operator, outline.module_of(operator)) for operator in operators)
-            self.paths |= {operator: own if own[:1] == (name,) else (name, *own) for operator, own in modules}
+            self.paths |= {operator: own or (name,) for operator, own in modules}
             return
         for is_split, group in groupby(operators, outline.is_in_stripes):
             own: dict[Id, Path] = {operator: outline.module_of(operator) for operator in group}

@@ -147,7 +147,7 @@ def records(stats: PoolStats) -> Table:
         columns.append(bytes_column("Padding", np.append(padding, blanks)))
     if delegation := stats.problem.delegation:
         fates = {tensor.record: tensor.fate for tensor in delegation.tensors if tensor.pool == stats.pool.name}
-        words = [*(fates[record] for record in range(len(own))), *(tensor.fate for tensor in others)]
+        words = [*(fates.get(record, "kept") for record in range(len(own))), *(tensor.fate for tensor in others)]
         return Table("Tensors", [*columns, Column("Fate", [_FATES.get(word, word) for word in words])])
     columns += (_task_column(title, stats, tasks) for title, tasks in (("First", own.first), ("Last", own.last)))
     return Table("Tensors", columns)

@@ -44,14 +44,15 @@ def uncounted_weights(comparison: tp.Comparison) -> int:
     return sum(part.nbytes or 0 for part in problem.beside if part.weights and not part.held)
 
 
+def weights_beyond_the_limit(comparison: tp.Comparison) -> int:
+    """Return the weights of a model that fits only while they are not counted, and otherwise 0."""
+    weights = uncounted_weights(comparison)
+    return weights if comparison.fits and comparison.headroom is not None and weights > comparison.headroom else 0
+
+
 def headline(comparison: tp.Comparison, subject: str | None = None) -> tuple[str, summary.Tone]:
-    """A model that fits only while its weights are not counted gets no plain "fits"."""
     text, tone = summary.headline(comparison, subject)
-    if (
-        comparison.fits
-        and comparison.headroom is not None
-        and (weights := uncounted_weights(comparison)) > comparison.headroom
-    ):
+    if weights := weights_beyond_the_limit(comparison):
         return f"{text}, but not with its {tp.format_bytes(weights)} of weights", "caution"
     return text, tone
 

@@ -23,7 +23,7 @@ JOINT = " / "
 
 _PART = re.compile(r" \[[-\w: ]+\](_\d+)?$")
 _STRIPE = re.compile(r" \[-?\d+:\d+")
-_LONGEST_NAME = 40
+_LONGEST_NAME, _LONGEST_SUBGRAPH = 40, 24
 _NOTE, _NOTE_SCHEMA = "tensorplan-labels", 1
 
 
@@ -200,7 +200,7 @@ class Labels:
         for index in written.keys() & read.keys():
             changes[written[index] + 1] += 1
             changes[read[index] + 1] -= 1
-        places, outer = list(operators), () if number == self._graph.entry else (self._graph.subgraph_names[number],)
+        places, outer = list(operators), () if number == self._graph.entry else (self._subgraph_name(number),)
         blocks = blocks_of([operator.kind for operator in operators.values()], changes.cumsum())
         inner = {places[place]: (f"block {count}",) for count, block in enumerate(blocks) for place in block}
         return {at: (*outer, *inner.get(at, ()), *scope) for at, scope in modules.items()}
@@ -226,10 +226,14 @@ class Labels:
             self.operators[OperatorId(number, place)] = label = self._label(number, output, "weights")
             for index in subgraph.operators[place].reads:
                 self._label(number, index, f"{label}, as stored")
-        prefix = "" if number == self._graph.entry else self._graph.subgraph_names[number] + JOINT
+        prefix = "" if number == self._graph.entry else self._subgraph_name(number) + JOINT
         for index, tensor in enumerate(subgraph.tensors):
             if (number, index) not in self.tensors:
                 self._label(number, index, prefix + (self._kept(tensor.name) or "tensor"))
+
+    def _subgraph_name(self, number: int) -> str:
+        name = self._graph.subgraph_names[number]
+        return name if len(name) <= _LONGEST_SUBGRAPH else f"{name[: _LONGEST_SUBGRAPH - 8]}…{number}"
 
     def _label(self, number: int, index: int, wanted: str) -> str:
         if (tensor := TensorId(number, index)) not in self.tensors:

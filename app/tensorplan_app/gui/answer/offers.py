@@ -102,7 +102,7 @@ class Offers(QWidget):
         if problem.outline and all(remedy.name != "fit" for remedy in found):
             verb = "Make It Smaller" if session.answer and session.answer.fits else _VERBS["fit"]
             offers[verb] = "Rewrite the model so that it needs less", self._fitting.start
-        if session.answer and session.answer.fits and verdict_words.uncounted_weights(session.answer):
+        if session.answer and verdict_words.weights_beyond_the_limit(session.answer):
             offers["Count the Weights"] = "As if they were copied to RAM", partial(session.change, count_weights=True)
         return offers
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QResizeEvent
 from PySide6.QtWidgets import QPushButton, QWidget
 
@@ -41,6 +41,11 @@ class Answer(QWidget):
 
     def resizeEvent(self, event: QResizeEvent) -> None:
         self._search.setFixedWidth(min(self.fontMetrics().horizontalAdvance("8" * 40), self.width() // 3))
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange and self.layout():
+            self._show()
+        super().changeEvent(event)
 
     def _show(self) -> None:
         session, current, answer = self._session, self._session.current, self._session.answer

@@ -78,6 +78,8 @@ class Folds(QObject):
             self._opened = self._every_module(graph) if len(graph.nodes) <= _MOST_NODES_OPEN else set()
         if not self.is_picking and (node := self.focus) is not None:
             self._revealed = nesting(graph.nodes[node].path if now.module is None else now.module[:-1])
+            if now.tensor is None and now.operator is None:  # stripes are many and alike, and hide the rest
+                self._revealed -= graph.structure.splits
         self._lay_out()
         self.marked.emit(not self.is_picking)
 

@@ -172,12 +172,12 @@ class Canvas(pg.GraphicsLayoutWidget):  # type: ignore[misc]
             self.colouring = colouring(stats, session.selection.now.scheme) if stats else None
             is_coloured = self.colouring is not None and self.colouring.is_by_module
             self.bands.modules.show_structure(stats.structure if stats else None, is_coloured=is_coloured)
-        if self._room is not None and highest < self._room <= _BUDGET_REACH * highest:
-            highest = self._room
+        room = self._room if self._room is not None and self._room <= _BUDGET_REACH * highest else None
+        highest = max(highest, room or 0)
         unit = Unit.suiting(highest)
         self.rival.setYLink(None)
         for plot, plan in zip((self.main, self.rival), plans, strict=True):
-            plot.show_plan(stats, plan, unit, self._room, self.colouring)
+            plot.show_plan(stats, plan, unit, room, self.colouring)
             plot.limit_height(highest / unit.nbytes * HEADROOM)
         if all(isinstance(plan, tp.OffsetPlan) for plan in plans):
             self.rival.setYLink(self.main)
