@@ -1,4 +1,4 @@
-"""Take the README's screenshot: a file opened and planned in the real window.
+"""Take the README's screenshot: the first example, previewed as Make It Fit rewrites it, in the real window.
 
 Usage: xvfb-run -s "-screen 0 1600x900x24" python scripts/screenshot.py [OUT.png] [--dark] [--file FILE]
 """
@@ -30,18 +30,20 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("out", nargs="?", default=Path(__file__).parents[1] / "docs" / "window.png")
     parser.add_argument("--dark", action="store_true")
-    parser.add_argument("--file", type=Path, default=EXAMPLES[0])
+    parser.add_argument("--file", type=Path, help="a file to show in its place, as it opens")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as os.environ["XDG_CONFIG_HOME"]:  # not the user's own layout
         QApplication([])
-        window = make_window(Settings().changed(mcu="cortex-m4", budget=384 * 2**10))
+        window = make_window(Settings())
         window.set_appearance("Dark" if arguments.dark else "Light")
         window.resize(1600, 860)
         window.show()
-        window.files.open(arguments.file)
-        settle(window)
-        if stats := window.session.stats:
-            window.session.selection.change(tensor=int(stats.records.nbytes.argmax()))
+        if arguments.file:
+            window.files.open(arguments.file)
+        else:
+            window.files.open_example(EXAMPLES[0])
+            settle(window)
+            window.show_fit()
         settle(window)
         window.grab().save(str(arguments.out))
 

@@ -120,10 +120,12 @@ def _file(window: CommandWindow, when: _When) -> list[Command]:
             partial(files.export_table, "modules"),
             applies=lambda: when.has_pool() and when.has_model(),
         ),
-        export("&Timeline as PNG or SVG", PICTURES, "timeline", lambda: when.has_plan() or session.is_preview),
+        export("&Timeline as PNG or SVG", PICTURES, "timeline"),
         Command("&File > &Export > &Graph as PNG or SVG…", window.export_graph, applies=when.has_model),
         Command("&File > &Export > &Strategy Chart as PNG or SVG…", files.export_strategies, applies=when.has_plan),
-        export("&Report as HTML", {"Web page": ".html"}, "report", lambda: session.comparison)._replace(keys="Ctrl+E"),
+        export(
+            "&Report as HTML", {"Web page": ".html"}, "report", lambda: session.comparison and not session.is_preview
+        )._replace(keys="Ctrl+E"),
         Command("&File > "),
         Command("&File > &Quit", window.close, "Ctrl+Q"),
     ]

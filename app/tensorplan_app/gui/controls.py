@@ -266,5 +266,5 @@ def _parse_alignment(text: str) -> int:
 
 def _typed_bytes(nbytes: int) -> str:
     """Return the short form, if that loses nothing."""
-    short = tp.format_bytes(nbytes)
+    short = wording.budget(nbytes)
     return short if nbytes < 2**50 and tp.parse_bytes(short) == nbytes else str(nbytes)

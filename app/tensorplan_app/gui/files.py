@@ -86,12 +86,14 @@ class Files(QObject):
             return settings
         return settings.changed(target=target, board=board if board in (own.id for own in tp.boards()) else None)
 
+    def ask_for_sample(self) -> Path | None:
+        kinds = "Arrays by name (*.npz)"
+        name = QFileDialog.getOpenFileName(self._window, "Open real inputs", str(self._folder()), kinds)[0]
+        return Path(name) if name else None
+
     def choose_sample(self) -> None:
-        name = QFileDialog.getOpenFileName(
-            self._window, "Open real inputs", str(self._folder()), "Arrays by name (*.npz)"
-        )[0]
-        if name:
-            self._session.change(sample=Path(name), inputs={}, dim={})
+        if sample := self.ask_for_sample():
+            self._session.change(sample=sample, inputs={}, dim={})
 
     def reload(self) -> None:
         current = self._session.current

@@ -27,6 +27,9 @@ class ShapesDialog(QDialog):
         self._resizes_any = resizes_any  # LiteRT does, whatever the file marks as open
         self.error = Label(tone="bad")
         self.buttons = dialog_buttons(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
+        self.sample_button = self.buttons.addButton("Use a Sample…", QDialogButtonBox.ButtonRole.ActionRole)
+        self.sample_button.setAutoDefault(False)
+        self.sample_button.setToolTip("Take the shapes from real inputs in an .npz file")
         form = QFormLayout()
         for open_input in (model_input for model_input in inputs if model_input.dimensions):
             self.fields[open_input.name] = [self._field(open_input, axis) for axis in range(len(open_input.dimensions))]

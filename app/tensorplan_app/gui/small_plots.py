@@ -10,7 +10,7 @@ import tensorplan as tp
 from tensorplan_app.gui import theme
 from tensorplan_app.gui.timeline.axes import Axis
 from tensorplan_app.pictures.geometry import HEADROOM, Unit
-from tensorplan_app.report import summary
+from tensorplan_app.report import summary, wording
 
 
 class SmallPlot(pg.PlotWidget):  # type: ignore[misc]
@@ -89,7 +89,7 @@ class TradeOffPlot(SmallPlot):
         self.addItem(self._ring)
         budget = rewrites[0].comparison.budget
         if budget is not None:
-            self.add_line(budget / unit.nbytes, 0, f"Budget: {tp.format_bytes(budget)}", "bad", is_at_the_right=True)
+            self.add_line(budget / unit.nbytes, 0, f"Budget: {wording.budget(budget)}", "bad", is_at_the_right=True)
         widest = max(*across, 0.1)
         is_budget_near = budget is not None and budget / unit.nbytes < 2 * max(up)
         highest = max(*up, (budget or 0) / unit.nbytes if is_budget_near else 0)

@@ -238,11 +238,20 @@ class MainWindow(QMainWindow):
     ) -> None:
         dialog = ShapesDialog(self, document.path.name, inputs, resizes_any)
         dialog.answered.connect(
-            lambda shapes: self.session.open(document, replace(settings, inputs=shapes), refused=dialog.complain)
+            lambda shapes: self.session.open(
+                document, replace(settings, inputs=shapes, sample=None), refused=dialog.complain
+            )
         )
+        dialog.sample_button.clicked.connect(partial(self._open_with_sample, document, settings, dialog))
         dialog.rejected.connect(partial(self.session.activities.stop, Activity.LOADING))
         self.session.opened.connect(dialog.accept)
         dialog.open()
+
+    def _open_with_sample(
+        self, document: Document, settings: Settings, dialog: ShapesDialog, _checked: bool = False
+    ) -> None:
+        if sample := self.files.ask_for_sample():
+            self.session.open(document, replace(settings, sample=sample, inputs={}, dim={}), refused=dialog.complain)
 
     def _ask_for_member(self, document: Document, settings: Settings, members: Sequence[str]) -> None:
         dialog = MemberDialog(self, document.path.name, members)
@@ -264,8 +273,10 @@ class MainWindow(QMainWindow):
         checked = [f"Its values are the original's in {written.checked}."] if written.checked else []
         facts = *checked, *rewrites.measured_time(written), *rewrites.resolver_advice(written.added_operators)
         self._news = path, " ".join([f"Saved {path.name}.", *facts, *written.notices])
-        settings = original.settings if original else self.session.settings
-        self.session.open(path, replace(settings, member=None, as_is=False))
+        if original is None:  # the user has gone on to something else
+            self.banner.say(self._news[1], "plain")
+        else:
+            self.session.open(path, replace(original.settings, member=None, as_is=False))
 
     def _offer_reload(self, name: str) -> None:
         self.banner.say(f"{name} has changed on disk.", offer=("Reload", self.files.reload))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import tensorplan as tp
 from tensorplan_app.pictures import svg
+from tensorplan_app.report import wording
 from tensorplan_app.report.verdict_words import Bar
 
 _LIMIT_REACH = 4  # a track is cut at this many times the need, or its bar would be too short to read
@@ -54,7 +55,7 @@ def limit_words(bar: Bar) -> str:
     if not bar.limit:
         return ""
     share = bar.total / bar.limit
-    return f"{'<1%' if share < 0.005 else f'{share:,.0%}'} of {tp.format_bytes(bar.limit)}"
+    return f"{'<1%' if share < 0.005 else f'{share:,.0%}'} of {wording.budget(bar.limit)}"
 
 
 def legend_of(bars: Sequence[Bar]) -> dict[str, str]:

@@ -55,6 +55,18 @@ class Frame(NamedTuple):
         right = LEFT + self.view.width
         self.drawing.line(LEFT, self.y(up), right, self.y(up), colour, dashed=True)
         baseline = self.y(up) + (14 if label_below else -5)
+        width = len(label) * (svg.CHARACTER_WIDTH - 0.5)  # a veil keeps it readable over tensors
+        left = right - width if anchor == "end" else LEFT + 6
+        self.drawing.add(
+            "rect",
+            x=left,
+            y=baseline - 11,
+            width=width,
+            height=14,
+            fill="white",
+            fill_opacity=0.75,
+            pointer_events="none",
+        )
         self.drawing.text(right if anchor == "end" else LEFT + 6, baseline, label, anchor, colour)
 
 

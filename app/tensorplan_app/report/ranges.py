@@ -30,7 +30,9 @@ def totals(stats: PoolStats, first: int, last: int, path: tuple[str, ...] | None
 
     is_older, is_kept = records.first < first, last < records.last
     found = {
-        "Peak": f"{wording.size(int(stats.live_at(np.array([task]))[0]))}, at {stats.task_label(task)}",
+        "Peak of this pool"
+        if stats.problem.pools[1:]
+        else "Peak": f"{wording.size(int(stats.live_at(np.array([task]))[0]))}, at {stats.task_label(task)}",
         "Made here": summed(~is_older & (records.first <= last)),
         "Alive on entry": summed(is_older & (first <= records.last)),
         "Alive on exit": summed((records.first <= last) & is_kept),

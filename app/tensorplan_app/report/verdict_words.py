@@ -20,7 +20,7 @@ class Bar(NamedTuple):
 
 def bars(comparison: tp.Comparison) -> list[Bar]:
     """Return the needs against the budget, and then each memory that has a limit of its own."""
-    limit = need.limit(comparison)
+    limit = comparison.budget if (least := need.limit(comparison)) == comparison.budget else least  # as it was typed
     found = [Bar(own.title, own.parts, limit, own.is_judged) for own in need.needs(comparison)]
     for part in (part for part in comparison.problem.beside if part.limit is not None and found):
         title = wording.capitalised(part.memory.removeprefix("the ") or part.name)
@@ -53,7 +53,7 @@ def weights_beyond_the_limit(comparison: tp.Comparison) -> int:
 def headline(comparison: tp.Comparison, subject: str | None = None) -> tuple[str, summary.Tone]:
     text, tone = summary.headline(comparison, subject)
     if weights := weights_beyond_the_limit(comparison):
-        return f"{text}, but not with its {tp.format_bytes(weights)} of weights", "caution"
+        return f"{text}. With its {tp.format_bytes(weights)} of weights it would not", "caution"
     return text, tone
 
 

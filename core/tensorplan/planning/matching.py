@@ -33,6 +33,7 @@ _Key = Callable[[TensorTraits], Hashable]
 _FOR_MODELS: tuple[_Key, ...] = (
     lambda traits: (traits.name, traits.nbytes, traits.shape, traits.maker, traits.weights),
     lambda traits: (traits.maker, traits.weights, traits.shape),
+    lambda traits: (traits.label, traits.shape),  # a rewrite keeps these, and may join the tensor from parts
     lambda traits: (traits.maker, traits.weights),
     lambda traits: (traits.maker, traits.shape),
     lambda traits: (traits.maker, traits.name),

@@ -54,7 +54,7 @@ def test_flash_has_a_bar_and_weights_that_would_not_fit_are_not_hidden(start, tm
     model = Net(tmp_path, x=[1, 1, 1, 64]).conv("x", "y", 64).write()
     user = start(budget=4096)
     user.open(model)
-    assert user.headline().endswith("but not with its 16.0 KiB of weights")
+    assert user.headline().endswith("With its 16.0 KiB of weights it would not")
     assert user.window.answer.headline.palette().windowText().color() == theme.colour("caution")
     user.session.change(target="micro", budget=2**20, flash=4096)
     user.wait()

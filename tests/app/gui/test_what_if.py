@@ -380,10 +380,10 @@ def test_only_the_targets_that_take_the_file_are_listed_each_with_its_own_option
 
 def test_a_sample_input_settles_the_shapes(user, open_model, monkeypatch, tmp_path):
     user.open(open_model)
-    give_batch(user, "2")
     np.savez(tmp_path / "real.npz", x=np.ones((5, 4), np.float32), mask=np.ones((5, 4), np.float32))
     monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(tmp_path / "real.npz"), ""))
-    user.command("Use a Sample Input")
+    user.click(user.window.findChild(ShapesDialog).sample_button)
+    user.wait()
     assert (total(user), user.window.controls.buttons["sample"].text()) == (240, "Sample: real.npz")
 
 

@@ -14,7 +14,7 @@ from tensorplan_app.gui.layouts import column, row
 from tensorplan_app.gui.legend import Legend
 from tensorplan_app.gui.state.session import Session
 from tensorplan_app.pictures.need_bars import legend_of
-from tensorplan_app.report import need, summary, verdict_words
+from tensorplan_app.report import summary, verdict_words, wording
 
 
 class Answer(QWidget):
@@ -74,9 +74,9 @@ class Answer(QWidget):
             bars = verdict_words.bars_of_rewrite(session.before_preview, answer)
         self.bar.show_needs(bars, session.needed_before)
         entries = legend_of(bars)
-        if bars and answer and (limit := need.limit(answer)) is not None:
+        if bars and answer and (limit := bars[0].limit) is not None:
             title = "Budget" if limit == answer.budget else "Device memory"
-            entries[f"{title} {tp.format_bytes(limit)}"] = theme.colour("bad").name()
+            entries[f"{title} {wording.budget(limit)}"] = theme.colour("bad").name()
         if bars and answer and (weights := verdict_words.uncounted_weights(answer)):
             entries[f"Not counted: weights {tp.format_bytes(weights)}"] = self.palette().mid().color().name()
         self.legend.show_entries(entries)

@@ -68,7 +68,13 @@ class PeakPanel(QWidget):
             yield [Styled(tp.format_bytes(live), is_bold=True), f" alive at {stats.task_label(task)}."]
             yield [Link(f"Back to the peak, {wording.size(stats.peak)}", partial(change, task=stats.peak_task))]
             return
-        yield [Styled(f"The peak is {tp.format_bytes(live)}", is_bold=True), f", at {stats.task_label(task)}."]
+        whole = stats.problem.modules if stats.problem.pools[1:] else None
+        together = f" That of all pools together is {tp.format_bytes(whole.peak_bytes)}." if whole else ""
+        subject = "This pool's peak" if stats.problem.pools[1:] else "The peak"
+        yield [
+            Styled(f"{subject} is {tp.format_bytes(live)}", is_bold=True),
+            f", at {stats.task_label(task)}.{together}",
+        ]
         if (plan := self._session.plan) and plan.total < live:
             yield [f"Outputs overlap their inputs, so the plan holds that in {tp.format_bytes(plan.total)}."]
         for text, record in self._insights:

@@ -84,6 +84,11 @@ class Fitting(QObject):
     def save(self, path: Path) -> None:
         fit, picked = self.fit, self.picked
         assert fit is not None
+        if Activity.EXPORTING in self._session.activities.progress:
+            self._session.activities.failed.emit(
+                tp.ExportError(f"{path}: another export is running. Try again when it is done.")
+            )
+            return
         self._session.activities.stop(Activity.FITTING)
         self._session.activities.start(
             Activity.EXPORTING,
