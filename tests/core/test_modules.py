@@ -64,10 +64,11 @@ def test_each_converters_names_give_the_same_modules_and_labels(tmp_path, conver
         "layer 1 / attn / tanh",
         "layer 1 / add",
     ]
-    assert [(module.path, module.operators) for module in problem.modules.walk()][:3] == [
+    assert [(module.path, module.operators) for module in problem.modules.walk()][:4] == [
         ((), 13),
         (("layer 0",), 4),
         (("layer 0", "attn"), 3),
+        (("layer 0", "attn", "proj"), 1),
     ]
 
 

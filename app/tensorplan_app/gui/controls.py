@@ -266,5 +266,5 @@ def _parse_alignment(text: str) -> int:
 
 def _typed_bytes(nbytes: int) -> str:
     """Return the short form, if that loses nothing."""
-    short = wording.budget(nbytes)
+    short = tp.format_bytes(nbytes) if (typed := wording.budget(nbytes)).endswith(("byte", "bytes")) else typed
     return short if nbytes < 2**50 and tp.parse_bytes(short) == nbytes else str(nbytes)

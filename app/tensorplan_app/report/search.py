@@ -29,7 +29,7 @@ class Query(NamedTuple):
     def of(cls, typed: str) -> "Query":
         """Raise InputError for a size that cannot be read."""
         typed = typed.casefold()
-        sizes = [(sign, tp.parse_bytes(size)) for sign, size in _SIZE.findall(typed)]
+        sizes = [(sign, tp.parse_bytes(re.sub("[,_]", "", size))) for sign, size in _SIZE.findall(typed)]
         rest = _SIZE.sub(" ", typed)
         shapes = [_spelled(re.findall(r"\d+", shape)) for shape in _SHAPE.findall(rest)]
         return cls(_plain(_SHAPE.sub(" ", rest)), shapes, sizes)

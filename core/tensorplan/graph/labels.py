@@ -90,6 +90,7 @@ class Labels:
     def __init__(self, graph: Graph) -> None:
         self.modules: dict[OperatorId, Scope] = {}
         self.operators: dict[OperatorId, str] = {}  # as a rule, the label of its first output
+        self.layers: dict[OperatorId, str] = {}  # the names of those that have weights and a name of their own
         self.tensors: dict[TensorId, str] = {}
         self._graph, self._unique = graph, Unique()
         self._expanders = [weight_expanders(subgraph) for subgraph in graph.subgraphs]
@@ -220,6 +221,9 @@ class Labels:
                         else "constant"
                     )
                     self._label(number, index, f"{self.operators[at]} {noun}")
+                    name = re.split(r" [#\[]", self.operators[at].rpartition(JOINT)[2])[0]
+                    if noun == "weights" and name != _word(operator.kind):
+                        self.layers[at] = name
         for place, output in reversed(self._expanders[number].items()):
             reader = OperatorId(number, next(iter(subgraph.readers[output]), -1))
             self.modules[OperatorId(number, place)] = self.modules.get(reader, ())

@@ -67,7 +67,7 @@ def module_tree(pools: Sequence[Pool], outline: Outline) -> Module:
     tasks, counts, weights = defaultdict[Scope, set[int]](set), Counter[Scope](), Counter[Scope]()
     children = defaultdict[Scope, dict[Scope, None]](dict)
     for operator, nbytes in outline.weight_bytes.items():
-        for path in _nesting(outline.module_of(operator)):
+        for path in _nesting(outline.layer_of(operator)):
             counts[path] += 1
             weights[path] += nbytes
             tasks[path].update(outline.tasks_of(operator))
@@ -80,7 +80,7 @@ def module_tree(pools: Sequence[Pool], outline: Outline) -> Module:
         for record in np.flatnonzero((records.first <= peak) & (peak <= records.last)).tolist():
             maker = _maker(outline, pool.tensors[record]) if pool.tensors else None
             at_peak.update(
-                dict.fromkeys(_nesting(outline.module_of(maker) if maker else ()), int(records.nbytes[record]))
+                dict.fromkeys(_nesting(outline.layer_of(maker) if maker else ()), int(records.nbytes[record]))
             )
 
     def built(path: Scope) -> Module:

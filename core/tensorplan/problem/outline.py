@@ -79,6 +79,11 @@ class Outline:
         """Return the path of the innermost module that has the operator."""
         return self._labels.modules[OperatorId(*operator_id)]
 
+    def layer_of(self, operator_id: tuple[int, int]) -> tuple[str, ...]:
+        """Return the same, but an operator with weights and a name of its own is a module by itself."""
+        name = self._labels.layers.get(OperatorId(*operator_id))
+        return (*self.module_of(operator_id), name) if name else self.module_of(operator_id)
+
     def writer_of(self, tensor_id: tuple[int, int]) -> OperatorId | None:
         place = self._graph.subgraphs[tensor_id[0]].writers.get(tensor_id[1])
         return None if place is None else OperatorId(tensor_id[0], place)

@@ -4,7 +4,7 @@ from tensorplan_resources import EXAMPLES
 def test_the_peak_has_labels_shapes_and_producers_and_the_modules_follow(run):
     printed = run("compare", EXAMPLES[1]).out
     assert "1.25 MiB  up0 / concat, 1×128×128×20, from operator 17 (CONCATENATION)" in printed
-    assert ["up0", "3", "2,621,440", "2,097,152", "5,792"] in map(str.split, printed.splitlines())
+    assert ["up0", "3", "2,621,440", "2,097,152", "5,800"] in map(str.split, printed.splitlines())
 
 
 def test_the_json_has_labels_shapes_and_the_tree_of_modules(run, write):

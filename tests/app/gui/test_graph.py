@@ -140,7 +140,7 @@ def test_keys_go_to_the_pane_with_the_focus_and_a_zoom_ends_with_its_file(user):
 
 
 def test_the_layout_stays_put_when_the_device_changes(start):
-    user = start(device="adreno-650")
+    user = start(device="adreno-650", time_limit=0.1)
     view = show_graph(user, EXAMPLES[0])
     view.zoom(2)
     view.move_to(QPointF(0, 900))

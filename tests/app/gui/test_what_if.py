@@ -55,9 +55,9 @@ def test_a_typed_budget_and_a_mistyped_one(user, write):
     user.open(write(RECORDS))
     field = user.window.controls.fields["budget"]
     user.type(field, "1k")
-    assert user.headline() == "records.csv fits in 1.00 KiB"
+    assert user.headline() == "records.csv fits in 1 KiB"
     user.type(field, "lots")
-    assert ("'lots' is not a size" in user.window.banner.message.text(), field.text()) == (True, "1.00 KiB")
+    assert ("'lots' is not a size" in user.window.banner.message.text(), field.text()) == (True, "1 KiB")
 
 
 def test_a_live_device_and_a_profile_file_can_be_chosen(user, monkeypatch, tmp_path):
@@ -108,7 +108,7 @@ def test_an_edit_is_planned_undone_and_redone(user, editor):
     assert (total(user), user.window.isWindowModified()) == (40, False)
     user.command("Redo")
     user.type(user.window.controls.fields["budget"], "108")
-    assert (user.headline(), user.window.isWindowModified()) == ("records.csv fits in 108 B", True)
+    assert (user.headline(), user.window.isWindowModified()) == ("records.csv fits in 108 bytes", True)
 
 
 @pytest.mark.parametrize(("column", "text"), [(0, "add_skip"), (1, "0")])

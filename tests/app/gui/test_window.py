@@ -54,7 +54,7 @@ def test_a_bad_file_leaves_the_open_one_in_place(user, write):
     assert user.window.banner.isVisible()
     assert "bad.csv: line 2" in user.window.banner.message.text()
     user.type(user.window.controls.fields["budget"], "40")
-    assert user.headline() == "records.csv fits in 40 B"
+    assert user.headline() == "records.csv fits in 40 bytes"
 
 
 def test_results_of_a_replaced_file_are_dropped(user, write):

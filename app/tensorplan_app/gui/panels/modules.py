@@ -114,7 +114,7 @@ class ModulesPanel(QTreeWidget):
         if graph is None or self._listed is not self._session.current:
             return
         operator = now.operator or graph.operator_at(now.task)
-        path = now.module if now.module is not None else graph.outline.module_of(operator) if operator else ()
+        path = now.module if now.module is not None else graph.outline.layer_of(operator) if operator else ()
         if now.module and now.module not in self.rows:
             for outer in (outer for outer in sorted(nesting(now.module[:-1])) if outer in self.rows):
                 self.rows[outer].setExpanded(True)
@@ -128,7 +128,7 @@ class ModulesPanel(QTreeWidget):
         lit = set[Path]()
         if matches and graph and self._listed is self._session.current:
             operators = filter(None, (graph.nodes[node].operator for node in matches.nodes))
-            lit = lit.union(*map(nesting, set(map(graph.outline.module_of, operators))))
+            lit = lit.union(*map(nesting, set(map(graph.outline.layer_of, operators))))
         for path, item in self.rows.items():
             item.setData(0, Qt.ItemDataRole.BackgroundRole, theme.match_tint() if path in lit else None)
 
