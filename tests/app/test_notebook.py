@@ -119,7 +119,7 @@ def test_pictures_and_the_report_need_no_qt(model, tmp_path):
         (lambda: tp.compare(tp.Records([1], [0], [0]), mcu="x"), "Give it to `load`"),
         (lambda: tp.compare("m.tflite"), "takes a Problem, as `load` returns it"),
         (lambda: tp.load(None), "`path` takes a path, a model's bytes or an onnx.ModelProto, not NoneType"),
-        (lambda: tp.load("m.tflite", inputs={"x": "1x3"}), "takes shapes by name"),
+        (lambda: tp.load("m.tflite", inputs={"x": 3}), "takes shapes by name"),
         (lambda: tp.fit("m.tflite", budget=[1]), 'or text such as "4MiB", not list'),
         (lambda: tp.fit("m.tflite", budget="4 Megs"), "is not a size"),
         (lambda: tp.compare(tp.Records([1], [0], [0]), strategies="offsets/search"), "a list of names"),

@@ -67,7 +67,7 @@ _BY_NAMES = {
     ),
     "inputs": _Kind(
         'shapes by name, such as {"image": (1, 224, 224, 3)}',
-        lambda value: isinstance(value, Mapping) and all(_is_list(shape, object) for shape in value.values()),
+        lambda value: isinstance(value, Mapping) and all(isinstance(shape, Collection) for shape in value.values()),
     ),
     "dim runtime_options": _of("a dict", Mapping),
     "progress on_outcome on_improvement on_point on_remedy on_failure": _Kind("a function", callable),

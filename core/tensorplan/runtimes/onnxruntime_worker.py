@@ -33,26 +33,26 @@ class OnnxruntimeSession(Session):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self._scratch = TemporaryDirectory(ignore_cleanup_errors=True)
-        self._path, self._folder = Path(self._scratch.name, "model.onnx"), run.folder
-        self._saved = self._path.with_name("optimised.onnx")
+        self._saved, self._folder = Path(self._scratch.name, "optimised.onnx"), run.folder
+        self._source: Path | bytes = b""
         self._cause, self._outputs = Cause.FAILED, list[Any]()
 
     def prepare(self) -> None:
-        """An application loads a file. A session that is made from bytes would keep those as well."""
+        """An application loads a file, which takes less than bytes do. Without weights there is no difference."""
         if self._folder is not None:
             from tensorplan.runtimes.onnx_files import without_links
 
-            content, self._folder = without_links(as_bytes(self._run.model), self._folder)
-            self._path.write_bytes(content)
+            self._source, self._folder = without_links(as_bytes(self._run.model), self._folder)
         elif isinstance(self._run.model, MappedFile):
-            self._path = self._run.model.path
+            self._source = self._run.model.path
         else:
-            self._path.write_bytes(as_bytes(self._run.model))
+            self._source = self._saved.with_name("model.onnx")
+            self._source.write_bytes(as_bytes(self._run.model))
         if self._run.options.get("prepacked_weights"):
             options = self._saving(self._options())
             options.add_session_config_entry("session.save_external_prepacked_constant_initializers", "1")
-            ort.InferenceSession(self._path, options, ["CPUExecutionProvider"])
-            self._path, self._folder = self._saved, None
+            ort.InferenceSession(self._source, options, ["CPUExecutionProvider"])
+            self._source, self._folder = self._saved, None
 
     def load(self) -> None:
         options = self._options()
@@ -65,7 +65,7 @@ class OnnxruntimeSession(Session):
             options.enable_profiling, options.profile_file_prefix = True, str(self._saved.with_name("profile"))
         ort.set_seed(0)
         self._cause = Cause.REFUSED
-        self._session = ort.InferenceSession(self._path, options, ["CPUExecutionProvider"])
+        self._session = ort.InferenceSession(self._source, options, ["CPUExecutionProvider"])
         self._cause = Cause.FAILED
 
     def _options(self) -> Any:

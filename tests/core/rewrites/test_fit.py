@@ -108,7 +108,7 @@ def test_on_the_cpu_only_a_measured_gain_counts(tmp_path, monkeypatch):
     monkeypatch.setattr("tensorplan.runtimes.runtime.Litert.can_measure", lambda: False)
     unmeasured = tp.fit(model, target="xnnpack")
     assert not unmeasured.steps
-    assert "could not measure" in unmeasured.notices[0]
+    assert "could not be measured" in unmeasured.notices[0]
 
 
 def test_applications_need_no_change(tmp_path, out):
