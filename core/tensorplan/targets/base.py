@@ -12,6 +12,7 @@ from tensorplan._support.progress import Monitor
 from tensorplan.graph import Graph
 from tensorplan.graph.model import Model, as_bytes
 from tensorplan.problem.deployment import Deployment, Deployments, SearchLimits
+from tensorplan.problem.layout import StorageType
 from tensorplan.problem.notices import Notice
 from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
@@ -31,6 +32,7 @@ class Target:
     runtime: str = "The stock runtime"  # as the subject of a sentence
     formats: tuple[str, ...] = (".tflite", ".onnx")  # the suffixes of the models that it takes
     converts: tuple[str, ...] = (".onnx",)  # those of them that its runtime takes only after a converter
+    storage_types: tuple[StorageType, ...] = tuple(StorageType)  # that it can be given, if it heeds "storage"
     default_precision: str = DEFAULT_PRECISION
     plan_entries: tuple[str, ...] = ()  # the names of the metadata in which a model carries a plan for it
     own_options: tuple[Option[Any], ...] = ()  # the arguments of `load` that are its own

@@ -3,6 +3,7 @@
 import pytest
 
 import tensorplan as tp
+from tensorplan.runtimes.runtime import Micro
 from tensorplan_resources import EXAMPLES
 
 MODEL = EXAMPLES[0]
@@ -13,7 +14,7 @@ SHAPES = "first,last,b,h,w,c\n0,0,1,8,8,8\n1,1,1,8,8,4\n1,1,1,8,8,4\n"
 def test_verify_takes_the_plan_inside_a_model(run, write, tmp_path):
     written = run("plan", MODEL, "--target", "micro", "--overlap", "-o", tmp_path / "good.tflite", "--json").json
     result = run("verify", tmp_path / "good.tflite", "--json").json
-    assert (result["verdict"], result["total"]) == ("fits", written["total"])
+    assert (result["verdict"], result["total"]) == ("fits" if Micro.is_installed() else "unknown", written["total"])
 
 
 def test_objects_are_chosen_where_one_block_cannot_be_allocated(run, write):

@@ -77,7 +77,7 @@ def test_no_rewrite_is_suggested_where_the_weights_alone_are_too_much(run, model
 
 
 def test_a_remedy_that_fails_does_not_cost_the_verdict(run, model, monkeypatch):
-    monkeypatch.setattr("tensorplan.fit", lambda *_arguments, **_options: {}["bug"])
+    monkeypatch.setattr("tensorplan.api.remedies.fit", lambda *_arguments, **_options: {}["bug"])
     result = run("compare", model, "--budget", "1KiB", "--json")
     assert (result.status, result.json["verdict"]) == (1, "does-not-fit")
     assert "Rewriting the model could not be tried: KeyError" in result.err

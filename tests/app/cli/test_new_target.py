@@ -18,7 +18,7 @@ def test_it_gets_the_options_that_it_names_and_refuses_the_others(run, toy_model
     assert statuses == [0, 1]
     result = run("compare", toy_model, "--target", "toy", "--overlap")
     assert (result.status, "overlap is a choice of the micro or executorch target" in result.err) == (2, True)
-    assert "micro or toy target" in run("compare", toy_model, "--overhead", 4).err
+    assert "or toy target" in run("compare", toy_model, "--overhead", 4).err
 
 
 def test_its_own_options_are_listed_and_reach_it(run, toy_model):

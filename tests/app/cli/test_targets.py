@@ -169,7 +169,7 @@ def test_a_report_needs_nothing_else_and_keeps_names_as_text(run, write, tmp_pat
     page = Page((tmp_path / "report.html").read_text())
     assert {"svg", "table"} <= page.tags
     assert not page.tags & {"script", "img", "i", "src", "href", "link"}
-    assert "<b>.csv does not fit in 1 B" in page.text
+    assert "<b>.csv does not fit in 1 byte" in page.text
 
 
 @pytest.mark.skipif(missing_libraries() is not None, reason="needs Qt's system libraries")
