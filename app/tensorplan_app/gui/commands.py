@@ -87,7 +87,7 @@ def _file(window: CommandWindow, when: _When) -> list[Command]:
         def applies() -> object:
             return when.has_plan() and session.problem and session.problem.target == target.name
 
-        title, tag = target.exports[suffix], "planned" if suffix == ".tflite" else "plan"
+        title, tag = target.exports[suffix], "planned" if suffix in target.formats else "plan"
         return export(f"{title}, for {target.title}", {title: suffix}, tag, applies)
 
     return [

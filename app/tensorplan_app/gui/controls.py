@@ -207,7 +207,7 @@ class Controls(QToolBar):
         for name, default in (("budget", "none"), ("flash", "no limit")):
             self.fields[name].setPlaceholderText("the board's" if "board" in problem.choices else default)
         for option, names in (("member", problem.members), ("subgraph", problem.subgraphs)):
-            applies[option] = len(names) > 1
+            applies[option] = len(names) > 1 and not self._session.is_preview
             self.boxes[option].clear()
             for name in names:
                 self.boxes[option].addItem(wording.short(name, 18), name)

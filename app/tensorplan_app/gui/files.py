@@ -8,7 +8,7 @@ from PySide6.QtCore import QFileSystemWatcher, QObject, Signal
 from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox, QWidget
 
 import tensorplan as tp
-from tensorplan_app.common.settings import Settings, is_model
+from tensorplan_app.common.settings import Settings, is_model, targets_for
 from tensorplan_app.export.saving import save_picture
 from tensorplan_app.export.table_files import save_table
 from tensorplan_app.gui.state.activities import Activity
@@ -27,7 +27,11 @@ PICTURES = {"PNG image": ".png", "SVG drawing": ".svg"}
 EXAMPLE_SETTINGS = dict(
     zip(
         EXAMPLES,
-        (Settings().changed(board="portenta-h7"), Settings(target="litert", budget=2 << 20), Settings()),
+        (
+            Settings().changed(board="portenta-h7"),
+            Settings(target="litert", budget=tp.parse_bytes("2.4MiB")),
+            Settings(),
+        ),
         strict=True,
     )
 )
@@ -43,7 +47,8 @@ class Files(QObject):
         self._window, self._session, self._edits, self._preferences = window, session, edits, preferences
         self._at_start = session.settings
         self._has_options = session.settings != Settings()  # from the command line; they beat remembered ones
-        self._of_models: Settings | None = None  # those of the last model; a record file or an example leaves them
+        # By target, the settings of the last model, the latest last. A record file or an example leaves them alone.
+        self._of_models: dict[str, Settings] = {}
         self._example: Path | None = None
         self._watcher = QFileSystemWatcher(self)
         self._watcher.fileChanged.connect(self._notice_change)
@@ -67,7 +72,9 @@ class Files(QObject):
             return
         is_first = self._session.current is None
         settings = self._at_start if self._example else self._session.settings
-        settings = self._of_models if self._of_models and (is_model(path) or self._example) else settings
+        if self._of_models and (is_model(path) or self._example):
+            takers = [target.name for target in targets_for(path.suffix.lower())]
+            settings = sorted(self._of_models.items(), key=lambda entry: entry[0] in takers)[-1][1]
         settings = self._where_it_runs(settings if is_first else settings.for_any_file())
         remembered = None if self._has_options else self._preferences.recent().get(path.absolute())
         is_carried = remembered is None and not (is_first and self._has_options)
@@ -206,7 +213,8 @@ class Files(QObject):
             self._watcher.removePaths(watched)
         current = self._session.current
         if current and current.graph and current.document.path != self._example:
-            self._of_models = current.settings
+            self._of_models.pop(current.problem.target, None)
+            self._of_models[current.problem.target] = current.settings
         if current and current.document.path != UNTITLED:
             self._watcher.addPath(str(current.document.path))
             if current.document.path not in EXAMPLES:

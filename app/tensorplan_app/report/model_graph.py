@@ -46,6 +46,7 @@ class ModelGraph:
         self.structure = shared or Structure(problem, self.outline)
         self.nodes, self.edges = list[Node](), list[Edge]()
         self._pools = {pool.name: pool.records for pool in problem.pools}
+        self._infos = {pool.name: pool.tensors for pool in problem.pools}
         tasks = np.arange(len(problem.task_names))
         self.live = sum((stats.live_at(tasks) for stats in pool_stats.values()), np.zeros_like(tasks))
         # Each planned tensor's pool and record. Of a subgraph's calls, the first counts.
@@ -56,23 +57,24 @@ class ModelGraph:
             if info.id
         }
         self.makers: dict[Id, int] = {}  # each tensor's node
-        for subgraph in sorted(self.outline.subgraphs, key=lambda subgraph: subgraph != self.outline.entry):
-            self._add_subgraph(subgraph)
+        self._add_nodes()
         self.node_of: Mapping[Id, int] = {node.operator: at for at, node in enumerate(self.nodes) if node.operator}
 
-    def _add_subgraph(self, subgraph: int) -> None:
+    def _add_nodes(self) -> None:
         outline, delegation = self.outline, self.problem.delegation
         on_cpu = {(outline.entry, left.index): left.reason for left in (delegation.on_cpu if delegation else ())}
-        is_entry = subgraph == outline.entry  # the ends of other subgraphs would only repeat their caller's operands
-        for tensor in outline.inputs(subgraph) if is_entry else ():
+        uncalled = [subgraph for subgraph, caller in self.structure.callers.items() if caller is None]
+        for tensor in (tensor for subgraph in uncalled for tensor in outline.inputs(subgraph)):
             self._add(Node(outline.label(tensor.id)), (), [tensor])
-        for operator in outline.operators(subgraph):
-            at, tasks = operator.id, outline.tasks_of(operator.id)
+        for at, path in self.structure.paths.items():
+            operator, tasks = outline.operator(at), outline.tasks_of(at)
             number = wording.operator_number(outline, at).replace(",", "")
-            place = outline.operator_label(at), self.structure.paths[at], max(map(self.live.item, tasks), default=0)
+            place = outline.operator_label(at), path, max(map(self.live.item, tasks), default=0)
             node = Node(operator.kind, at, number, next(iter(tasks), None), on_cpu.get(at), *place)
-            self._add(node, operator.inputs, operator.outputs)
-        for tensor in outline.outputs(subgraph) if is_entry else ():
+            callees = (callee for callee in outline.callees_of(at) if self.structure.callers.get(callee) == at)
+            handed = [tensor for callee in callees for tensor in outline.inputs(callee)]
+            self._add(node, operator.inputs, [*operator.outputs, *handed])
+        for tensor in (tensor for subgraph in uncalled for tensor in outline.outputs(subgraph)):
             self._add(Node(outline.label(tensor.id)), [tensor], ())
 
     def _add(self, node: Node, inputs: Sequence[Any], outputs: Sequence[Any]) -> None:
@@ -102,10 +104,12 @@ class ModelGraph:
         operator = self.outline.operator(operator_id)
         for slot, tensor in enumerate((*operator.inputs, *operator.outputs)):
             role = "Output" if slot >= len(operator.inputs) else "Weights" if tensor.is_weight else "Input"
-            facts = [wording.shape(tensor.shape) or "scalar", tensor.dtype, tp.format_bytes(self._nbytes(tensor))]
+            place = self.records.get(tensor.id)
+            dtype = self._infos[place[0]][place[1]].dtype if place else tensor.dtype
+            facts = [wording.shape(tensor.shape) or "scalar", dtype, tp.format_bytes(self._nbytes(tensor))]
             facts += filter(None, [tensor_facts.quantisation(self.outline, tensor.id)])
             label = self.outline.label(tensor.id).removeprefix(f"{self.outline.operator_label(operator_id)} ")
-            yield role, DrawnTensor(label, ", ".join(facts), self.records.get(tensor.id))
+            yield role, DrawnTensor(label, ", ".join(facts), place)
         for pool in self.problem.pools:
             for record, info in enumerate(pool.tensors):
                 if info.id is None and operator_id in self.outline.operators_at(info.producer or 0):

@@ -24,10 +24,11 @@ class Structure:
     """A split stage counts as a module, since each of its stripes passes through all the modules that it has."""
 
     def __init__(self, problem: tp.Problem, outline: tp.Outline) -> None:
-        self.paths: dict[Id, Path] = {}
+        self.paths: dict[Id, Path] = {}  # in order, with the operators of a subgraph after its first caller
+        self.callers: dict[int, Id | None] = {}  # by subgraph
         self.splits: set[Path] = set()
-        for subgraph in outline.subgraphs:
-            self._add_subgraph(problem, outline, subgraph)
+        for subgraph in (outline.entry, *outline.subgraphs):
+            self._add_subgraph(problem, outline, subgraph, None)
         self.task_paths = list(self._task_paths(outline, len(problem.task_names)))
         # For the outermost levels of modules.
         self.bands = [band for depth in range(1, _BANDS + 1) if (band := self._band(depth))]
@@ -41,25 +42,36 @@ class Structure:
     def of(cls, problem: tp.Problem) -> "Structure | None":
         return cls(problem, problem.outline) if problem.outline else None
 
-    def _add_subgraph(self, problem: tp.Problem, outline: tp.Outline, subgraph: int) -> None:
-        operators = [operator.id for operator in outline.operators(subgraph)]
-        if subgraph != outline.entry:
-            name = problem.subgraphs[subgraph]
-            if any(map(outline.is_in_stripes, operators)):
-                self.splits.add(body := (f"shared {name}",))
-                self.paths |= dict.fromkeys(operators, body)
-                return
-            modules = ((operator, outline.module_of(operator)) for operator in operators)
-            self.paths |= {operator: own or (name,) for operator, own in modules}
+    def _add_subgraph(self, problem: tp.Problem, outline: tp.Outline, subgraph: int, caller: Id | None) -> None:
+        if subgraph in self.callers or subgraph not in outline.subgraphs:
             return
+        self.callers[subgraph] = caller
+        operators, name = [operator.id for operator in outline.operators(subgraph)], problem.subgraphs[subgraph]
+        around = self.paths[caller] if caller else ()
+        if subgraph == outline.entry:
+            paths = self._with_splits(outline, operators)
+        elif any(map(outline.is_in_stripes, operators)):
+            self.splits.add(body := (*around, f"shared {name}"))
+            paths = dict.fromkeys(operators, body)
+        else:
+            modules = ((operator, outline.module_of(operator) or (name,)) for operator in operators)
+            paths = {operator: (*around, *own[len(shared_start(around, own)) :]) for operator, own in modules}
+        for operator, path in paths.items():
+            self.paths[operator] = path
+            for callee in outline.callees_of(operator):
+                self._add_subgraph(problem, outline, callee, operator)
+
+    def _with_splits(self, outline: tp.Outline, operators: Sequence[Id]) -> dict[Id, Path]:
+        paths: dict[Id, Path] = {}
         for is_split, group in groupby(operators, outline.is_in_stripes):
-            own: dict[Id, Path] = {operator: outline.module_of(operator) for operator in group}
+            own = {operator: outline.module_of(operator) for operator in group}
             if is_split:
                 around = shared_start(*filter(None, own.values()))
                 count = sum(path[:-1] == around for path in self.splits)
                 self.splits.add(path := (*around, f"split stage {count + 1}"))
                 own = dict.fromkeys(own, path)
-            self.paths |= own
+            paths |= own
+        return paths
 
     def _task_paths(self, outline: tp.Outline, count: int) -> Iterator[Path]:
         caller: Path = ()

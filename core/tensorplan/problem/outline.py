@@ -88,6 +88,10 @@ class Outline:
         place = self._graph.subgraphs[tensor_id[0]].writers.get(tensor_id[1])
         return None if place is None else OperatorId(tensor_id[0], place)
 
+    def callees_of(self, operator_id: tuple[int, int]) -> Sequence[int]:
+        """Return the subgraphs that the operator calls."""
+        return self._graph.subgraphs[operator_id[0]].operators[operator_id[1]].calls
+
     def tasks_of(self, operator_id: tuple[int, int]) -> Sequence[int]:
         """An operator has a task for each call of its subgraph."""
         return self._tasks.get(OperatorId(*operator_id), ())

@@ -9,6 +9,7 @@ from PySide6.QtCore import QPoint, QPointF, QRectF, Qt
 import tensorplan as tp
 from gpu_models import Net
 from gui_user import LEFT, layers
+from micro_models import branching
 from sequence_models import random_graph, transformer
 from tensorplan_app.pictures.graph_layout import GraphLayout
 from tensorplan_app.report.folding import Folded, nesting
@@ -83,6 +84,7 @@ def test_data_flows_down_and_nothing_lies_behind_a_box(tmp_path, is_unfolded):
     paths = [
         *EXAMPLES[:2],
         transformer(tmp_path / "t.tflite"),
+        branching(tmp_path / "calls.tflite"),
         *(random_graph(tmp_path / f"{n}.tflite", n) for n in range(5)),
     ]
     for problem in map(tp.load, paths):
@@ -102,6 +104,14 @@ def test_data_flows_down_and_nothing_lies_behind_a_box(tmp_path, is_unfolded):
             )
         for path, edges in layout.frames:
             assert boxes_met(*edges) == sum(box.around[: len(path)] == path for box in layout.folded.boxes)
+
+
+def test_a_called_subgraph_hangs_under_its_caller(tmp_path):
+    problem = tp.load(branching(tmp_path / "calls.tflite"))
+    graph = ModelGraph(problem, stats_by_pool(problem))
+    ends = [[graph.nodes[node].operator for node in edge[:2]] for edge in graph.edges]
+    entered = {target[0] for source, target in ends if source and target and source[0] == 0 != target[0]}
+    assert entered == set(problem.outline.subgraphs) - {0} != set()
 
 
 def test_equal_layers_show_once_and_open_for_the_selection_or_a_double_click(user, tmp_path):

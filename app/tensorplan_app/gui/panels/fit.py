@@ -77,6 +77,9 @@ class FitPanel(QWidget):
         self.save_button.setEnabled(can_run and Activity.EXPORTING not in progress)
         self.changes.say(self._paragraphs(is_searching))
 
+    def _blockers(self, fit: tp.Fit) -> list[str]:
+        return [blocker.reason for blocker in fit.blockers] if fit.after.fits else rewrites.floors(fit)
+
     def _paragraphs(self, is_searching: bool) -> Iterator[Phrase]:
         fitting, fit, rewrite = self._fitting, self._fitting.fit, self._fitting.picked
         if fitting.error:
@@ -88,10 +91,10 @@ class FitPanel(QWidget):
             return
         yield [Styled(rewrites.gain(fit.before, rewrite), summary.tone_of(rewrite.comparison.verdict), is_bold=True)]
         yield from ([Styled(problem, "bad")] for problem in rewrite.comparison.problems[:1])
-        if fitting.is_finished and not fit.after.fits:
-            yield from ([Styled(sentence, "caution")] for sentence in rewrites.floors(fit))
+        if fitting.is_finished and (not fit.after.fits or not fit.curve[1:]):
+            yield from ([Styled(sentence, "caution")] for sentence in self._blockers(fit))
         yield from ([f"{number}. {step.description}"] for number, step in enumerate(rewrite.steps, start=1))
         if not rewrite.steps:
-            yield ["The operators stay as they are." if fit.curve[1:] else rewrites.why_unchanged(fit)]
+            yield ["The operators stay as they are." if fit.curve[1:] else "No rewrite was found that needs less."]
         yield from ([sentence] for sentence in rewrites.resolver_advice(rewrite.added_operators))
         yield from ([Styled(notice, "caution")] for notice in fit.notices)

@@ -14,7 +14,7 @@ from tensorplan_app.report import summary, wording
 
 _INVITATION = (
     "Verify allocates the selected plan on an OpenCL device, writes every byte, and replays the tasks. "
-    "A model for TFLite Micro or LiteRT is started in that runtime instead."
+    "A model is started in its own runtime instead, if that is installed."
 )
 
 

@@ -118,8 +118,8 @@ class Fitting(QObject):
     def _finish(self, fit: tp.Fit) -> None:
         self.is_finished = True
         self._add(fit)
-        if self.picked is None:
-            self.pick(fit.chosen)
+        if self.picked is None:  # of a model that fits already, the user wants to see how small it can be
+            self.pick(fit.chosen if fit.chosen.steps else min(fit.curve, key=lambda rewrite: rewrite.needed))
 
     def _fail(self, error: tp.TensorPlanError) -> None:
         self.error = error
