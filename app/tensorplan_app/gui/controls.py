@@ -69,7 +69,7 @@ class Controls(QToolBar):
         self.device = DeviceBox(session)
         self._add("device", "Device", self.device)
         self._add_box("precision", "", {"fp32": "fp32", "fp16": "fp16"})
-        self._add_box("storage", "", {"Default storage": None} | {kind.value: kind.value for kind in tp.StorageType})
+        self._add_box("storage", "", {})
         for option in own_options().values():
             if option.kind != "name":
                 self._add_option(option.name, option)
@@ -130,10 +130,14 @@ class Controls(QToolBar):
 
     def _add_box(self, name: str, title: str, choices: dict[str, Any]) -> None:
         box = self.boxes[name] = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
-        for text, value in choices.items():
-            box.addItem(text, value)
+        self._list(name, choices)
         box.activated.connect(lambda: self._choose(name))
         self._add(name, title, box)
+
+    def _list(self, name: str, choices: Mapping[str, Any]) -> None:
+        self.boxes[name].clear()
+        for text, value in choices.items():
+            self.boxes[name].addItem(text, value)
 
     def _add_switch(self, name: str, title: str, hint: str) -> None:
         switch = self.switches[name] = QCheckBox(title)
@@ -198,9 +202,9 @@ class Controls(QToolBar):
         applies |= {name: owner is target and is_model(path) for name, (owner, _) in self._runtime_options.items()}
         applies["target"], applies["sample"] = is_model(path), is_model(path)
         applies["board"] = any("board" in taker.options for taker in takers)
-        self.boxes["target"].clear()
-        for taker in takers:
-            self.boxes["target"].addItem(taker.title, taker.name)
+        self._list("target", {taker.title: taker.name for taker in takers})
+        kinds = target.storage_types if is_model(path) else tp.StorageType
+        self._list("storage", {"Default storage": None} | {kind.value: kind.value for kind in kinds})
         applies["as_is"] = settings.as_is or wording.takes_our_plan(problem)
         applies["count_weights"] = settings.count_weights or any(part.weights for part in problem.beside)
         applies["kernels"] = "mcu" in problem.choices
