@@ -23,6 +23,11 @@ class Net(ModelBuilder):
             fields.setdefault("quantization", schema.QuantizationParametersT(scale=[0.5], zeroPoint=[0]))
         self.index[name] = self.tensor(name, shape, dtype, **fields)
 
+    def subgraph(self, name):
+        """Go on in a new subgraph."""
+        self.graph = schema.SubGraphT(name=name, tensors=[], operators=[])
+        self.model.subgraphs.append(self.graph)
+
     def shape(self, name):
         return list(self.graph.tensors[self.index[name]].shape)
 
@@ -32,6 +37,8 @@ class Net(ModelBuilder):
             if name not in self.index:
                 self.add(name, shape or self.shape(next(each for each in inputs if isinstance(each, str))), dtype)
         self.operator(kind, [self._operand(each) for each in inputs], [self.index[n] for n in outputs.split()], options)
+        if kind == "BROADCAST_TO":  # LiteRT has no kernel for its first version
+            self.model.operatorCodes[self.graph.operators[-1].opcodeIndex].version = 2
         return self
 
     def conv(self, source, result, channels, size=1, depth=None, **options):
@@ -80,3 +87,7 @@ def allocated(problem):
 
 def scratch(problem):
     return [tuple(tensor.shape) for tensor in problem.delegation.tensors if tensor.fate == "scratch"]
+
+
+def noise(*shape):
+    return np.random.default_rng(len(shape)).normal(size=shape).astype(np.float32)

@@ -143,7 +143,7 @@ def split(builder: ViewBuilder, operator: Operator) -> None:
 
 
 def _slice(builder: ViewBuilder, source: int, starts: Sequence[int], sizes: Shape, output: int) -> None:
-    """An axis that is taken whole joins the one before it, as does any after an axis of which one place is taken."""
+    """An axis that is taken whole joins the one before it."""
     shape = builder.shape(source)
     groups = grouped(shape, lambda _, other: sizes[other] == shape[other])
     begin = [starts[group[0]] * math.prod(shape[axis] for axis in group[1:]) for group in groups]
@@ -152,10 +152,10 @@ def _slice(builder: ViewBuilder, source: int, starts: Sequence[int], sizes: Shap
     builder.compute(Operator("SLICE", (), (output,)), inputs, joined(sizes, groups))
 
 
-def pad(builder: ViewBuilder, operator: Operator) -> None:
+def pad(builder: ViewBuilder, operator: Operator, most: int = HIGHEST_RANK) -> None:
     source, result = operator.reads[0], builder.shape(operator.writes[0])
     amounts = builder.values(operator.reads[1]).tolist()
-    groups = grouped(result, lambda one, other: not any((*amounts[one], *amounts[other])))
+    groups = grouped(result, lambda one, other: not any((*amounts[one], *amounts[other])), most)
     amounts = [[0, 0]] * (HIGHEST_RANK - len(groups)) + [amounts[group[0]] for group in groups]
     inputs = builder.viewed(source, joined(builder.shape(source), groups)), builder.constant(amounts)
     builder.compute(operator, (*inputs, *operator.inputs[2:]), joined(result, groups))
@@ -177,7 +177,8 @@ def reduction(builder: ViewBuilder, operator: Operator) -> None:
     groups = grouped(shape, lambda one, other: (one in axes) == (other in axes))
     places = sorted({_place_of(group[0], groups) for group in groups if group[0] in axes})
     if not places:
-        raise NoFormError
+        reshape(builder, operator)
+        return
     inputs = builder.viewed(operator.reads[0], joined(shape, groups)), builder.constant(places)
     result = [1 if axis in axes else size for axis, size in enumerate(shape)]
     builder.compute(operator, inputs, joined(result, groups), keep_dims=True)
@@ -198,6 +199,18 @@ def fully_connected(builder: ViewBuilder, operator: Operator) -> None:
     source, (units, depth) = operator.reads[0], builder.shape(operator.reads[1])
     rows = builder.tensors[source].elements // depth
     builder.compute(operator, (builder.viewed(source, (rows, depth)), *operator.inputs[1:]), (rows, units))
+
+
+def with_bias_apart(builder: ViewBuilder, operator: Operator) -> None:
+    """Quantised sums would round twice, so this is for floats."""
+    output = operator.writes[0]
+    if len(operator.reads) != 3 or builder.tensors[output].dtype != "float32":
+        raise NoFormError
+    product, activation = builder.like(output, builder.shape(output)), "fused_activation_function"
+    without_bias = replace(operator, inputs=(*operator.inputs[:2], None), outputs=(product,))
+    fully_connected(builder, replace(without_bias, options={**operator.options, activation: "NONE"}))
+    options = {activation: operator.options.get(activation, "NONE")}
+    elementwise(builder, Operator("ADD", (product, operator.reads[2]), (output,), options), HIGHEST_RANK)
 
 
 def with_int8_weights(builder: ViewBuilder, operator: Operator) -> None:
@@ -284,14 +297,14 @@ ELEMENTWISE: tuple[Form, ...] = (elementwise, partial(elementwise, rank=4), part
 FORMS: dict[str, tuple[Form, ...]] = {
     **dict.fromkeys(("RESHAPE", "SQUEEZE", "EXPAND_DIMS"), (reshape,)),
     **dict.fromkeys(("SPLIT", "SPLIT_V", "UNPACK"), (split,)),
-    **dict.fromkeys(("PAD", "PADV2", "MIRROR_PAD"), (pad,)),
+    **dict.fromkeys(("PAD", "PADV2", "MIRROR_PAD"), (pad, partial(pad, most=3))),
     **dict.fromkeys(("TILE", "BROADCAST_TO"), (tile,)),
     **dict.fromkeys(("MEAN", "SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD"), (reduction,)),
     **dict.fromkeys(("GATHER", "GATHER_ND"), (gather,)),
     **dict.fromkeys(("DENSIFY", "DEQUANTIZE"), (expanded, *ELEMENTWISE)),
     "BATCH_MATMUL": (matrix_product,),
     "CONCATENATION": (concatenation,),
-    "FULLY_CONNECTED": (fully_connected, with_int8_weights),
+    "FULLY_CONNECTED": (fully_connected, with_bias_apart, with_int8_weights),
     "PACK": (pack,),
     "SLICE": (plain_slice,),
     "SOFTMAX": (softmax,),

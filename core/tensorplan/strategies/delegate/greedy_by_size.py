@@ -2,7 +2,8 @@
 
 Every waiting record has a nearest object. Ties depend on the order in which those changed, so they are kept up
 to date after every placement, as upstream does. Only records inside the free interval that was just split
-can be affected, and with records in order of birth those are one stretch of the arrays.
+can be affected, and with records in order of birth those are one stretch of the arrays. A new object affects
+only those that end before its record or begin after it, so records that are all alive at once take linear time.
 """
 
 from typing import NamedTuple
@@ -40,6 +41,8 @@ class _SizeState(NamedTuple):
     distance: Ints  # in tasks, to the nearest object
     displaced: Ints  # a stack of records whose nearest object is no longer free for them
     intervals: ObjectIntervals
+    by_death: Ints  # the records in order of their last tasks
+    has_near: Ints  # by rank, whether any record of it has had a nearest object
 
 
 def greedy_by_size(records: Records, context: StrategyContext) -> ObjectPlan:
@@ -57,6 +60,8 @@ def greedy_by_size(records: Records, context: StrategyContext) -> ObjectPlan:
         distance=np.full(count, _FAR),
         displaced=np.empty(count, np.int64),
         intervals=ObjectIntervals.for_records(count),
+        by_death=np.argsort(records.last[births]),
+        has_near=np.zeros(count + 1, np.int64),
     )
     placed = object_count = displaced = 0
     while placed < count:
@@ -77,7 +82,9 @@ def _advance(state: _SizeState, placed: int, object_count: int, displaced: int, 
         if state.nearest_object[record] == _NONE:
             state.nearest_object[record] = object_count
             object_count += 1
-        displaced = _place(state, record, state.nearest_object[record])
+            _open_object(state, record)
+        else:
+            displaced = _place(state, record, state.nearest_object[record])
         placed += 1
         steps -= len(state.queue)
     return placed, object_count, displaced
@@ -87,7 +94,7 @@ def _advance(state: _SizeState, placed: int, object_count: int, displaced: int, 
 def _take_next(state: _SizeState, placed: int) -> int:
     """Of the waiting records of lowest rank, move the one that is nearest to an object to the front, and return it."""
     queue, best = state.queue, placed
-    for place in range(placed + 1, len(queue)):
+    for place in range(placed + 1, len(queue) if state.has_near[state.rank[queue[placed]]] else 0):
         if state.rank[queue[place]] != state.rank[queue[placed]] or state.distance[queue[best]] == 1:
             break
         if state.distance[queue[place]] < state.distance[queue[best]]:
@@ -95,6 +102,29 @@ def _take_next(state: _SizeState, placed: int) -> int:
     record: int = queue[best]
     push_front(queue[placed : best + 1], record)
     return record
+
+
+@helper
+def _open_object(state: _SizeState, record: int) -> None:
+    """Assign the record to a new object, which is free for every record that is not alive beside it."""
+    chosen, first, last = state.nearest_object[record], state.first[record], state.last[record]
+    add_interval(state.intervals, chosen, first, last)
+    state.object_ids[record] = chosen
+    for other in state.by_death:
+        if state.last[other] >= first:
+            break
+        _offer(state, other, chosen, first - state.last[other])
+    for other in range(len(state.first) - 1, -1, -1):
+        if state.first[other] <= last:
+            break
+        _offer(state, other, chosen, state.first[other] - last)
+
+
+@helper
+def _offer(state: _SizeState, record: int, chosen: int, distance: int) -> None:
+    if state.object_ids[record] == _NONE and distance < state.distance[record]:
+        state.nearest_object[record], state.distance[record] = chosen, distance
+        state.has_near[state.rank[record]] = 1
 
 
 @helper
@@ -110,9 +140,9 @@ def _place(state: _SizeState, record: int, chosen: int) -> int:
     while other < len(state.first) and state.first[other] < after:
         if state.object_ids[other] == _NONE and state.last[other] < after:
             distance = max(state.first[other] - last, first - state.last[other])
-            if 0 < distance < state.distance[other]:
-                state.nearest_object[other], state.distance[other] = chosen, distance
-            elif distance <= 0 and state.nearest_object[other] == chosen:
+            if distance > 0:
+                _offer(state, other, chosen, distance)
+            elif state.nearest_object[other] == chosen:
                 state.displaced[displaced] = other
                 displaced += 1
         other += 1

@@ -4,19 +4,20 @@ from collections.abc import Sequence
 
 from tensorplan.graph import Role
 from tensorplan.targets.gpu import kinds
-from tensorplan.targets.gpu.builder import AXES_OF_RANK
+from tensorplan.targets.gpu.builder import AXES_OF_RANK, bhwc, element_of
 from tensorplan.targets.gpu.support import Checks, Use
 
 
 def misaligned_constant(use: Use) -> str | None:
-    """A computed tensor has its first axis as the batch, but a constant's axes are counted from the last."""
+    """A computed tensor has its first axis as the batch, but a float constant's axes are counted from the last."""
     return misaligned_operands(use) if any(tensor.role is Role.CONSTANT for tensor in use.inputs) else None
 
 
 def misaligned_operands(use: Use) -> str | None:
     result = AXES_OF_RANK[len(use.outputs[0].shape)]
     for tensor in use.inputs:
-        own = AXES_OF_RANK[4 if tensor.role is Role.CONSTANT else len(tensor.shape)]
+        is_float_constant = tensor.role is Role.CONSTANT and element_of(tensor) is None
+        own = AXES_OF_RANK[4 if is_float_constant else len(tensor.shape)]
         if any(size > 1 and one != other for size, one, other in _from_the_last(tensor.shape, own, result)):
             first, second = (list(operand.shape) for operand in use.inputs)
             return f"it lines up the axes of {first} and {second} in another way"
@@ -28,6 +29,8 @@ def _from_the_last(shape: Sequence[int], one: str, other: str) -> "zip[tuple[int
 
 
 def padded_batch(use: Use) -> str | None:
+    if bhwc(use.inputs[0].shape).b != bhwc(use.outputs[0].shape).b:
+        return "it does not pad along the first axis"
     return (
         "it pads a tensor of rank 3 as if it had no batch"
         if len(shape := use.outputs[0].shape) == 3 and shape[0] > 1

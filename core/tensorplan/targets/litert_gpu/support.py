@@ -119,6 +119,14 @@ def _unflattened(use: Use) -> str | None:
     return None if is_flat else f"it does not flatten {list(source.shape)} to rows of {weights.shape[-1]}"
 
 
+def _bias_beside_computed_weights(use: Use) -> str | None:
+    weights, *bias = use.inputs[1:]
+    is_lost = weights.role is not Role.CONSTANT and any(
+        (values := own.values()) is None or values.any() for own in bias
+    )
+    return "it drops the bias if the weights are computed" if is_lost else None
+
+
 def _sparse_half_weights(use: Use) -> str | None:
     operators, writers, index = use.subgraph.operators, use.subgraph.writers, use.operator.reads[1]
     for kind in ("DEQUANTIZE", "DENSIFY"):
@@ -133,6 +141,7 @@ FAULTS: Checks = (
     (kinds.BINARY, faults.misaligned_constant),
     (shared.PADS, faults.padded_batch),
     ({"FULLY_CONNECTED"}, _unflattened),
+    ({"FULLY_CONNECTED"}, _bias_beside_computed_weights),
 )
 SUPPORT = Support(
     kinds.KNOWN,
