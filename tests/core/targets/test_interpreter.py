@@ -159,3 +159,10 @@ def test_xnnpack_packs_shared_weights_for_each_operator_and_joins_at_most_five(t
     assert measured.needed > 6 * 512 * 512 * 4
     assert "packed weights" in [part.name for part in measured.parts]
     assert delegated_operators(problem._model.graph.main) == set(range(6))
+
+
+@pytest.mark.shared
+def test_the_packed_weights_of_another_signature_are_called_that():
+    result = tp.compare(tp.load(SHARED / "corpus/tflite/toy_llm_kv_cache.tflite", target="xnnpack"), budget=1 << 30)
+    parts = {part.name: part.nbytes for part in result.parts}
+    assert parts["packed weights"] > 1_400_000 > 300_000 > parts.get("runtime structures and work buffers", 0)

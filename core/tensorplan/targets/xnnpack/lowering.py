@@ -87,17 +87,19 @@ def _expanded_bytes(graph: Graph, arenas: Sequence[Arena]) -> int:
 
 
 def _kept(graph: Graph, arenas: Sequence[Arena]) -> Iterator[OtherMemory]:
-    """Yield what the delegate holds beside its workspace."""
+    """Yield what the delegate holds beside its workspace. It packs the weights of every signature while it loads."""
     packed = tables = count = 0
-    for arena in arenas:
-        subgraph = graph.subgraphs[arena.number]
+    running = {arena.number: arena.groups for arena in arenas}
+    for number in set(running).union(*(reachable(replace(graph, entry=entry)) for entry in graph.signatures.values())):
+        subgraph = graph.subgraphs[number]
         tensors, expanders = subgraph.tensors, weight_expanders(subgraph)
         constants = set(expanders.values())
-        for group in arena.groups:
+        for group in running[number] if number in running else [sorted(delegated_operators(subgraph))]:
             pads = fused_pads(subgraph, group)
             for operator in (subgraph.operators[place] for place in group if place not in expanders):
                 count += 1
-                tables += indirection(operator, tensors, is_padded=any(index in pads for index in operator.reads))
+                if number in running:
+                    tables += indirection(operator, tensors, is_padded=any(index in pads for index in operator.reads))
                 if any(index in constants or tensors[index].role is Role.CONSTANT for index in operator.reads[1:2]):
                     packed += packed_weights(operator, tensors)  # also where operators share the weights
     sizes = {"indirection buffers": tables, "delegate's operators": _BYTES_PER_OPERATOR * count}
