@@ -18,7 +18,7 @@ def test_a_model_that_the_delegate_fails_on_cannot_run_until_it_is_fitted(run, t
     model, limits = gpu_blockers.class_token(tmp_path).write(), ("--device", "adreno-650", "--budget", "1MiB")
     result = run("compare", model, *limits)
     said = " ".join(result.out.split())
-    assert (result.status, "cannot run" in said, "All of it on the GPU fit -o OUT.tflite" in said) == (1, True, True)
+    assert (result.status, "cannot run" in said, "All of it on the GPU:" in said) == (1, True, True)
     assert "CompiledModel, --target litert-gpu, takes every operator" in said
     assert "litert-gpu" not in run("compare", model, *limits, "--target", "gpu").out
     assert run("fit", model, *limits, "-o", tmp_path / "out.tflite").status == 0
