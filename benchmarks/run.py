@@ -8,10 +8,10 @@ import os
 import sys
 
 import omnimalloc
-from compiled_model import compiled_model
 
 import tensorplan as tp
 from chart import chart
+from compiled_model import compiled_model
 from interpreter import interpreter
 from measure import PEER_THREADS
 from problems import SHARED, record_files

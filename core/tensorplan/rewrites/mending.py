@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import numpy as np
+
 from tensorplan._support.units import counted
 from tensorplan.graph import Operator, Role, Subgraph
 from tensorplan.graph.operators import meaning_of
@@ -16,6 +18,7 @@ from tensorplan.rewrites.unused import without_unused
 from tensorplan.rewrites.views import HIGHEST_RANK, NoFormError, ViewBuilder
 
 _MOST_KINDS_NAMED = 5
+_MALFORMED = ArithmeticError, IndexError, TypeError, ValueError  # of a damaged operator, whose operands do not match
 _PLAIN_TYPES = {"float32": 1, "uint8": 1, "int8": 2}  # each with the version of most operators that first took it
 _LAST_DENSE_VERSION = 9  # of FULLY_CONNECTED with 8-bit weights
 
@@ -77,8 +80,9 @@ class _Mender:
         builder, start = self.builder, len(self.builder.operators)
         for form in self._forms(operator):
             try:
-                form(builder, operator)
-            except NoFormError:
+                with np.errstate(divide="raise"):
+                    form(builder, operator)
+            except (NoFormError, *_MALFORMED):
                 del builder.operators[start:]
                 continue
             added = builder.operators[start:] = list(map(self._in_oldest_version, builder.operators[start:]))

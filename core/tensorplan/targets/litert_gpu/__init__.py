@@ -13,6 +13,7 @@ Upstream is ml_drift in google-ai-edge/ml-drift, and ml_drift_delegate in google
 Where the accelerator of ai-edge-litert 2.4.1 does otherwise, the rules follow that.
 """
 
+from tensorplan.problem.layout import StorageType
 from tensorplan.targets.gpu import GpuTarget
 
 
@@ -21,5 +22,6 @@ class LitertGpuTarget(GpuTarget):
     title = "CompiledModel on the GPU"
     place = "A phone's GPU, with CompiledModel"
     runtime = "CompiledModel"
+    storage_types = (StorageType.TEXTURE_2D, StorageType.BUFFER)
     default_precision = "fp16"
     _backend = "tensorplan.targets.litert_gpu.backend:LitertGpuBackend"

@@ -6,9 +6,10 @@ from tensorplan._support.errors import InputError
 from tensorplan.problem.device import Device
 from tensorplan.problem.layout import Layout, Shape, StorageType
 from tensorplan.targets.gpu.gpu_info import GpuInfo, widest_group
+from tensorplan.targets.litert_gpu import LitertGpuTarget
 from tensorplan.targets.options import TargetOptions
 
-_STORAGE_TYPES = (StorageType.TEXTURE_2D, StorageType.BUFFER)
+_STORAGE_TYPES = LitertGpuTarget.storage_types
 _ANY_SIZE = 1 << 60
 # Lavapipe, as the accelerator sees it. It has no limit on memory here, since it stands for any GPU.
 _WEBGPU = Device(

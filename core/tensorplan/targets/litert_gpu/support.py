@@ -7,7 +7,7 @@ from tensorplan.graph import Role
 from tensorplan.targets.gpu import faults, support
 from tensorplan.targets.gpu import kinds as shared
 from tensorplan.targets.gpu.builder import bhwc
-from tensorplan.targets.gpu.kinds import named
+from tensorplan.targets.gpu.kinds import kind_of, named
 from tensorplan.targets.gpu.support import FLOATS, Checks, Counts, Support, Use
 from tensorplan.targets.litert_gpu import kinds
 
@@ -58,6 +58,11 @@ _COUNTS = {
     "EMBEDDING_LOOKUP": Counts((1,), (2,)),
     kinds.ATTENTION: Counts(slots=(3, 4)),
 }
+
+
+def _has_operands(use: Use) -> str | None:
+    count = 3 if kind_of(use.operator) == kinds.ATTENTION else 2
+    return "one of its inputs is left out" if None in (*use.operator.inputs, None)[:count] else None
 
 
 def _one_operand_twice(use: Use) -> str | None:
@@ -115,8 +120,8 @@ def _equal_keys_and_values(use: Use) -> str | None:
 
 def _unflattened(use: Use) -> str | None:
     source, weights = use.inputs[:2]
-    is_flat = bhwc(source.shape).c == weights.shape[-1]
-    return None if is_flat else f"it does not flatten {list(source.shape)} to rows of {weights.shape[-1]}"
+    is_flat = bhwc(source.shape).c == bhwc(weights.shape).c
+    return None if is_flat else f"it does not flatten {list(source.shape)} to rows of {bhwc(weights.shape).c}"
 
 
 def _bias_beside_computed_weights(use: Use) -> str | None:
@@ -130,9 +135,9 @@ def _bias_beside_computed_weights(use: Use) -> str | None:
 def _sparse_half_weights(use: Use) -> str | None:
     operators, writers, index = use.subgraph.operators, use.subgraph.writers, use.operator.reads[1]
     for kind in ("DEQUANTIZE", "DENSIFY"):
-        if index not in writers or operators[writers[index]].kind != kind:
+        if index not in writers or (writer := operators[writers[index]]).kind != kind or not writer.reads:
             return None
-        index = operators[writers[index]].reads[0]
+        index = writer.reads[0]
     return "it misreads sparse fp16 weights"
 
 
@@ -149,6 +154,10 @@ SUPPORT = Support(
     lambda kind: _TYPES.get(kind, (_INPUTS, _USUAL)),
     _HIGHEST_VERSIONS,
     (
+        (
+            kinds.BINARY | {"BATCH_MATMUL", "CONV_2D", "EMBEDDING_LOOKUP", "FULLY_CONNECTED", kinds.ATTENTION},
+            _has_operands,
+        ),
         (shared.PADS, support.rank_3_or_4),
         (kinds.REDUCTIONS | {"ARG_MAX"}, support.int32_axes),
         (kinds.BINARY, _one_operand_twice),
