@@ -8,6 +8,7 @@ import numpy as np
 import tensorplan as tp
 
 SHARED = Path(__file__).parents[2] / "shared"
+TFLITE_TARGETS = [name for name, target in tp.TARGETS.items() if ".tflite" in target.formats]
 TILING_KINDS = ("guillotine", "pinwheel", "stacked")
 
 _SIDE = 1024  # a tiling has this many tasks, and this many KiB

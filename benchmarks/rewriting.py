@@ -15,7 +15,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 import tensorplan as tp
 from measure import Row
-from problems import SHARED
+from problems import SHARED, TFLITE_TARGETS
 
 _MOBILENET, _MOST_SECONDS = SHARED / "cases/fit/mobilenet_v2_int8.tflite", 30
 _CASES: tuple[tuple[Path, dict[str, Any], int], ...] = (
@@ -25,7 +25,7 @@ _CASES: tuple[tuple[Path, dict[str, Any], int], ...] = (
     (SHARED / "cases/fit/two_branches.tflite", {}, 4_960),
 )
 _TIGRIS_BUDGETS = ("32K", "64K", "96K", "128K", "192K", "256K")
-_EVERY_TARGET: tuple[dict[str, Any], ...] = (*({"target": name} for name in tp.TARGETS), {"mcu": "cortex-m4"})
+_EVERY_TARGET: tuple[dict[str, Any], ...] = (*({"target": name} for name in TFLITE_TARGETS), {"mcu": "cortex-m4"})
 
 
 def rewriting() -> Iterator[Row]:

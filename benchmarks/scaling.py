@@ -10,9 +10,9 @@ from typing import Any
 import tensorplan as tp
 from graphs import GRAPHS, write_graph
 from measure import Row
-from problems import scattered
+from problems import TFLITE_TARGETS, scattered
 
-_VIEWS: dict[str, dict[str, Any]] = {name: {"target": name} for name in tp.TARGETS}
+_VIEWS: dict[str, dict[str, Any]] = {name: {"target": name} for name in TFLITE_TARGETS}
 _VIEWS["micro with overlap"] = {"target": "micro", "overlap": True}
 _MOST_GROWTH = 15
 _POOLS, _RECORDS_PER_POOL = 1000, 10

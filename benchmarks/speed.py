@@ -16,7 +16,7 @@ import numpy as np
 
 import tensorplan as tp
 from measure import Row, median_of_ours, peer
-from problems import SHARED, record_files, scattered
+from problems import SHARED, TFLITE_TARGETS, record_files, scattered
 
 # 32 and 91 tensors as an arena. The objects of both need the search.
 _MODELS = [SHARED / f"corpus/tflite/{name}.tflite" for name in ("mlperf_vww_int8", "blazeface_short_fp16")]
@@ -67,7 +67,7 @@ def _read_plan_check(path: Path) -> tuple[float, int]:
 
 
 def start_up() -> Iterator[Row]:
-    for model, target in product(_MODELS, tp.TARGETS):
+    for model, target in product(_MODELS, TFLITE_TARGETS):
         arguments = ["-m", "tensorplan_app", "compare", str(model), "--target", target]
         with TemporaryDirectory() as cache:
             first, said = _python(arguments, cache)

@@ -56,7 +56,7 @@ def test_the_answer_comes_first_and_a_refusal_is_short(run, gappy):
     lines = run("compare", gappy, "--target", "micro", "--budget", "16KiB").out.splitlines()
     assert lines[0] == "model.tflite does not fit in 16 KiB."
     assert len(re.findall(r"\d[\d,]* ", lines[1])) == 2
-    openings = ("Needed", "The peak is at operator", "Overlap", "Strategy")
+    openings = ("Needed", "The peak is at operator", "  Overlap", "Strategy")
     places = [next(row for row, line in enumerate(lines) if line.startswith(each)) for each in openings]
     assert places == sorted(places)
 
