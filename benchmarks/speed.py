@@ -18,8 +18,8 @@ import tensorplan as tp
 from measure import Row, median_of_ours, peer
 from problems import SHARED, TFLITE_TARGETS, record_files, scattered
 
-# 32 and 91 tensors as an arena. The objects of both need the search.
-_MODELS = [SHARED / f"corpus/tflite/{name}.tflite" for name in ("mlperf_vww_int8", "blazeface_short_fp16")]
+_NAMES = ("mlperf_vww_int8", "blazeface_short_fp16", "mlperf_kws_int8", "posenet_mnv1_075_uint8")
+_MODELS = [SHARED / f"corpus/tflite/{name}.tflite" for name in _NAMES]
 _IMPORTS = "import numpy, typer, rich.console, ai_edge_litert.schema_py_generated"
 _MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 

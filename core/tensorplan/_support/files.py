@@ -2,7 +2,6 @@
 
 import io
 import os
-import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -41,7 +40,7 @@ def replacing(path: Path, *, inputs: Iterable[Path] = (), make_folder: bool = Fa
 def replacing_bytes(path: Path, *, inputs: Iterable[Path] = (), make_folder: bool = False) -> Iterator[BinaryIO]:
     """Open a temporary file that replaces `path` if all goes well. None of the `inputs` is ever replaced."""
     real = Path(os.path.realpath(path))  # a link stays a link; `resolve` raises RuntimeError on a loop
-    draft = real.parent / f".tensorplan-{secrets.token_hex(4)}.tmp"
+    draft = real.parent / f".tensorplan-{os.urandom(4).hex()}.tmp"
     try:
         require_not_input(path, inputs)
         if make_folder:

@@ -18,3 +18,8 @@ def round_up(amount: _Amount, multiple: int) -> _Amount:
 
 def first_true(flags: NDArray[np.bool_]) -> int | None:
     return int(flags.argmax()) if flags.any() else None
+
+
+def distinct_values(numbers: Ints) -> list[int]:
+    """Return them in ascending order. numpy's `unique` first imports its masked arrays, which slows a short command."""
+    return numbers[:1].tolist() if (numbers == numbers[:1]).all() else sorted(set(numbers.tolist()))

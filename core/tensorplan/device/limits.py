@@ -65,7 +65,7 @@ def _oversized(pool: str, plan: Plan, limit: int) -> Iterator[tuple[int, str]]:
     oversized = np.flatnonzero(records.nbytes > limit)
     for record in oversized.tolist():
         yield record, f"{records.name(record)!r} needs {exact_bytes(int(records.nbytes[record]))}"
-    for allocation in np.setdiff1d(np.flatnonzero(nbytes > limit), owner[oversized]).tolist():
+    for allocation in sorted(set(np.flatnonzero(nbytes > limit).tolist()) - set(owner[oversized].tolist())):
         members = np.flatnonzero(owner == allocation)
         record = int(members[np.argmax(records.nbytes[members])])
         what = "The block" if isinstance(plan, OffsetPlan) else f"Object {allocation}"

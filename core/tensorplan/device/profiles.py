@@ -6,11 +6,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from platformdirs import user_config_path
-
 from tensorplan._support.errors import ExportError, InputError
 from tensorplan._support.files import reading, replacing
-from tensorplan.device.clinfo import parse_clinfo
 from tensorplan.device.profile_file import from_json, to_json
 from tensorplan.problem.device import Device
 from tensorplan_resources import DEVICE_PROFILES
@@ -47,6 +44,8 @@ def read_profile(path: Path, name: str) -> Device:
 
 def read_devices(path: str | os.PathLike[str]) -> list[Device]:
     """Return the device in a profile file, or those in the saved output of `clinfo` or `clinfo --raw`, GPUs first."""
+    from tensorplan.device.clinfo import parse_clinfo
+
     path = Path(path)
     with reading(path):
         if path.stat().st_size > _MAX_FILE_BYTES:
@@ -81,4 +80,6 @@ def _path_for_name(name: str) -> Path:
 
 
 def _saved() -> Path:
+    from platformdirs import user_config_path  # most commands name no device
+
     return user_config_path("tensorplan", appauthor=False) / "devices"

@@ -10,7 +10,6 @@ from tensorplan._support.units import format_bytes
 from tensorplan.check import MAX_FAULTS, check
 from tensorplan.device.discovery import find_device
 from tensorplan.device.limits import broken_limits, lack_of_memory, over_budget, over_own_limits
-from tensorplan.device.replay import replay
 from tensorplan.device.ssh import split_address
 from tensorplan.problem.deployment import Deployment
 from tensorplan.problem.device import Device
@@ -111,6 +110,8 @@ class Verification:
         return replace(verdict, emulated=True)
 
     def _replay(self, device: Device) -> Verdict:
+        from tensorplan.device.replay import replay  # only `verify` needs it
+
         beside, host = self.deployment.beside, split_address(device.id)[0]
         name = f"{device.name} at {host}" if host else device.name
         try:

@@ -8,9 +8,6 @@ from tensorplan._support.errors import ExportError, InvalidPlanError
 from tensorplan._support.files import replacing, replacing_bytes
 from tensorplan._support.progress import Monitor
 from tensorplan.check import check
-from tensorplan.formats.records.plan_csv_writer import losses, write_csv
-from tensorplan.formats.records.plan_header_writer import write_header
-from tensorplan.formats.records.plan_json_writer import write_json
 from tensorplan.problem.judged import as_loaded, deployments_of
 from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import DEFAULT_TARGET, Problem
@@ -24,6 +21,10 @@ _PLAN_SUFFIXES = (".csv", ".json", ".h")
 
 def write_plans(plans: Mapping[str, Plan], path: Path, problem: Problem | None, monitor: Monitor) -> Checked:
     """Return what the user should know about the file, and where its values were compared, if they were."""
+    from tensorplan.formats.records.plan_csv_writer import losses, write_csv
+    from tensorplan.formats.records.plan_header_writer import write_header
+    from tensorplan.formats.records.plan_json_writer import write_json
+
     target = target_of(problem.target) if problem else find_target()
     suffix, inputs = path.suffix.lower(), problem.input_files if problem else ()
     _require_writable(plans, path)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from tensorplan._support.errors import InputError, RecordError
-from tensorplan._support.integers import MAX_VALUE, Ints, first_true, round_up
+from tensorplan._support.integers import MAX_VALUE, Ints, distinct_values, first_true, round_up
 from tensorplan.problem.layout import ELEMENT_BYTES, FLOAT_OF_PRECISION, PIXEL_CHANNELS, Layout, StorageType
 
 MAX_RECORDS = 10_000_000
@@ -167,7 +167,7 @@ def aligned(records: Records, alignment: int) -> Records:
 
 def block_alignment(records: Records) -> int:
     """Return the least alignment that suits every record, and so any shared object."""
-    return math.lcm(*np.unique(records.alignment).tolist())
+    return math.lcm(*distinct_values(records.alignment))
 
 
 def padding_unit(records: Records) -> int:

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from tensorplan._support.errors import InputError
-from tensorplan.formats.bundles.c_source import C_SUFFIXES, arrays_in, why_no_array
 from tensorplan.formats.bundles.litertlm import LITERTLM_MARK, sections_in
-from tensorplan.formats.bundles.member import Member
+from tensorplan.formats.bundles.member import C_SUFFIXES, Member
 from tensorplan.formats.bundles.zips import ZIP_SUFFIXES, Expansion, members_in
 from tensorplan.formats.screening import MAX_UNPACKED_BYTES, is_tflite, require_size
 from tensorplan.graph.model import Content, as_bytes, buffer_of
@@ -32,6 +31,8 @@ class MemberError(InputError):
 
 def models_in(content: Content, suffix: str) -> dict[str, Member]:
     """Return a file's models by name. A name that recurs gets a number."""
+    from tensorplan.formats.bundles.c_source import why_no_array
+
     models, seen = {}, Counter[str]()
     for member in _members(content, suffix, Expansion()):
         seen[member.name] += 1
@@ -62,6 +63,8 @@ def choose(path: Path, names: Sequence[str], wanted: str | None) -> str:
 
 
 def _members(content: Content, suffix: str, expansion: Expansion) -> Iterator[Member]:
+    from tensorplan.formats.bundles.c_source import arrays_in  # its patterns take a while to compile
+
     start = bytes(buffer_of(content)[:8])
     if is_tflite(start):  # MediaPipe's .task files for the web are bare models
         yield Member("model", ".tflite", lambda: content)

@@ -13,8 +13,6 @@ from tensorplan._support.errors import InputError
 from tensorplan.formats.bundles.member import Member
 from tensorplan.formats.model_format import suffix_by_mark
 
-C_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".c", ".cc", ".cpp", ".cxx", ".ino", ".inc")
-
 _COMMENT = rb"//[^\r\n]*|/\*.*?(?:\*/|\Z)|\\\r?\n"
 _PASTED_SPACE = rb"\xc2\xa0|\xe2\x80[\x80-\x8b\xaf]|\xef\xbb\xbf|\xa0"  # from a web page, in UTF-8 or Latin-1
 _STRING = rb'"(?:[^"\\\r\n]++|\\\r?.)*+"?'  # one that is left open ends with its line, so that no quote is tried twice

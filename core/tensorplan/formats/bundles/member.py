@@ -7,6 +7,8 @@ from typing import NamedTuple
 from tensorplan._support.errors import InputError
 from tensorplan.graph.model import Content
 
+C_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".c", ".cc", ".cpp", ".cxx", ".ino", ".inc")
+
 
 class Member(NamedTuple):
     name: str

@@ -12,9 +12,8 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 from tensorplan._support.errors import InputError
 from tensorplan._support.units import format_bytes
-from tensorplan.formats.bundles.c_source import C_SUFFIXES
 from tensorplan.formats.bundles.litertlm import LITERTLM_MARK
-from tensorplan.formats.bundles.member import Member, naming_member
+from tensorplan.formats.bundles.member import C_SUFFIXES, Member, naming_member
 from tensorplan.formats.model_format import FORMATS, suffix_by_mark
 from tensorplan.formats.screening import MAX_UNPACKED_BYTES, is_zip, refuse_checkpoint, screen_start
 from tensorplan.graph.model import Content, MappedFile, as_bytes, part_of

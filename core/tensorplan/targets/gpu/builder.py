@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from tensorplan._support.errors import InputError
+from tensorplan._support.integers import distinct_values
 from tensorplan.graph import Role, Subgraph, Tensor
 from tensorplan.problem.layout import ELEMENT_BYTES, Shape
 from tensorplan.targets.gpu.kinds import kind_of
@@ -209,5 +208,5 @@ def _is_all_zero(tensor: Tensor) -> bool:
     if tensor.sparsity and tensor.storage:
         tensor = replace(tensor, sparsity=None, shape=(tensor.storage.nbytes // ELEMENT_BYTES[tensor.dtype],))
     stored = tensor.values()
-    zero_points = np.unique(tensor.quantisation.zero_points) if tensor.quantisation else ()
+    zero_points = distinct_values(tensor.quantisation.zero_points) if tensor.quantisation else []
     return stored is not None and len(zero_points) <= 1 and bool((stored == sum(zero_points)).all())

@@ -94,7 +94,8 @@ def _with_joined_scratch(records: Records, schedule: Schedule) -> Records:
     for buffer in schedule.scratch:
         joined[buffer.first, buffer.last] += buffer.nbytes
     (first, last), sizes = np.array(list(joined), np.int64).T, np.array(list(joined.values()), np.int64)
-    is_scratch = np.isin(records.names or (), [buffer.name for buffer in schedule.scratch])
+    scratch = {buffer.name for buffer in schedule.scratch}
+    is_scratch = np.array([name in scratch for name in records.names or ()], bool)
     return Records(
         np.append(records.nbytes * ~is_scratch, sizes),
         np.append(records.first, first),

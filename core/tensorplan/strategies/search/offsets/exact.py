@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from tensorplan._support.integers import Ints, round_up
+from tensorplan._support.integers import Ints, distinct_values, round_up
 from tensorplan.problem.plans import OffsetPlan
 from tensorplan.problem.records import UNPINNED, Records, padding_unit
 from tensorplan.strategies.search.offsets.backjumping import CANNOT_FIT, FITS, GAVE_UP, PAUSED
@@ -91,5 +91,5 @@ class WholeSearch(RestartingSearch):
 def _grain(records: Records, unit: int) -> int:
     """Return the number that all offsets are multiples of, when every record lies as low as it can."""
     grain = int(np.gcd.reduce(np.append(round_up(records.nbytes, unit), records.pinned[records.pinned != UNPINNED])))
-    alignments = np.unique(records.alignment).tolist()
+    alignments = distinct_values(records.alignment)
     return grain if all(grain % alignment == 0 for alignment in alignments) else math.gcd(grain, *alignments)

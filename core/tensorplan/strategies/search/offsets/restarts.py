@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tensorplan._support.integers import Ints, round_up
+from tensorplan._support.integers import Ints, distinct_values, round_up
 from tensorplan.problem.records import UNPINNED, Records, padding_unit
 from tensorplan.problem.spans import Spans
 from tensorplan.strategies.search.offsets.backjumping import CANNOT_FIT, backjumping_search
@@ -66,7 +66,7 @@ class Subproblem:
     def can_swap(self) -> Ints:
         """For each record, whether lifting others by its size would break no alignment and move no pin."""
         items = self.items
-        keeps_alignment = items.size % math.lcm(*np.unique(items.alignment).tolist()) == 0
+        keeps_alignment = items.size % math.lcm(*distinct_values(items.alignment)) == 0
         pins_before = np.append(0, np.cumsum(self.spans.sum_by_slot(1 * (items.pinned != UNPINNED))))
         return np.asarray(keeps_alignment & (pins_before[items.begin] == pins_before[items.end]), np.int64)
 
