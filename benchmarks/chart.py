@@ -11,7 +11,7 @@ import tensorplan as tp
 from measure import Row, Run, ours, supermalloc
 from problems import record_files, tilings
 
-CHART = Path(__file__).parents[1] / "docs" / "gap-against-time.png"
+CHART = Path(__file__).parents[1] / "docs/pictures/gap-against-time.png"
 
 _TIME_LIMITS = (0.05, 0.1, 0.2, 0.5, 1, 2)
 _PLANNERS: dict[tuple[str, str], Callable[[tp.Records, float], Run]] = {

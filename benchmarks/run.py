@@ -1,4 +1,4 @@
-"""Measure every target, with omnimalloc in the same run, and draw the chart for docs/performance.md.
+"""Measure every target, with omnimalloc in the same run, and draw the chart for the manual.
 
 Prints a Markdown table with the peer's figures in brackets. Exits 1 if a target is missed.
 """

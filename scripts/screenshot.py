@@ -28,7 +28,7 @@ def settle(window: MainWindow) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("out", nargs="?", default=Path(__file__).parents[1] / "docs" / "window.png")
+    parser.add_argument("out", nargs="?", default=Path(__file__).parents[1] / "docs/pictures/window.png")
     parser.add_argument("--dark", action="store_true")
     parser.add_argument("--file", type=Path, help="a file to show in its place, as it opens")
     arguments = parser.parse_args()

@@ -1,6 +1,7 @@
 """A program written against a release works with this code: nothing that it could use has gone or changed."""
 
 import json
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -73,3 +74,7 @@ def test_a_command_keeps_its_flags(name, promised):
 @released("json")
 def test_a_command_keeps_its_json_fields(name, promised, tmp_path):
     assert set(promised) <= set(release_surface.json_fields(release_surface.json_commands(tmp_path)[name]))
+
+
+def test_the_version_counts_the_releases():
+    assert version("tensorplan").startswith(f"0.{len(RELEASES)}.")

@@ -35,10 +35,10 @@ def _scope(problem: tp.Problem) -> str:
         part.kind == "overhead" and part.nbytes is None for part in problem.beside
     ):
         return ", for its arenas alone"
-    if problem.model_suffix != ".onnx" or problem.target != tp.find_target().name:
+    if problem.model_suffix is None or problem.target != tp.find_target().name:
         return ""
-    own = next(target for target in tp.TARGETS.values() if target.formats == (problem.model_suffix,))
-    return f", for its tensors alone: the {own.name} target counts all that its runtime takes"
+    own = next((target for target in tp.TARGETS.values() if target.formats == (problem.model_suffix,)), None)
+    return ", for its tensors alone" + (f": the {own.name} target counts all that its runtime takes" if own else "")
 
 
 def _headline(comparison: tp.Comparison, exported: str | None) -> tuple[str, Tone]:
