@@ -66,6 +66,6 @@ def _tightest_operator(problem: Problem) -> Iterator[Blocker]:
         for record in np.flatnonzero((pool.records.first <= task) & (task <= pool.records.last)).tolist()
     ]
     name = problem.task_names[task]
-    place = f"Operator {operators[0]} ({name})" if operators else f"Task {task} ({name})"
+    place = f"Operator {operators[0]} ({name})" if operators else f"An operator ({name})"
     reason = f"{place} needs {format_bytes(nbytes)} for what is alive there."
     yield Blocker("operator", reason, nbytes, operators, tuple(name for _, name in sorted(alive)[:3]))
