@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import tempfile
@@ -23,6 +24,7 @@ os.environ.update(NUMBA_BOUNDSCHECK="1", NUMBA_CACHE_DIR=_KERNEL_CACHE, QT_QPA_P
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # some tests import onnxruntime themselves
 # Child processes overwrite memory as they free it, so that native code which still reads it goes wrong at once.
 os.environ["MALLOC_PERTURB_"] = "165"
+gc.set_threshold(100_000)  # as the command does; collections otherwise take much of the time
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]

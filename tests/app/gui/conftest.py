@@ -16,6 +16,7 @@ def start(qtbot, monkeypatch, tmp_path):
     """Starts the application, as often as a test likes."""
     users, earlier_children = [], psutil.Process().children()  # such as the LiteRT that other tests share
     gc.disable()  # as the application does: a job's thread must not be the one to free graphics items
+    gc.freeze()  # so that the collection at the end visits only what this test made
     QApplication.setStyle("Fusion")
     monkeypatch.chdir(tmp_path)
 
@@ -36,6 +37,7 @@ def start(qtbot, monkeypatch, tmp_path):
     users.clear()
     qtbot.wait(1)
     gc.collect()
+    gc.unfreeze()
     gc.enable()
     assert psutil.Process().children() == earlier_children
 

@@ -118,14 +118,12 @@ class StrategiesPanel(QWidget):
             figures.gap,
             figures.time,
         )
+        tooltip = f"<p>{escape(self._about(outcome))}</p>"
+        ink = theme.colour(_TONES[outcome.status]) if outcome.status in _TONES else None
         for place, text in enumerate(cells):
             item.setText(place, text)
-            item.setToolTip(place, f"<p>{escape(self._about(outcome))}</p>")
-            item.setData(
-                place,
-                Qt.ItemDataRole.ForegroundRole,
-                theme.colour(_TONES[outcome.status]) if outcome.status in _TONES else None,
-            )
+            item.setToolTip(place, tooltip)
+            item.setData(place, Qt.ItemDataRole.ForegroundRole, ink)
             item.setTextAlignment(
                 place,
                 Qt.AlignmentFlag.AlignVCenter | (Qt.AlignmentFlag.AlignRight if place else Qt.AlignmentFlag.AlignLeft),
