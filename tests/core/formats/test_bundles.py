@@ -151,6 +151,11 @@ def test_a_damaged_array_is_refused(write, small, ending, complaint):
         tp.load(write(f"/*\n*/ char m[] = {{{listed(small, line_end='')}{ending}", "m.c"))
 
 
+def test_a_slip_before_the_models_mark_is_reported_with_its_line(write, small):
+    with pytest.raises(tp.InputError, match=r"line 2: 'Copy .*' is not a byte"):
+        tp.load(write(f"char m[] = {{\nCopy {listed(small)}}};", "m.c"))
+
+
 def test_one_of_several_models_is_chosen_by_name(write, small, large):
     source = f"char m[] = {{{listed(large)}}}; char m[] = {{{listed(small)}}};"
     inner = b"\0" * 4 + zipped({"TF_LITE_DECODE": large, "METADATA": "text"}, zipfile.ZIP_STORED)

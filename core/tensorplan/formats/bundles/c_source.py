@@ -32,6 +32,7 @@ _NUMBER = re.compile(
 )
 _NOT_THE_NAME = re.compile(rb"(?m:^[ \t]*#(?![ \t]*define).*)|\[\[.*?\]\]|\([^()]*\)")
 _DECLARATION_BYTES, _CHUNK_BYTES, _MARKED_BYTES = 2000, 1 << 20, 200
+_BYTES_BEFORE_MARK = 4
 _WIDTHS = {1: "a byte", 2: "a 16-bit word", 4: "a 32-bit word", 8: "a 64-bit word"}
 _ORDERS: tuple[Literal["little", "big"], ...] = ("little", "big")
 
@@ -76,11 +77,12 @@ def _lists_in(code: bytes) -> Iterator[tuple[int, Member]]:
     kinds = [_Elements(*kind) for kind in product(_WIDTHS, _ORDERS)]
     for opening in _FIRST_EIGHT.finditer(code):
         for elements in kinds:
+            skipped = _BYTES_BEFORE_MARK // elements.width  # so that a slip among these is reported with its line
             try:
-                suffix = suffix_by_mark(b"".join(elements[text] for text in opening[2].split(b",")[:-1]))
+                rest = b"".join(elements[text] for text in opening[2].split(b",")[skipped:-1])
             except ValueError:
                 continue
-            if suffix:
+            if suffix := suffix_by_mark(bytes(skipped * elements.width) + rest):
                 read = partial(_listed, code, opening.end(), elements, is_braced=opening[1] == b"{")
                 yield opening.start(), Member(_name(code, opening.start()), suffix, read)
                 break
