@@ -3,6 +3,8 @@
 import threading
 from dataclasses import replace
 
+import pytest
+
 import tensorplan as tp
 from generators import many_records
 from gui_user import LEFT, PATIENCE, RECORDS
@@ -109,14 +111,34 @@ def test_textures_are_lanes_named_by_their_extents(user, write):
     assert user.canvas.main.left.tickStrings([0.01, 0.99], 1, 1) == ["4×6", "128×2"]
 
 
-def test_a_search_is_watched_stopped_and_taken_up_again(start, write):
-    records = many_records(1500, seed=1, longest=600)  # no search settles these
+@pytest.fixture
+def unsettled(write):
+    """Records that no search settles."""
+    records = many_records(1500, seed=1, longest=600)
     rows = (
         f"{first},{last},{size}\n" for first, last, size in zip(records.first, records.last, records.sizes, strict=True)
     )
+    return write("first,last,size\n" + "".join(rows))
+
+
+def test_the_plan_shown_is_the_one_judged_wherever_a_search_might_be_stopped(start, unsettled):
+    user, shown = start(time_limit=600), set()
+    session = user.session
+
+    def note_totals():
+        if session.comparison:
+            shown.add((session.plan.total, session.comparison.total))
+
+    session.results_changed.connect(note_totals)
+    user.window.files.open(unsettled)
+    user.qtbot.waitUntil(lambda: len(shown) > 2, timeout=PATIENCE)
+    assert [(planned, judged) for planned, judged in shown if planned != judged] == []
+
+
+def test_a_search_is_watched_stopped_and_taken_up_again(start, unsettled):
     user = start(time_limit=600)
     strip = user.space.strategies.search
-    user.window.files.open(write("first,last,size\n" + "".join(rows)))
+    user.window.files.open(unsettled)
     history = lambda: [each.total for each in user.session.history]  # noqa: E731
     user.qtbot.waitUntil(lambda: len(set(history())) > 1, timeout=PATIENCE)
     user.space.reveal("Strategies")

@@ -41,6 +41,10 @@ class _Original(NamedTuple):
     was_planning: bool
 
 
+def _outcomes_of(comparison: tp.Comparison) -> list[tp.Outcome]:
+    return [outcome for pool in comparison.pools for outcome in pool.outcomes]
+
+
 class Session(QObject):
     opened = Signal(bool)  # whether it is the same document as before
     settings_changed = Signal()
@@ -304,7 +308,7 @@ class Session(QObject):
     def _replace(self, opened: Opened, comparison: tp.Comparison | None, choice: Choice | None) -> None:
         self.activities.stop(Activity.COMPARING, Activity.JUDGING, Activity.ADVISING, Activity.VERIFYING)
         self.current, self.comparison, self._of_selected, self.is_stopped = opened, comparison, None, False
-        outcomes = (outcome for pool in (comparison.pools if comparison else ()) for outcome in pool.outcomes)
+        outcomes = _outcomes_of(comparison) if comparison else []
         self._outcomes = {(outcome.pool, outcome.strategy): outcome for outcome in outcomes}
         self._verdicts, self.remedies, self.history = {}, [], []
         first, scheme = (
@@ -337,12 +341,17 @@ class Session(QObject):
     def _compare(self, settings: Settings, start: tp.Problem | tp.Comparison, names: list[str] | None = None) -> None:
         def work(job: Job) -> tp.Comparison:
             def improve(comparison: tp.Comparison) -> None:
-                job.relay(self._add_all)(comparison)  # in two steps, each of which is painted by itself
+                add_early(_outcomes_of(comparison))  # the first plans are painted before the first answer, not with it
                 job.relay(self._keep)(comparison)
 
-            add = job.relay(self._add)
+            add_early = job.relay(self._add_early)
             return settings.compare(
-                start, names, on_outcome=add, on_improvement=improve, progress=job.report, cancel=job.cancel
+                start,
+                names,
+                on_outcome=lambda outcome: add_early([outcome]),
+                on_improvement=improve,
+                progress=job.report,
+                cancel=job.cancel,
             )
 
         self._search_clock_zero, self.is_stopped = None, False
@@ -352,15 +361,17 @@ class Session(QObject):
         self._notice_stop(Activity.COMPARING)
         self.activities.failed.emit(error)
 
-    def _add(self, *outcomes: tp.Outcome) -> None:
+    def _add_early(self, outcomes: list[tp.Outcome]) -> None:
+        """Once there is an answer, plans arrive only with a new one, so that the two agree wherever the user stops."""
+        if self.comparison is None:
+            self._add(outcomes)
+
+    def _add(self, outcomes: list[tp.Outcome]) -> None:
         shown = self.outcome, self.outcome_of(self.selection.now.rival)
         self._outcomes |= {(outcome.pool, outcome.strategy): outcome for outcome in outcomes}
         self.results_changed.emit()
         if shown != (self.outcome, self.outcome_of(self.selection.now.rival)):
             self.selection.plan_changed.emit()
-
-    def _add_all(self, comparison: tp.Comparison) -> None:
-        self._add(*(outcome for pool in comparison.pools for outcome in pool.outcomes))
 
     def _keep(self, comparison: tp.Comparison) -> None:
         if self._search_clock_zero is None:  # the clock runs only while a search does
@@ -369,7 +380,7 @@ class Session(QObject):
             SearchPoint(time.monotonic() - self._search_clock_zero, comparison.total, comparison.lower_bound)
         )
         self.comparison = comparison
-        self._add_all(comparison)
+        self._add(_outcomes_of(comparison))
 
     def _finish(self, comparison: tp.Comparison) -> None:
         self._keep(comparison)
