@@ -65,10 +65,9 @@ class SweepDialog(QDialog):
         self.message.say("Both ends are included. The window's budget and device apply.", "quiet")
 
     def _run_or_stop(self) -> None:
-        if Activity.SWEEPING in self._session.activities.progress:
-            self._stop()
-            self.message.say("Stopped.", "quiet")
-            return
+        self._session.activities.toggle(Activity.SWEEPING, self._run)
+
+    def _run(self) -> None:
         along, text = list(self._choices.values())[self.dimension.currentIndex()][0], self.values.text()
         settings, path, add = self._opened.settings, self._opened.document.path, self._add
 

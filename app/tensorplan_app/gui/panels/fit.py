@@ -47,10 +47,7 @@ class FitPanel(QWidget):
         self._fitting.start(quantised_io=self.quantised_io.isChecked())
 
     def _run_or_stop(self) -> None:
-        if Activity.FITTING in self._session.activities.progress:
-            self._session.activities.stop(Activity.FITTING)
-        else:
-            self._search()
+        self._session.activities.toggle(Activity.FITTING, self._search)
 
     def _show(self) -> None:
         fitting, fit = self._fitting, self._fitting.fit

@@ -48,10 +48,7 @@ class SearchStrip(QWidget):
         self.hide()
 
     def _stop_or_go_on(self) -> None:
-        if Activity.COMPARING in self._session.activities.progress:
-            self._session.activities.stop(Activity.COMPARING)
-        else:
-            self._session.search_longer()
+        self._session.activities.toggle(Activity.COMPARING, self._session.search_longer)
 
     def _show(self) -> None:
         session, history = self._session, self._session.history

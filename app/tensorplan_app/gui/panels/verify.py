@@ -36,10 +36,7 @@ class VerifyPanel(QWidget):
         self._show()
 
     def _verify_or_cancel(self) -> None:
-        if Activity.VERIFYING in self._session.activities.progress:
-            self._session.activities.stop(Activity.VERIFYING)
-        else:
-            self._session.verify()
+        self._session.activities.toggle(Activity.VERIFYING, self._session.verify)
 
     def _show(self) -> None:
         session = self._session

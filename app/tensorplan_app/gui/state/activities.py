@@ -75,6 +75,14 @@ class Activities(QObject):
         for activity in running:
             self.interrupted.emit(activity)
 
+    def toggle(self, activity: Activity, start: Callable[[], None]) -> None:
+        """Do what a button does that starts an activity, and interrupts it while it runs."""
+        if activity in self.progress:
+            self.stop(activity)
+            self.interrupted.emit(activity)
+        else:
+            start()
+
     def _advance(self, activity: Activity, progress: tp.Progress) -> None:
         self.progress[activity] = progress
         self.changed.emit()
