@@ -75,7 +75,13 @@ _BY_NAMES = {
 }
 _KINDS = {name: kind for names, kind in _BY_NAMES.items() for name in names.split()}
 _AS_FLAGS = {"align": "alignment", "input": "inputs", "shape": "inputs", "shapes": "inputs", "runtime": "target"}
-_OF_LOAD: set[str] = set()  # filled when `load` is defined; several functions hand their other arguments on to it
+_OF_LOAD: set[str] = set()
+
+
+def declares_load_options(load: _Function[_Parameters, _Result]) -> _Function[_Parameters, _Result]:
+    """Several functions hand their other arguments on to `load`, so they accept those that it names."""
+    _OF_LOAD.update(_named(load))
+    return load
 
 
 def checked(**own_kinds: _Kind) -> Callable[[_Function[_Parameters, _Result]], _Function[_Parameters, _Result]]:
@@ -83,9 +89,7 @@ def checked(**own_kinds: _Kind) -> Callable[[_Function[_Parameters, _Result]], _
 
     def decorate(function: _Function[_Parameters, _Result]) -> _Function[_Parameters, _Result]:
         parameters, kinds = inspect.signature(function).parameters, _KINDS | own_kinds
-        named = [name for name, own in parameters.items() if own.kind is not own.VAR_KEYWORD]
-        if function.__name__ == "load":
-            _OF_LOAD.update(named)
+        named = _named(function)
 
         @wraps(function)
         def call(*values: _Parameters.args, **keywords: _Parameters.kwargs) -> _Result:
@@ -106,6 +110,10 @@ def checked(**own_kinds: _Kind) -> Callable[[_Function[_Parameters, _Result]], _
         return call
 
     return decorate
+
+
+def _named(function: Callable[..., object]) -> list[str]:
+    return [name for name, own in inspect.signature(function).parameters.items() if own.kind is not own.VAR_KEYWORD]
 
 
 def _of_load() -> list[str]:

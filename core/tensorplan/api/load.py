@@ -7,7 +7,7 @@ from threading import Event
 from typing import Any
 
 from tensorplan._support.progress import Monitor
-from tensorplan.api.arguments import checked
+from tensorplan.api.arguments import checked, declares_load_options
 from tensorplan.engine.loader import USUAL_PRECISION, Loader
 from tensorplan.formats.sources import Source, path_of
 from tensorplan.graph.inputs import Shapes
@@ -19,6 +19,7 @@ _NOT_CHOICES = ("path", "inputs", "subgraph", "cancel", "others")
 
 
 @checked()
+@declares_load_options
 def load(
     path: Source,
     *,

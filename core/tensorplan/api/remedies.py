@@ -115,8 +115,7 @@ class _Adviser:
             return
         if comparison.verdict == "does-not-fit" or not any(operator.is_blocking for operator in delegation.on_cpu):
             return
-        assert problem.source is not None
-        found = fit(problem.source, **self._arguments, **{**self._search, "budget": comparison.budget or _ANY_SIZE})
+        found = self._fit(budget=comparison.budget or _ANY_SIZE)
         if any(step.kind == "cure" for step in found.steps) and (after := found.after.problem.delegation):
             title = f"All but {len(after.on_cpu):,} on the GPU" if after.on_cpu else "All of it on the GPU"
             mended = found.after if comparison.budget else judge(replace(found.after, budget=None))
@@ -158,22 +157,21 @@ class _Adviser:
         unchanging = sum(part.nbytes or 0 for part in comparison.parts if part.weights or part.kind == "state")
         if comparison.verdict != "does-not-fit" or (comparison.budget is not None and unchanging > comparison.budget):
             return
-        assert problem.source is not None
-        fitted, output = (
-            partial(fit, problem.source, **self._arguments, **self._search),
-            f"-o OUT{problem.model_suffix}",
-        )
-        found = fitted()
+        found, output = self._fit(), f"-o OUT{problem.model_suffix}"
         if kinds := {step.kind for step in found.steps} - {"overlap"}:
             title = "Another order of the operators" if kinds == {"order"} else "Rewriting the model"
             yield self._remedy("fit", title, f"fit {output}", found.after)._replace(fit=found)
         if not found.after.fits and problem.outline and problem.outline.converted:
-            plain, found = found.needed, fitted(quantised_io=True)
+            plain, found = found.needed, self._fit(quantised_io=True)
             if found.needed < plain:
                 remedy = self._remedy(
                     "quantised-io", "Integer inputs and outputs", f"fit --quantised-io {output}", found.after
                 )
                 yield remedy._replace(fit=found)
+
+    def _fit(self, **changes: Any) -> Fit:
+        assert self._problem.source is not None
+        return fit(self._problem.source, **self._arguments, **{**self._search, **changes})
 
     def _remedy(self, name: str, title: str, option: str, after: Comparison) -> Remedy:
         return Remedy(name, title, option, after.needed, self._comparison.needed - after.needed, after.fits)

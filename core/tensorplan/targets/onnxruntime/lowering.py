@@ -33,7 +33,7 @@ _LEAST_ERROR = 4 << 20
 
 class SessionLowering(NamedTuple):
     options: Mapping[str, Any]  # as the runtime takes them
-    failure: Failure | None  # why the optimised graph could not be had
+    failure: Failure | None = None  # why the optimised graph could not be had
 
 
 def session_options(options: TargetOptions) -> dict[str, Any]:
@@ -42,7 +42,7 @@ def session_options(options: TargetOptions) -> dict[str, Any]:
     }
 
 
-def to_problem(graph: Graph, running: Running, options: TargetOptions, failure: Failure | None = None) -> Problem:
+def to_problem(graph: Graph, running: Running, options: TargetOptions) -> Problem:
     usages, unsized = usages_of(running, reuses=options[REUSE]), model_notices.unsized_names(graph)
     pool = _pool(graph, running, usages)
     return Problem(
@@ -52,7 +52,7 @@ def to_problem(graph: Graph, running: Running, options: TargetOptions, failure: 
         warnings=(*model_notices.left_out(unsized), *model_notices.model_warnings(graph, follows_calls=True)),
         certainty="estimated",
         _task_operators=tuple(running.covered),
-        _lowering=SessionLowering(session_options(options), failure),
+        _lowering=SessionLowering(session_options(options)),
     )
 
 
@@ -82,9 +82,8 @@ def _estimates(graph: Graph, usages: Sequence[Usage], options: TargetOptions) ->
     """Regions double, so a small error in the tensors can halve or double the arena."""
     buffers = buffers_of(*_columns(usages))
     planned = _pattern_bytes(list(buffers.values()))
-    first, second = _runs(usages, buffers, options)
-    is_mapped = options[PREPACKED]
-    weights = 0 if is_mapped else weight_bytes(graph)
+    first, second = _arena_bytes(usages, buffers, options) if options[ARENA] else (planned, planned)
+    weights = 0 if options[PREPACKED] else weight_bytes(graph)
     structures = _FIXED_BYTES + _BYTES_PER_NODE * sum(len(subgraph.operators) for subgraph in graph.subgraphs)
     loading = 0 if graph.data_files else max(int((_USUAL_LOADING - 1) * weights) - second, 0)
     more = max(second + _LEAST_ERROR, int((_MOST_LOADING - 1) * weights) - second - loading)
@@ -111,12 +110,12 @@ def _pattern_bytes(buffers: Sequence[Buffer]) -> int:
     return max((offset + buffer.nbytes for offset, buffer in zip(offsets, buffers, strict=True)), default=0)
 
 
-def _runs(usages: Sequence[Usage], buffers: Mapping[int, Buffer], options: TargetOptions) -> tuple[int, int]:
-    """Return the most that is taken for tensors through the first run, and through the second."""
+def _arena_bytes(usages: Sequence[Usage], buffers: Mapping[int, Buffer], options: TargetOptions) -> tuple[int, int]:
+    """Return the size of the arena after the first run, and after the second."""
     regions = Regions(doubles=options[EXTENSION] == EXTENSION.default)
     regions.run(list(buffers.values()))
-    first = regions.nbytes if options[ARENA] else _pattern_bytes(list(buffers.values()))
-    if not options[PATTERN] or not options[ARENA]:
+    first = regions.nbytes
+    if not options[PATTERN]:
         return first, first
     inside = [buffer for number, buffer in buffers.items() if usages[number].is_in_the_pattern]
     outside = [buffer for number, buffer in buffers.items() if not usages[number].is_in_the_pattern]

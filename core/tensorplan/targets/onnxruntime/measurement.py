@@ -20,7 +20,7 @@ from tensorplan.targets.model_notices import incomplete, unsized_names
 from tensorplan.targets.onnxruntime import THREADS, lowering
 from tensorplan.targets.onnxruntime.lowering import SessionLowering
 
-_TIMEOUT = 600.0
+TIMEOUT = 600.0  # seconds; a large model can take minutes on one thread
 _NOT_HERE = Failure(Cause.FAILED, "the heap can be followed only on Linux")
 
 
@@ -59,7 +59,7 @@ class SessionDeployer(Deployer):
         model, graph = self._model, self._model.graph
         content = format_of(model.suffix).with_graph(model, graph) if model.is_draft else model.content
         run = Run.of(content, graph, feeds=(usual_feed(graph),) * 2, options=self._lowering.options, measures=True)
-        return self._runtime.run(run, self._monitor, _TIMEOUT)
+        return self._runtime.run(run, self._monitor, TIMEOUT)
 
 
 def _measured(estimate: Deployment, result: Result, model: Model, threads: int) -> Deployment:
