@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import tensorplan as tp
+from limits import BRIEF
 from micro_models import Net, small_cnn
 from onnx_models import denoiser
 from tensorplan_app.cli.main import main
@@ -51,7 +52,7 @@ def test_a_fit_gives_its_models_bytes():
 
 def test_remedies_work_on_bytes_and_come_one_by_one(model):
     seen, comparison = [], tp.compare(tp.load(model.read_bytes(), target="gpu"))
-    found = tp.remedies(comparison, time_limit=0.1, on_remedy=seen.append)
+    found = tp.remedies(comparison, time_limit=BRIEF, on_remedy=seen.append)
     assert found == seen
     halved = next(remedy for remedy in found if remedy.name == "fp16")
     assert halved.needed == tp.compare(tp.load(model, target="gpu", **halved.settings)).needed

@@ -10,6 +10,7 @@ from onnx import helper, numpy_helper
 
 import tensorplan as tp
 from gpu_models import Net
+from limits import BRIEF
 from micro_models import branching
 from shared_data import SHARED
 from tensorplan.engine.made_for import made_for
@@ -138,7 +139,7 @@ def test_no_two_records_have_one_label(tmp_path, options):
 def test_labels_and_the_target_outlast_a_rewrite(tmp_path):
     options = {"device": "adreno-650", "precision": "fp16"}
     model = bottleneck(tmp_path / "model.tflite")
-    fit = tp.fit(model, tmp_path / "small.tflite", budget=100_000, time_limit=0.3, **options)
+    fit = tp.fit(model, tmp_path / "small.tflite", budget=100_000, time_limit=BRIEF, **options)
     before, written = tp.load(model).outline, tp.load(tmp_path / "small.tflite")
     assert any(step.parts > 1 for step in fit.steps)
     assert written.made_for == {"target": "gpu", **options}

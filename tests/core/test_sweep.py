@@ -3,6 +3,7 @@ import threading
 import pytest
 
 import tensorplan as tp
+from limits import BRIEF
 from onnx_models import CONVOLUTIONS, save
 from tensorplan.runtimes.protocol import Cause, Failure
 from tensorplan.runtimes.runtime import Litert
@@ -35,7 +36,7 @@ def test_the_largest_value_is_exact_and_few_are_planned(tmp_path):
 @pytest.mark.parametrize("target", ["arena", "gpu"])
 def test_invalid_values_are_stepped_over(tmp_path, target):
     path = save(tmp_path, CONVOLUTIONS)
-    at_52 = tp.compare(tp.load(path, inputs={"x": (1, 3, 52, 52)}, target=target), time_limit=0.1)
+    at_52 = tp.compare(tp.load(path, inputs={"x": (1, 3, 52, 52)}, target=target), time_limit=BRIEF)
     budget = (at_52.runtime_total or at_52.total) + 2000
     result = tp.sweep(path, SIDES, range(1, 100), inputs={"x": (1, 3, 1, 1)}, budget=budget, samples=3, target=target)
     assert result.largest == 52

@@ -1,6 +1,7 @@
 from PySide6.QtCore import QPointF
 
 from gui_user import LEFT
+from limits import BRIEF
 from micro_models import with_float_ends
 from tensorplan_app.gui.state.activities import Activity
 from tensorplan_resources import EXAMPLES
@@ -8,7 +9,7 @@ from vision_models import bottleneck
 
 
 def test_a_point_on_the_curve_is_previewed_and_saving_ends_on_its_verdict(start, tmp_path):
-    user = start(device="adreno-650", budget=200_000, time_limit=0.3)
+    user = start(device="adreno-650", budget=200_000, time_limit=BRIEF)
     user.open(bottleneck(tmp_path / "model.tflite"))
     fitting, panel, original = user.window.fitting, user.space.fit, user.headline()
     promised, counts = next(remedy.needed for remedy in user.session.remedies if remedy.name == "fit"), set()

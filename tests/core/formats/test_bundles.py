@@ -7,6 +7,7 @@ import flatbuffers
 import pytest
 
 import tensorplan as tp
+from limits import BRIEF
 from micro_models import Net, small_cnn
 from tensorplan.formats.bundles import MemberError
 from tensorplan.graph.model import MappedPart, as_bytes
@@ -195,7 +196,7 @@ def test_sweep_diff_fit_and_export_take_a_member(write, small, large, tmp_path):
     )
     assert tp.diff(old, new, member="m").growth == 96
     assert [point.total for point in tp.sweep(old, [("x", 1)], [4, 8], member="m").points] == [96, 192]
-    result = tp.fit(old, tmp_path / "fit.tflite", member="cnn", target="micro", time_limit=0.2)
+    result = tp.fit(old, tmp_path / "fit.tflite", member="cnn", target="micro", time_limit=BRIEF)
     assert result.after.problem.member == "cnn.tflite"
     assert tp.load(result.output, target="micro").given["arena"].total <= result.before.total
     with pytest.raises(tp.ExportError, match=r"must end in \.tflite"):

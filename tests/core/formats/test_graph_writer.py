@@ -7,12 +7,13 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 import tensorplan as tp
+from limits import BRIEF
 from model_files import read_tflite
 from tensorplan.formats.tflite import control_edges, unknown_fields
 from tensorplan.formats.tflite.graph_writer import with_graph
 from vision_models import VisionNet, bottleneck, in_stripes
 
-QUICK = {"time_limit": 0.1, "budget": 100_000}
+QUICK = {"time_limit": BRIEF, "budget": 100_000}
 
 
 def stage(net):

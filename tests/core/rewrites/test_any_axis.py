@@ -10,6 +10,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
 import tensorplan as tp
+from limits import BRIEF
 from micro_models import needs_runtime, outputs
 from model_files import read_tflite
 from sequence_models import SequenceNet, random_graph, transformer
@@ -27,7 +28,7 @@ from tensorplan.rewrites.stages import striped
 from vision_models import VisionNet, random_network, same_values
 
 pytestmark = pytest.mark.usefixtures("one_litert")
-QUICK = {"time_limit": tp.DEFAULT_TIME_LIMIT / 10}
+QUICK = {"time_limit": 3 * BRIEF}
 
 
 def split_at_random(path, seed):

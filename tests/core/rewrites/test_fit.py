@@ -11,12 +11,13 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 
 import tensorplan as tp
+from limits import BRIEF
 from micro_models import needs_runtime, outputs
 from shared_data import SHARED
 from tensorplan.rewrites import layers
 from vision_models import VisionNet, bottleneck, litert_outputs, random_network, same_values
 
-QUICK = {"time_limit": 0.3}
+QUICK = {"time_limit": 3 * BRIEF}
 
 
 @pytest.fixture
@@ -211,7 +212,9 @@ def test_a_bad_output_is_refused_before_the_search(model, name, words):
 
 @pytest.mark.shared
 def test_mobilenet_v2_fits_a_cortex_m4_with_512_kib():
-    result = tp.fit(SHARED / "cases/fit/mobilenet_v2_int8.tflite", mcu="cortex-m4", budget=512 << 10, time_limit=1)
+    result = tp.fit(
+        SHARED / "cases/fit/mobilenet_v2_int8.tflite", mcu="cortex-m4", budget=512 << 10, time_limit=10 * BRIEF
+    )
     assert (result.verdict, result.needed_as_is) == ("fits", 1_660_128)
     assert result.after.total < 347 << 10
     assert result.added_operators == ("AddConcatenation", "AddIf", "AddPad", "AddSlice", "AddStridedSlice")

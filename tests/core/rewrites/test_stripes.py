@@ -7,6 +7,7 @@ import pytest
 from ai_edge_litert import schema_py_generated as schema
 
 import tensorplan as tp
+from limits import BRIEF
 from micro_models import SAME, needs_runtime, outputs
 from tensorplan.formats.tflite.reader import read_tflite
 from tensorplan.rewrites.costs import RewriteCosts
@@ -34,7 +35,7 @@ def test_shared_steps_keep_their_values_under_the_plan(tmp_path, monkeypatch, se
     monkeypatch.setattr("tensorplan.runtimes.runtime.Micro.is_installed", lambda: False)
     path = random_network(tmp_path / "net.tflite", seed)
     written, _ = in_stripes(path, 2, shared=True)
-    result = tp.compare(tp.load(written, target="micro", overlap=seed % 3 > 0), time_limit=0.1)
+    result = tp.compare(tp.load(written, target="micro", overlap=seed % 3 > 0), time_limit=BRIEF)
     tp.export(result.plans, tmp_path / "planned.tflite", problem=result.problem)
     assert outputs((tmp_path / "planned.tflite").read_bytes()) == outputs(path.read_bytes())
     again = tp.compare(tp.load(tmp_path / "planned.tflite", target="micro", as_is=True), time_limit=0)
@@ -60,7 +61,7 @@ def test_the_estimate_is_the_real_peak(tmp_path, rows):
 def test_a_repeated_subgraph_is_planned_by_one_call_and_a_wrong_plan_for_it_is_found(tmp_path, monkeypatch):
     monkeypatch.setattr("tensorplan.runtimes.runtime.Micro.is_installed", lambda: False)
     written, footprint = in_stripes(bottleneck(tmp_path / "net.tflite"), 1, 4, shared=True)
-    result = tp.compare(tp.load(written, target="micro"), time_limit=0.5)
+    result = tp.compare(tp.load(written, target="micro"), time_limit=BRIEF)
     assert result.total < min(1.3 * footprint.peak, result.runtime_total / 2)
 
     # The model's input is read in every call, so it may not lie under a tensor of the subgraph.

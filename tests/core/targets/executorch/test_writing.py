@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 import tensorplan as tp
+from limits import BRIEF
 from pte_programs import BYTES, SHAPE, Method, chain, delegated, needs_executorch, save, two_conds, with_caches
 from shared_data import SHARED, read_json
 from tensorplan.formats.pte.reader import read_program
@@ -254,7 +255,7 @@ def test_random_programs_keep_their_values(tmp_path, outputs_of, seed):
     path = save(tmp_path / "model.pte", random_method(random.Random(seed), has_jumps=seed % 2))
     expected, size = outputs_of(path), arenas(path)
     for number, overlap in enumerate((False, True, False)):  # each starts from the one before
-        path = tp.fit(path, tmp_path / f"{number}.pte", overlap=overlap, time_limit=0.2).output
+        path = tp.fit(path, tmp_path / f"{number}.pte", overlap=overlap, time_limit=BRIEF).output
         assert outputs_of(path) == expected
     assert arenas(path) < size
 
