@@ -16,6 +16,7 @@ class RewriteCosts:
 
     shares_steps = False  # equal steps can be one subgraph, called with IF
     carries_rows = True  # from one stripe to the next; or else stripes overlap, and compute those rows twice
+    gathers = True  # a mean or a sum can be put together from those of stripes
     slices_constants = False  # a constant whose values are not at hand can be cut by an operator, at no cost
     keeps_order = True  # operators run in the order of the file
     grows_in_steps = False  # its memory doubles, so that a finer split often gains nothing
@@ -152,6 +153,7 @@ class OnnxCosts(RewriteCosts):
     """For a runtime that takes ONNX as it is. Such runtimes choose their own order, so no stripe waits for another."""
 
     carries_rows = False
+    gathers = False  # the stripes' shares are fixed, but their lengths may stay open
     slices_constants = True
     types = RewriteCosts.types | {"float16", "float64"}
     ranks = range(1, 9)

@@ -1,17 +1,22 @@
 """Say what a split does, in the model's own terms."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tensorplan._support.units import counted
-from tensorplan.graph import Operator, Role, Subgraph
+from tensorplan.graph import Graph, Operator, Role, Subgraph
+from tensorplan.graph.labels import JOINT, Labels
 from tensorplan.graph.operators import meaning_of
 from tensorplan.graph.operators.meaning import Family
 from tensorplan.graph.operators.windows import BATCH, COLUMNS, ROWS
+from tensorplan.graph.scopes import Scope
 from tensorplan.rewrites.candidate import RewriteStep, operators_named, original_places
 from tensorplan.rewrites.layers import Layer
 from tensorplan.rewrites.pipeline import Pipeline, Stage
 
+_NUMBERED = re.compile(r"(.+?) (\d+)(?: / .*)?")
 _ROUNDING = " A mean or a sum is then gathered from the stripes, which rounds a little differently."
 
 
@@ -20,9 +25,15 @@ class Made(NamedTuple):
     is_shared: bool
 
 
-def steps_of(splits: Sequence[Made]) -> Iterator[RewriteStep]:
+def steps_of(splits: Sequence[Made], graph: Graph) -> Iterator[RewriteStep]:
     """Attentions that are split in the same way are told as one step, and so are dense layers."""
     groups: dict[object, list[Made]] = {}
+    is_labelled = any(_subject(split.pipeline.stage) for split in splits)
+    modules = (
+        {at.place: path for at, path in Labels(graph).modules.items() if at.subgraph == graph.entry}
+        if is_labelled
+        else {}
+    )
     for split in splits:
         stage = split.pipeline.stage
         is_recurring = _axis_name(stage) in ("heads", "query rows", "tokens")
@@ -33,17 +44,17 @@ def steps_of(splits: Sequence[Made]) -> Iterator[RewriteStep]:
             stage.subgraph, [layer.place for made in group for layer in made.pipeline.stage.layers]
         )
         gathers = any(made.pipeline.stage.gathers for made in group)
-        description = _described(group, places) + (_ROUNDING if gathers else "")
+        description = _described(group, places, modules) + (_ROUNDING if gathers else "")
         parts = max(len(made.pipeline.marks) for made in group)
         yield RewriteStep("channels" if _axis_name(stage) == "channels" else "stripes", description, places, parts)
 
 
-def _described(group: Sequence[Made], places: tuple[int, ...]) -> str:
+def _described(group: Sequence[Made], places: tuple[int, ...], modules: Mapping[int, Scope]) -> str:
     (first, is_shared), axis = group[0], _axis_name(group[0].pipeline.stage)
     counts = sorted({len(made.pipeline.marks) for made in group})
     if subject := _subject(first.stage):
         parts = counted(counts[0], "part") if len(counts) == 1 else f"{counts[0]} to {counts[-1]} parts"
-        return f"Run {subject}{_where(group, places)} by {axis}, in {parts}."
+        return f"Run {subject} {_layers_named(group, modules) or f'({operators_named(places)})'} by {axis}, in {parts}."
     if axis == "channels":
         return f"Run {operators_named(places)} in {counts[0]} groups of channels."
     sharing = f", {len(first.steady)} of which share one subgraph" if is_shared else ""
@@ -51,19 +62,23 @@ def _described(group: Sequence[Made], places: tuple[int, ...]) -> str:
     return f"Run {operators_named(places)} in {stripes} of {axis}{sharing}."
 
 
-def _where(group: Sequence[Made], places: tuple[int, ...]) -> str:
-    """A transformer's layers are counted by their attentions."""
-    subgraph = group[0].pipeline.stage.subgraph
-    # The copies that an earlier split has made of one attention count once.
-    attentions = {subgraph.operators[place].origin: place for place in reversed(_attentions(subgraph))}.values()
-    ends = (made.pipeline.stage.places.stop for made in group)
-    numbers = sorted({max(sum(place < end for place in attentions) - 1, 0) for end in ends})
-    if len(attentions) < 2:
-        return f" ({operators_named(places)})"
+def _layers_named(group: Sequence[Made], modules: Mapping[int, Scope]) -> str | None:
+    """Name them as the tensors' labels do, if they are all places in one list of modules."""
+    found = {_layer_of(made.pipeline.stage, modules) for made in group}
+    names, numbers = {name for name, _ in found}, sorted({number for _, number in found})
+    if len(names) > 1 or not (name := names.pop()):
+        return None
     if len(numbers) > 2 and numbers[-1] - numbers[0] == len(numbers) - 1:
-        return f" of layers {numbers[0]} to {numbers[-1]}"
+        return f"of {name}s {numbers[0]} to {numbers[-1]}"
     *others, last = map(str, numbers)
-    return f" of layers {', '.join(others)} and {last}" if others else f" of layer {last}"
+    return f"of {name}s {', '.join(others)} and {last}" if others else f"of {name} {last}"
+
+
+def _layer_of(stage: Stage, modules: Mapping[int, Scope]) -> tuple[str, int]:
+    """Return the outermost numbered module that has most of its operators, such as ("layer", 2), or no name."""
+    matches = (_NUMBERED.fullmatch(JOINT.join(modules.get(layer.place, ()))) for layer in stage.layers)
+    counts = Counter((match[1], int(match[2])) for match in matches if match)
+    return max(counts, key=counts.__getitem__, default=("", 0))
 
 
 def _subject(stage: Stage) -> str | None:

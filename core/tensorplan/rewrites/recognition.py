@@ -1,5 +1,6 @@
 """Find the axes along which each operator can be split, and follow one of them through the graph."""
 
+import math
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.rewrites.layers import GatheringLayer, Layer, PadLayer, UpsamplingLayer, WindowLayer
 
 _Node = tuple[int, int]  # a tensor, and one of its axes
+_TIME_OVER_CHANNELS = 4
 
 
 class Recogniser:
@@ -94,7 +96,8 @@ class Recogniser:
                 plain = Layer(place, operator, sources, self._tensors[index].shape[own_axis], output, axis, height)
                 if self._costs.dequantises_weights or not plain.cuts_a_hybrid_input(self._tensors):
                     yield from filter(None, [self._mapped(plain, rule)])
-        yield from self._gathering(place, operator)
+        if self._costs.gathers:
+            yield from self._gathering(place, operator)
 
     def _sources(self, operator: Operator, rule: AxisRule) -> dict[int, int] | None:
         """Return None unless each can be cut, and is read in one way only."""
@@ -134,8 +137,10 @@ class Recogniser:
             return
         shape, reduced = self._tensors[source].shape, reduced_axes(operator, self._tensors) or set()
         kept = tuple(1 if axis in reduced else size for axis, size in enumerate(shape))
+        # The last axis has the channels, which stripes do not cut, unless it is as long as only a signal's time is.
+        ends_in_time = 1 < math.prod(shape[:-1]) < math.prod(shape[-1:]) / _TIME_OVER_CHANNELS
         for axis in sorted(reduced) if self._can_slice(source) else ():
-            if shape[axis] > 1 and axis < len(shape) - 1:
+            if shape[axis] > 1 and (axis < len(shape) - 1 or ends_in_time):
                 yield GatheringLayer(place, operator, {source: axis}, shape[axis], output, axis, shape[axis], kept)
 
     def _mapped(self, plain: Layer, rule: AxisRule) -> Layer | None:

@@ -39,7 +39,7 @@ class Combination(NamedTuple):
 
     def applied(self, candidate: Candidate, costs: RewriteCosts) -> Candidate:
         made = [Made(steps, split.is_shared) for split in self.splits if (steps := split.pipeline)]
-        own_subgraphs = len(candidate.graph.subgraphs)
+        own_subgraphs, told = len(candidate.graph.subgraphs), tuple(steps_of(made, candidate.graph))
         for steps, is_shared in reversed(made):  # so that the earlier operators keep their places
             candidate = in_stripes(candidate, steps, costs, is_shared=is_shared)
         graph = candidate.graph.with_main(without_unused(candidate.graph.main))
@@ -59,7 +59,7 @@ class Combination(NamedTuple):
         return replace(
             candidate,
             graph=graph,
-            steps=(*candidate.steps, *steps_of(made)),
+            steps=(*candidate.steps, *told),
             cut_axes=candidate.cut_axes.union(*(stage.axes.values() for stage in stages)),
             holds_only_in_floats=candidate.holds_only_in_floats or cuts_hybrids,
             reorders_sums=candidate.reorders_sums or any(stage.gathers for stage in stages),

@@ -110,7 +110,7 @@ def test_a_transformer_gains_and_the_steps_speak_of_its_layers(tmp_path, dtype, 
     result, words = fitted(transformer(tmp_path / "net.tflite", dtype, layers=3, tokens=256, groups=2), **options)
     assert result.needed < 0.7 * result.before.needed
     assert "Run the attention" in words
-    assert "of layers 0 to 2 by " in words
+    assert "of blocks 0 to 2 by " in words  # as its labels have it, since its tensors have no paths
     assert (result.measured_time is None) == ("mcu" in options)
 
 
@@ -192,6 +192,28 @@ def test_a_norm_over_the_image_is_gathered_and_says_that_it_rounds(tmp_path):
     result, words = fitted(net.save(tmp_path / "net.tflite", [x], [y]))
     assert result.needed < 50 * 48 * 16 * 4 / 2
     assert (result.steps[0].kind, "rounds a little differently" in words) == ("recompute", True)
+
+
+def test_so_is_one_over_time_that_has_the_channels_first(tmp_path):
+    net = SequenceNet()
+    x = net.value([1, 1, 2400, 1], "sound")
+    moved = net.transpose(net.windowed("CONV_2D", x, depth=16), [0, 3, 1, 2])
+    signal = net.view(moved, [1, 16, 2400])  # as litert-torch does, before the statistic
+    centred = net.binary("SUB", signal, net.view(net.mean(moved, [2, 3]), [1, 16, 1]))
+    y = net.windowed("CONV_2D", net.transpose(net.view(centred, [1, 16, 1, 2400]), [0, 2, 3, 1]), depth=1)
+    result, _ = fitted(net.save(tmp_path / "net.tflite", [x], [y]))
+    assert result.needed < 2400 * 16 * 4 / 2
+
+
+def test_steps_number_the_layers_as_the_model_does(tmp_path):
+    net = SequenceNet()
+    y = x = net.value([1, 128, 16], "tokens")
+    for layer in (4, 5):
+        for module in ("self_attn", "cross_attn"):
+            known, y = len(net.graph.tensors), net.attention(y)
+            for index, tensor in enumerate(net.graph.tensors[known:], known):
+                tensor.name = f"decoder/layers.{layer}/{module}/Op_{index}"
+    assert "of layers 4 and 5 by " in fitted(net.save(tmp_path / "net.tflite", [x], [y]))[1]
 
 
 def test_a_resize_with_aligned_corners_and_its_arg_max(tmp_path):

@@ -7,6 +7,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import tensorplan as tp
+from limits import BRIEF
 from onnx_models import OnnxNet, denoiser, encoder, outputs_of, parse, save
 from tensorplan._support.progress import Monitor
 from tensorplan.formats.onnx.format import OnnxFormat
@@ -160,3 +161,15 @@ def test_functions_and_metadata_stay(tmp_path):
     assert [node.op_type for node in stored.graph.node if node.domain] == ["Mixed"]
     for field in ("functions", "opset_import", "metadata_props", "producer_name", "ir_version"):
         assert getattr(stored, field) == getattr(model, field)
+
+
+@pytest.mark.parametrize(("opset", "shape"), [(11, (1, 1, 8000)), (18, (2, 1, 80, 50))])
+def test_the_input_of_an_instance_norm_never_exists_whole(tmp_path, one_onnxruntime, opset, shape):
+    net, taps = OnnxNet(["batch", *shape[1:]], opset), [3] * len(shape[2:])
+    wide = net("Conv", "x", net.random(128, 1, *taps), net.random(128))
+    normal = net("Relu", net("InstanceNormalization", wide, net.random(128), net.random(128), epsilon=0.5))
+    path = save(tmp_path, net.model(net("Conv", normal, net.random(2, 128, *taps))))
+    options = {"dim": {"batch": shape[0]}, "runtime_options": {"enable_cpu_mem_arena": False}}
+    result = tp.fit(path, tmp_path / "out.onnx", target="onnxruntime", budget="3MB", time_limit=BRIEF, **options)
+    assert (result.verdict, result.checked, result.steps[0].kind) == ("fits", "onnxruntime", "recompute")
+    assert_same(path, result.output, shape, (3, *shape[1:]))

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from onnx import NodeProto, helper, numpy_helper
 
-from tensorplan.graph import OpenSize, Tensor
+from tensorplan.graph import OpenSize, Operator, Tensor
 
 _SLICES_BY_OPERANDS = 10  # the opset; before it, the bounds were attributes
+_MEANS_BY_OPERANDS = 18  # likewise, for the axes
 
 
 class CannotStayOpenError(Exception):
@@ -51,6 +52,23 @@ class NodeList:
         if (key := (dtype, array.shape, array.tobytes())) not in self._made:
             self._made[key] = self.add("Constant", [], self.unique("constant"), value=numpy_helper.from_array(array))
         return self._made[key]
+
+    def spell(self, operator: Operator, tensors: Sequence[Tensor]) -> None:
+        """Add an operator that a rewrite has made. It has TFLite's name, which for arithmetic differs only in case."""
+        operands, output = [tensors[index] for index in operator.reads], tensors[operator.writes[0]].name
+        if operator.kind == "CONCATENATION":
+            self.add("Concat", list(map(self._named, operands)), output, axis=operator.options["axis"])
+        elif operator.kind == "MEAN" and self._opset < _MEANS_BY_OPERANDS:
+            self.add("ReduceMean", [self._named(operands[0])], output, axes=np.asarray(operands[1].values()).tolist())
+        else:
+            kind = "ReduceMean" if operator.kind == "MEAN" else operator.kind.title()
+            self.add(kind, list(map(self._named, operands)), output)
+
+    def _named(self, tensor: Tensor) -> str:
+        """A new constant is made here. ONNX wants 64 bits for shapes and axes."""
+        if tensor.storage is None or not tensor.storage.is_new or (values := tensor.values()) is None:
+            return tensor.name
+        return self.constant(values, "int64" if values.dtype.kind == "i" else tensor.dtype)
 
     def slice(self, source: Tensor, starts: Sequence[int], output: Tensor) -> None:
         """Along an open axis, the bounds are the same shares of whatever length it has."""

@@ -132,13 +132,14 @@ class _Writer:
             self._take(tensors[operator.reads[0]].name)
             self._list.slice(tensors[operator.reads[0]], starts.tolist(), result)
             return
+        if node is None:
+            for index in operator.reads:
+                self._take(tensors[index].name)
+            self._list.spell(operator, tensors)
+            return
         inputs = [
             "" if index is None else self._operand(tensors[index], operator.kind, result) for index in operator.inputs
         ]
-        if node is None:
-            assert operator.kind == "CONCATENATION"
-            self._list.add("Concat", inputs, result.name, axis=operator.options["axis"])
-            return
         part = copy(node)
         part.name, part.input[:], part.output[:] = self._list.unique(node.name or node.op_type), inputs, [result.name]
         self._list.nodes.append(part)
