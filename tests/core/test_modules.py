@@ -212,3 +212,13 @@ def test_two_versions_are_aligned_around_a_new_layer(tmp_path):
 def test_public_models_get_short_labels(name, label):
     labels = labels_of(tp.load(SHARED / "corpus" / name))
     assert (label in labels, len(set(labels)), max(map(len, labels)) <= 64) == (True, len(labels), True)
+
+
+def test_sentences_call_a_tensor_with_a_converters_long_name_by_its_label(tmp_path):
+    long = "net/encoder/wide/Relu;" + ";".join(f"net/encoder/fused_{number}/Conv2D" for number in range(30))
+    path = Net(tmp_path, x=[1, 5000, 2, 4]).conv("x", long, 16).conv(long, "y", 4).write()
+    small = replace(tp.find_device("adreno-650"), max_alloc_bytes=400_000)
+    problem = tp.load(path, device="adreno-650")
+    refused = tp.compare(problem, device=small)
+    for sentences in (problem.warnings, refused.problems, tp.verify(refused, device=small).problems):
+        assert ("'wide'" in " ".join(sentences), long in " ".join(sentences)) == (True, False)

@@ -179,7 +179,8 @@ def _show_verdict(verdict: tp.Verdict, problem: tp.Problem, plans: Mapping[str, 
     else:
         terminal.show_verdict(verdict)
         terminal.show_plans(plans)
-    console.warn(warning for warning in problem.warnings if warning not in problem.faults)
+    said = {*problem.faults, *(() if as_json else verdict.notes)}
+    console.warn(warning for warning in problem.warnings if warning not in said)
     return _exit_of(verdict.verdict)
 
 

@@ -31,6 +31,8 @@ def gain(before: tp.Comparison, rewrite: tp.Rewrite) -> str:
 def why_unchanged(fit: tp.Fit) -> str:
     if fit.after.budget is not None and fit.after.fits:
         return "The model fits already, so its operators stay as they are."
+    if not is_a_copy(fit) and fit.needed < (fit.needed_as_is or 0):
+        return "The gain is the new plan's. No rewrite was found that adds to it, so the operators stay as they are."
     return "No rewrite was found that needs less, so the operators stay as they are."
 
 

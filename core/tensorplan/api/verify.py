@@ -14,6 +14,7 @@ from tensorplan.planning.verdict import doubts_about
 from tensorplan.problem.deployment import Deployment
 from tensorplan.problem.device import Device
 from tensorplan.problem.judged import as_loaded, deployments_of
+from tensorplan.problem.long_names import with_labels
 from tensorplan.problem.notices import Finding
 from tensorplan.problem.plans import Plans, by_pool
 from tensorplan.problem.problem import Problem
@@ -53,7 +54,7 @@ def verify(
     problem = problem or Problem(())
     coverage = problem.delegation and problem.delegation.coverage
     if problem.obstacles:
-        return Verdict("cannot-run", problem.obstacles)
+        return Verdict("cannot-run", with_labels(problem.obstacles, problem))
     if coverage and not plans:
         return Verdict("unknown", (Finding(coverage),))
     budget = problem.budget if budget is None else budget
@@ -79,6 +80,7 @@ def verify(
         verdict = replace(verdict, notes=(*verdict.notes, *(finding.message for finding in doubts)))
     elif doubts and verdict.verdict == "fits":
         verdict = replace(verdict, verdict="unknown", findings=doubts)
+    verdict = replace(verdict, findings=with_labels(verdict.findings, problem))
     return replace(verdict, notes=(coverage, *verdict.notes)) if coverage else verdict
 
 

@@ -21,6 +21,7 @@ from tensorplan.graph.model import Model
 from tensorplan.problem.deployment import counted_part
 from tensorplan.problem.device import Device
 from tensorplan.problem.layout import StorageType
+from tensorplan.problem.long_names import with_labels_in_warnings
 from tensorplan.problem.notices import Notice, Topic, no_effect
 from tensorplan.problem.plans import OffsetPlan
 from tensorplan.problem.pool import Pool
@@ -170,6 +171,7 @@ class Loader:
                 problem = replace(
                     problem, warnings=tuple(notice for notice in problem.notices if self._was_asked_for(notice))
                 )
+            problem = with_labels_in_warnings(problem)
             return self._finished(problem, model.path, device, has_pixels="precision" in target.options)
 
     def _was_asked_for(self, notice: Notice) -> bool:

@@ -10,6 +10,7 @@ from tensorplan.planning.blockers import interface_floors, state_floors
 from tensorplan.planning.comparison import Answer, BudgetAnswer, Comparison
 from tensorplan.problem.deployment import Deployment, counted_bytes
 from tensorplan.problem.judged import JudgedProblem, as_loaded
+from tensorplan.problem.long_names import with_labels
 from tensorplan.problem.notices import Finding, Topic
 from tensorplan.problem.problem import Problem
 
@@ -20,19 +21,20 @@ def judge(comparison: Comparison, *, as_is: bool | None = None) -> Comparison:
     Args:
         as_is: judge the unchanged file, or with False the best plans, whichever the comparison was made for.
     """
-    problem, budget = as_loaded(comparison.problem), comparison.budget
-    problem = problem if as_is in (None, problem.as_is) else replace(problem, as_is=bool(as_is))
+    loaded, budget = as_loaded(comparison.problem), comparison.budget
+    problem = loaded if as_is in (None, loaded.as_is) else replace(loaded, as_is=bool(as_is))
     if comparison._deployments is not None:
         problem = JudgedProblem.of(problem, comparison._deployments)
     comparison = replace(comparison, problem=problem, verdict=None, fits=None, findings=(), budget_answer=None)
     own_limits = (part.limit for part in comparison.deployment.beside)
     has_limits = any(limit is not None for limit in (budget, comparison.device, *own_limits))
-    if obstacles := (*comparison.problem.obstacles, *comparison.deployment.obstacles):
+    if obstacles := with_labels((*comparison.problem.obstacles, *comparison.deployment.obstacles), loaded):
         return replace(comparison, verdict="cannot-run", fits=False if has_limits else None, findings=obstacles)
     if not has_limits:
         return comparison
     answer, outlook = (None, "") if budget is None else _budget_answer(comparison, budget)
     verdict, findings = _verdict(comparison, outlook)
+    findings = with_labels(findings, loaded)
     if verdict == "unknown":
         return replace(comparison, verdict=verdict, findings=findings)
     return replace(comparison, verdict=verdict, fits=verdict == "fits", findings=findings, budget_answer=answer)

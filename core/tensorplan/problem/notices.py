@@ -1,5 +1,6 @@
 """What the user should know about a result, as values that each front end can present in its own way."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple, Self
@@ -43,13 +44,17 @@ class Notice(str):
     topic: Topic
     message: str
     next_step: NextStep | None
+    _parts: tuple[str | NextStep, ...]
 
     def __new__(cls, *parts: str | NextStep, topic: Topic = Topic.REMARK) -> Self:
         notice = super().__new__(cls, "".join(part if isinstance(part, str) else _as_flag(part) for part in parts))
-        notice.topic = topic
+        notice.topic, notice._parts = topic, parts
         notice.message = "".join(part for part in parts if isinstance(part, str))
         notice.next_step = next((part for part in parts if isinstance(part, NextStep)), None)
         return notice
+
+    def _reworded(self, change: Callable[[str], str]) -> "Notice":
+        return Notice(*(change(part) if isinstance(part, str) else part for part in self._parts), topic=self.topic)
 
 
 def no_effect(what: str, option: str, reason: str) -> Notice:

@@ -129,6 +129,11 @@ class Outline:
         return Labels(self._graph)
 
     @cached_property
+    def _labels_by_name(self) -> Mapping[str, str]:
+        subgraphs = self._graph.subgraphs
+        return {subgraphs[number].labels[index]: label for (number, index), label in self._labels.tensors.items()}
+
+    @cached_property
     def _tasks(self) -> Mapping[OperatorId, Sequence[int]]:
         tasks: dict[OperatorId, list[int]] = {}
         for task, operators in enumerate(self._task_operators):
