@@ -42,8 +42,7 @@ def compare(
         json_output.emit(json_output.of_comparison(comparison, _remedies(comparison, settings)) | listed)
     else:
         terminal.show_answer(comparison)
-        if sentence := other_runtime(comparison, settings):
-            console.say("", sentence)
+        _show_other_runtime(comparison, settings)
         terminal.show_peak(comparison)
         _remedies(comparison, settings, shows=True)
         terminal.show_strategies(comparison)
@@ -72,6 +71,7 @@ def plan(
             notices = exporter.write(output, progress)
     if not as_json:
         terminal.show_answer(comparison, exported=output.name if ships and is_written else None)
+        _show_other_runtime(comparison, settings)
     others = _remedies(comparison, settings, shows=not as_json, is_exported=ships)
     if is_report:
         replace(exporter, remedies=others).write(output)
@@ -110,6 +110,7 @@ def fit(
         json_output.emit(json_output.of_fit(result))
     else:
         terminal.show_fit(result)
+        _show_other_runtime(result.after, settings)
     console.note(result.notices if result.is_repeatable else (*result.notices, _CUT_SHORT))
     return _conclude(result.after, as_json)
 
@@ -372,6 +373,11 @@ def _remedies(
         remedies(comparison, settings, on_remedy=take, on_failure=failures.append)
     console.warn(failures)
     return found
+
+
+def _show_other_runtime(comparison: tp.Comparison, settings: Settings) -> None:
+    if sentence := other_runtime(comparison, settings):
+        console.say("", sentence)
 
 
 def _conclude(comparison: tp.Comparison, as_json: bool) -> Exit:

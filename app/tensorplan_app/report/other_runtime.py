@@ -1,13 +1,14 @@
 """A phone's GPU has two runtimes. Someone who names only the device is told of both."""
 
 from dataclasses import replace
-from threading import Event
 
 import tensorplan as tp
 from tensorplan_app.common.settings import Settings
 
+_UNPLANNED = "is the other way to the GPU."
 
-def other_runtime(comparison: tp.Comparison, settings: Settings, cancel: Event | None = None) -> str | None:
+
+def other_runtime(comparison: tp.Comparison, settings: Settings) -> str | None:
     """Return a sentence on each other target that plans for this GPU, if the target was left to be guessed."""
     problem = comparison.problem
     if settings.target or not problem.device or not problem.delegation or problem.delegation.whole_graph:
@@ -15,22 +16,24 @@ def other_runtime(comparison: tp.Comparison, settings: Settings, cancel: Event |
     others = (
         target for target in tp.TARGETS.values() if "precision" in target.options and target.name != problem.target
     )
-    sentences = [_sentence(problem, replace(settings, target=target.name), cancel) for target in others]
+    sentences = [_sentence(problem, replace(settings, target=target.name)) for target in others]
     return " ".join([f"That is for the {tp.TARGETS[problem.target].title}, --target {problem.target}.", *sentences])
 
 
-def _sentence(problem: tp.Problem, settings: Settings, cancel: Event | None) -> str:
+def _sentence(problem: tp.Problem, settings: Settings) -> str:
     assert problem.source is not None
     settings = replace(settings, device=problem.device)
     subject = f"{settings.model_target.runtime}, --target {settings.target},"
+    if problem.is_from_fit:  # the figure would be the original's, beside that of a rewrite
+        return f"{subject} {_UNPLANNED}"
     try:
-        other = settings.load(problem.source, cancel)
+        other = settings.load(problem.source)
     except tp.InputError:  # it does not take one of the other settings
-        return f"{subject} is the other way to the GPU."
+        return f"{subject} {_UNPLANNED}"
     delegation = other.delegation
     if delegation is None or other.obstacles:
         return f"{subject} cannot run it."
-    planned = tp.compare(other, strategies=["runtime"], cancel=cancel)
+    planned = tp.compare(other, strategies=["runtime"])
     total = len(delegation.operators) + len(delegation.on_cpu)
     taken = f"{len(delegation.operators):,} of the {total:,} operators" if delegation.on_cpu else "every operator"
     return f"{subject} takes {taken}, and needs {tp.format_bytes(planned.needed)} in {delegation.precision}."

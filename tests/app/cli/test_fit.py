@@ -124,3 +124,10 @@ def test_a_tail_that_is_most_of_the_need_is_named(run, model):
         y = net.windowed("CONV_2D", y, (1, 1), depth=64)
     result = run("fit", net.save(model, [x], [y]), "-o", "out.tflite", "--mcu", "cortex-m4")
     assert re.search(r"No plan shrinks the persistent tail: 5\.\d+ KiB, \d\d% of the need", result.out)
+
+
+@pytest.mark.parametrize("command", [["compare"], ["plan", "-o", "plan.json"], ["fit", "-o", "out.tflite"]])
+def test_whoever_names_only_a_phone_is_told_of_both_its_runtimes(run, model, command):
+    arguments = (*command, model, "--device", "adreno-650", "--budget", "1GiB")
+    assert "CompiledModel, --target litert-gpu, " in run(*arguments).out
+    assert "litert-gpu" not in run(*arguments, "--target", "gpu").out

@@ -157,6 +157,12 @@ def test_a_slip_before_the_models_mark_is_reported_with_its_line(write, small):
         tp.load(write(f"char m[] = {{\nCopy {listed(small)}}};", "m.c"))
 
 
+@pytest.mark.parametrize(("stray", "skipped"), [(",", 0), ("0x00, }", 0), ("", 1)])
+def test_so_is_one_that_moves_the_mark(write, small, stray, skipped):
+    with pytest.raises(tp.InputError, match="line 2 has a model's mark, but not as bytes 4 to 7"):
+        tp.load(write(f"char m[] = {{\n{stray}{listed(small[skipped:])}}};", "m.c"))
+
+
 def test_one_of_several_models_is_chosen_by_name(write, small, large):
     source = f"char m[] = {{{listed(large)}}}; char m[] = {{{listed(small)}}};"
     inner = b"\0" * 4 + zipped({"TF_LITE_DECODE": large, "METADATA": "text"}, zipfile.ZIP_STORED)

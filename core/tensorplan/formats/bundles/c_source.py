@@ -31,6 +31,7 @@ _NUMBER = re.compile(
     re.IGNORECASE,
 )
 _NOT_THE_NAME = re.compile(rb"(?m:^[ \t]*#(?![ \t]*define).*)|\[\[.*?\]\]|\([^()]*\)")
+_MARK = re.compile(rb"0x54,\s*+0x46,\s*+0x4c,\s*+0x33|0x45,\s*+0x54,\s*+0x31,\s*+0x32", re.IGNORECASE)  # TFL3, ET12
 _DECLARATION_BYTES, _CHUNK_BYTES, _MARKED_BYTES = 2000, 1 << 20, 200
 _BYTES_BEFORE_MARK = 4
 _WIDTHS = {1: "a byte", 2: "a 16-bit word", 4: "a 32-bit word", 8: "a 64-bit word"}
@@ -65,6 +66,12 @@ def why_no_array(source: bytes) -> str:
         return (
             "this is code from Edge Impulse's EON Compiler, which keeps no model. Deploy with the TensorFlow Lite "
             "engine, or download the .tflite file from the project's dashboard."
+        )
+    if mark := _MARK.search(source):
+        line = source.count(b"\n", 0, mark.start()) + 1
+        return (
+            f"line {line} has a model's mark, but not as bytes 4 to 7 of an array, so something before it is missing "
+            "or too much. Write the array again with `xxd -i`."
         )
     return (
         "no array in it holds a .tflite or .pte model, whose bytes 4 to 7 spell TFL3 or ET12. If it only declares the "
