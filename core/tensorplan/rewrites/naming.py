@@ -16,7 +16,7 @@ from tensorplan.rewrites.candidate import RewriteStep, operators_named, original
 from tensorplan.rewrites.layers import Layer
 from tensorplan.rewrites.pipeline import Pipeline, Stage
 
-_NUMBERED = re.compile(r"(.+?) (\d+)(?: / .*)?")
+_NUMBERED = re.compile(r"(.+?) (\d+)(?: / .*)?")  # a path, up to its first module that has a number
 _ROUNDING = " A mean or a sum is then gathered from the stripes, which rounds a little differently."
 
 
@@ -28,12 +28,7 @@ class Made(NamedTuple):
 def steps_of(splits: Sequence[Made], graph: Graph) -> Iterator[RewriteStep]:
     """Attentions that are split in the same way are told as one step, and so are dense layers."""
     groups: dict[object, list[Made]] = {}
-    is_labelled = any(_subject(split.pipeline.stage) for split in splits)
-    modules = (
-        {at.place: path for at, path in Labels(graph).modules.items() if at.subgraph == graph.entry}
-        if is_labelled
-        else {}
-    )
+    modules = _modules_of(graph) if any(_subject(split.pipeline.stage) for split in splits) else {}
     for split in splits:
         stage = split.pipeline.stage
         is_recurring = _axis_name(stage) in ("heads", "query rows", "tokens")
@@ -47,6 +42,10 @@ def steps_of(splits: Sequence[Made], graph: Graph) -> Iterator[RewriteStep]:
         description = _described(group, places, modules) + (_ROUNDING if gathers else "")
         parts = max(len(made.pipeline.marks) for made in group)
         yield RewriteStep("channels" if _axis_name(stage) == "channels" else "stripes", description, places, parts)
+
+
+def _modules_of(graph: Graph) -> dict[int, Scope]:
+    return {at.place: path for at, path in Labels(graph).modules.items() if at.subgraph == graph.entry}
 
 
 def _described(group: Sequence[Made], places: tuple[int, ...], modules: Mapping[int, Scope]) -> str:

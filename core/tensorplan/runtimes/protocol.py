@@ -30,6 +30,7 @@ class Run:
     measures: bool = False  # its memory
     shapes: Mapping[int, int] = field(default_factory=dict)  # by subgraph, how many tensors' shapes to send back
     profiles: bool = False  # the graph that it makes of the model
+    times: bool = False  # repeat the last inference, to find its usual time
     folder: Path | None = None  # where the weights lie that the model only names
 
     @classmethod
@@ -103,7 +104,7 @@ class Profile(NamedTuple):
 class Result(NamedTuple):
     release: str  # the runtime's name and version
     outputs: Sequence[Outputs]  # for each feed
-    seconds: float  # of the last inference
+    seconds: float  # of the last inference, or of the fastest that was only timed
     memory: Heap | ArenaUse | GpuUse | None
     shapes: Mapping[int, Sequence[tuple[int, ...]]]
     profile: Profile | None = None

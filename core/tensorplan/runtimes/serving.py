@@ -25,6 +25,7 @@ from tensorplan.runtimes.protocol import (
 )
 
 _OWN_BYTES = 32 << 20  # for the libraries and the threads that a run brings
+_SECONDS_TO_TIME, _MOST_TIMINGS = 0.1, 10
 
 
 class Session(ABC):
@@ -103,5 +104,10 @@ def _result(session: Session, run: Run) -> Result:
     else:
         for step in steps:
             step()
+    if run.times:  # the runs so far have touched new memory, which is slow
+        seconds.clear()
+        while sum(seconds) < _SECONDS_TO_TIME and len(seconds) < _MOST_TIMINGS:
+            infer(inputs[-1])
     shapes = {subgraph: session.shapes(subgraph, count) for subgraph, count in run.shapes.items()}
-    return Result(session.release, outputs, seconds[-1], memory, shapes, session.profile() if run.profiles else None)
+    usual = min(seconds) if run.times else seconds[-1]
+    return Result(session.release, outputs, usual, memory, shapes, session.profile() if run.profiles else None)

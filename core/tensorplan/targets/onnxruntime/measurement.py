@@ -17,7 +17,7 @@ from tensorplan.runtimes.protocol import Cause, Failure, Heap, Result, Run
 from tensorplan.runtimes.runtime import Onnxruntime
 from tensorplan.targets.base import Deployer
 from tensorplan.targets.model_notices import incomplete, unsized_names
-from tensorplan.targets.onnxruntime import PATTERN, THREADS, lowering
+from tensorplan.targets.onnxruntime import THREADS, lowering
 from tensorplan.targets.onnxruntime.lowering import SessionLowering
 
 TIMEOUT = 600.0  # seconds; a large model can take minutes on one thread
@@ -58,17 +58,15 @@ class SessionDeployer(Deployer):
         self._monitor.report(Progress("Measuring in onnxruntime"))
         model, graph = self._model, self._model.graph
         content = format_of(model.suffix).with_graph(model, graph) if model.is_draft else model.content
-        # The second run touches the pattern's block for the first time. Only a third shows what time an option costs.
-        options = self._lowering.options
-        runs = 3 if options[PATTERN.name] and not self._problem.is_from_fit else 2
-        run = Run.of(content, graph, feeds=(usual_feed(graph),) * runs, options=options, measures=True)
+        run = Run.of(content, graph, feeds=(usual_feed(graph),) * 2, options=self._lowering.options, measures=True)
+        run = replace(run, times=not self._problem.is_from_fit)  # for what an option costs; `fit` times by itself
         return self._runtime.run(run, self._monitor, TIMEOUT)
 
 
 def _measured(estimate: Deployment, result: Result, model: Model, threads: int) -> Deployment:
     """Return a deployment that needs exactly the peak. Each part is what a further step added to it."""
     assert isinstance(result.memory, Heap)
-    loading, first, second, *_ = result.memory.steps
+    loading, first, second = result.memory.steps
     planned, both = min(estimate.planned_bytes, first.peak - loading.held), max(first.peak, second.peak)
     known = {part.name: part.nbytes or 0 for part in estimate.beside}
     weights = max(loading.held - known[lowering.STRUCTURES], min(known[lowering.WEIGHTS], loading.held))
