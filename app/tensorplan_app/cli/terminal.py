@@ -191,6 +191,9 @@ def show_fit(fit: tp.Fit) -> None:
         say("", *floors)
     if after.verdict == "does-not-fit" and after.problem.outline and after.problem.outline.converted:
         say("", "With --quantised-io the model takes and gives integers, in place of its floats.")
+    falls_short = after.fits is False or (after.budget is None and not fit.steps)
+    if falls_short and tp.TARGETS[after.problem.target].tunings:
+        say("", "The runtime's own options may help, and let a rewrite gain more. `compare` measures them.")
     if after.verdict == "does-not-fit" and any(blocker.kind == "operator" for blocker in fit.blockers):
         show_peak(after)
     if len(fit.curve) > 2:

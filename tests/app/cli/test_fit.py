@@ -6,6 +6,7 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 
 from micro_models import Net, with_float_ends
+from onnx_models import OnnxNet, save
 from vision_models import bottleneck
 
 
@@ -17,7 +18,7 @@ def model(tmp_path, monkeypatch):
 
 
 def test_does_not_fit_offers_the_rewrite_that_fit_then_makes(run, model):
-    options = ("--mcu", "cortex-m4", "--budget", "30KiB", "--time-limit", "0.3", "--json")
+    options = ("--mcu", "cortex-m4", "--budget", "30KiB", "--json")
     answer = run("compare", model, *options).json
     remedy = next(each for each in answer["remedies"] if each["name"] == "fit")
     assert remedy["fits"]
@@ -30,9 +31,7 @@ def test_does_not_fit_offers_the_rewrite_that_fit_then_makes(run, model):
 
 
 def test_if_nothing_fits_the_best_is_written_and_the_peak_is_named(run, model):
-    result = run(
-        "fit", model, "-o", "out.tflite", "--budget", "10KiB", "--max-extra-work", "50%", "--time-limit", "0.3"
-    )
+    result = run("fit", model, "-o", "out.tflite", "--budget", "10KiB", "--max-extra-work", "50%")
     assert result.status == 1
     for words in ("out.tflite does not fit", "No rewrite was found that fits", "The peak is at", "Wrote out.tflite"):
         assert words in result.out
@@ -40,7 +39,7 @@ def test_if_nothing_fits_the_best_is_written_and_the_peak_is_named(run, model):
 
 
 def test_firmware_gets_the_added_operators(run, model):
-    result = run("fit", model, "-o", "small.cc", "--time-limit", "0.3")
+    result = run("fit", model, "-o", "small.cc")
     assert "must also call AddConcatenation(), AddIf(), AddPad(), AddSlice(), AddStridedSlice()." in result.out
     assert "resolver.AddIf()" in (model.parent / "small.cc").read_text()
 
@@ -131,3 +130,10 @@ def test_whoever_names_only_a_phone_is_told_of_both_its_runtimes(run, model, com
     arguments = (*command, model, "--device", "adreno-650", "--budget", "1GiB")
     assert "CompiledModel, --target litert-gpu, " in run(*arguments).out
     assert "litert-gpu" not in run(*arguments, "--target", "gpu").out
+
+
+def test_a_session_that_no_rewrite_fits_is_pointed_to_its_options(run, tmp_path, one_onnxruntime):
+    net = OnnxNet([64, 64])
+    path = save(tmp_path, net.model(net("Relu", "x")))
+    arguments = ("fit", path, "-o", tmp_path / "out.onnx", "--target", "onnxruntime", "--budget")
+    assert ["own options may help" in run(*arguments, budget).out for budget in ("1KiB", "1GiB")] == [True, False]
