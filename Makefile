@@ -24,6 +24,7 @@ bench: $(VENV)/.has-bench
 	$(BIN)/python benchmarks/run.py
 
 wheel: $(VENV)/.has-dev  ## build it, install it outside the checkout, and use it
+	rm -f dist/tensorplan-*.whl
 	$(BIN)/uv build --quiet --wheel --out-dir dist
 	packaging/try_wheel.sh $(BIN)/python dist/tensorplan-*.whl
 
