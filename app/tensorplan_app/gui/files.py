@@ -199,11 +199,7 @@ class Files(QObject):
         return path
 
     def _write(self, path: Path, write: Callable[[Job], tuple[str, ...] | None]) -> None:
-        activities = self._session.activities
-        if Activity.EXPORTING in activities.progress:
-            activities.failed.emit(tp.ExportError(f"{path}: another export is running. Try again when it is done."))
-        else:
-            activities.start(Activity.EXPORTING, f"Writing {path.name}", write, partial(self.wrote.emit, path))
+        self._session.activities.start_export(path, f"Writing {path.name}", write, partial(self.wrote.emit, path))
 
     def _folder(self) -> Path:
         return next((path.parent for path in self.recent()), Path.cwd())

@@ -45,8 +45,7 @@ class ModelGraph:
         shared = next((stats.structure for stats in pool_stats.values()), None)
         self.structure = shared or Structure(problem, self.outline)
         self.nodes, self.edges = list[Node](), list[Edge]()
-        self._pools = {pool.name: pool.records for pool in problem.pools}
-        self._infos = {pool.name: pool.tensors for pool in problem.pools}
+        self._pools = {pool.name: pool for pool in problem.pools}
         tasks = np.arange(len(problem.task_names))
         self.live = sum((stats.live_at(tasks) for stats in pool_stats.values()), np.zeros_like(tasks))
         # Each planned tensor's pool and record. Of a subgraph's calls, the first counts.
@@ -86,7 +85,7 @@ class ModelGraph:
 
     def _nbytes(self, tensor: Any) -> int:
         place = self.records.get(tensor.id)
-        return int(self._pools[place[0]].nbytes[place[1]] if place else tensor.nbytes)
+        return int(self._pools[place[0]].records.nbytes[place[1]] if place else tensor.nbytes)
 
     def operator_at(self, task: int | None) -> Id | None:
         return None if task is None else next(iter(self.outline.operators_at(task)), None)
@@ -105,7 +104,7 @@ class ModelGraph:
         for slot, tensor in enumerate((*operator.inputs, *operator.outputs)):
             role = "Output" if slot >= len(operator.inputs) else "Weights" if tensor.is_weight else "Input"
             place = self.records.get(tensor.id)
-            dtype = self._infos[place[0]][place[1]].dtype if place else tensor.dtype
+            dtype = self._pools[place[0]].tensors[place[1]].dtype if place else tensor.dtype
             facts = [wording.shape(tensor.shape) or "scalar", dtype, tp.format_bytes(self._nbytes(tensor))]
             facts += filter(None, [tensor_facts.quantisation(self.outline, tensor.id)])
             label = self.outline.label(tensor.id).removeprefix(f"{self.outline.operator_label(operator_id)} ")

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
@@ -59,6 +60,16 @@ class Activities(QObject):
         job = self._jobs[activity] = Job(partial(self._advance, activity))
         self._advance(activity, tp.Progress(message))
         job.start(work, partial(end, done), partial(end, failed or self.failed.emit))  # type: ignore[arg-type]
+
+    def start_export(
+        self, path: Path, message: str, work: Callable[[Job], _Value], done: Callable[[_Value], None]
+    ) -> bool:
+        """Start writing a file, unless that would stop another from being written. Say whether it started."""
+        if Activity.EXPORTING in self.progress:
+            self.failed.emit(tp.ExportError(f"{path}: another export is running. Try again when it is done."))
+            return False
+        self.start(Activity.EXPORTING, message, work, done)
+        return True
 
     def stop(self, *activities: Activity) -> None:
         """Stop these activities, or all of them if none is named."""

@@ -84,18 +84,12 @@ class Fitting(QObject):
     def save(self, path: Path) -> None:
         fit, picked = self.fit, self.picked
         assert fit is not None
-        if Activity.EXPORTING in self._session.activities.progress:
-            self._session.activities.failed.emit(
-                tp.ExportError(f"{path}: another export is running. Try again when it is done.")
-            )
-            return
-        self._session.activities.stop(Activity.FITTING)
-        self._session.activities.start(
-            Activity.EXPORTING,
-            "Writing the model",
-            lambda job: fit.write(path, picked, progress=job.report, cancel=job.cancel),
-            self.saved.emit,
-        )
+
+        def write(job: Job) -> tp.Fit:
+            return fit.write(path, picked, progress=job.report, cancel=job.cancel)
+
+        if self._session.activities.start_export(path, "Writing the model", write, self.saved.emit):
+            self._session.activities.stop(Activity.FITTING)
 
     def close(self) -> None:
         if self.original is not None:
