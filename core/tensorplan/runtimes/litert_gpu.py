@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from tensorplan._support.progress import Monitor
 from tensorplan.runtimes.feeds import Feed, Port
 from tensorplan.runtimes.protocol import Failure, GpuUse, Result, Run
-from tensorplan.runtimes.runtime import Litert, Runtime
+from tensorplan.runtimes.runtime import LONG_TIMEOUT, Litert, Runtime
 
 NO_DEVICE = (
     "CompiledModel's real accelerator finds no Vulkan device here. Install your GPU's Vulkan driver. With no GPU, "
@@ -19,7 +19,6 @@ NO_DEVICE = (
     "VK_ICD_FILENAMES."
 )
 _FEEDS = (Feed(-1, 1), Feed(0.05, 1))  # the second suits logarithms and roots
-_TIMEOUT = 600.0
 
 
 class CompiledGpu(Runtime):
@@ -52,7 +51,7 @@ def tried(
     feeds, expected = _on_the_cpu(run, monitor) if runs else ((), "")
     options = {"precision": precision, "in_buffers": in_buffers}
     with CompiledGpu() as runtime:
-        answer = runtime.run(replace(run, feeds=feeds, options=options, measures=True), monitor, _TIMEOUT)
+        answer = runtime.run(replace(run, feeds=feeds, options=options, measures=True), monitor, LONG_TIMEOUT)
     if isinstance(answer, Failure):
         return answer
     assert isinstance(answer.memory, GpuUse)
@@ -67,7 +66,7 @@ def _on_the_cpu(run: Run, monitor: Monitor) -> tuple[tuple[Feed, ...], Sequence[
     with Litert() as litert:
         options = litert.all_kernels(is_large=True)[0].options
         for feed in _FEEDS if run.outputs else ():
-            answer = litert.run(replace(run, feeds=(feed,), options=options), monitor, _TIMEOUT)
+            answer = litert.run(replace(run, feeds=(feed,), options=options), monitor, LONG_TIMEOUT)
             if isinstance(answer, Failure):
                 cause = f"it did not run on the CPU ({answer.message})"
             elif not all(values.dtype.kind != "f" or np.isfinite(values).all() for values in answer.outputs[0]):

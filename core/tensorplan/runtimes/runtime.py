@@ -14,6 +14,8 @@ from tensorplan._support.host import free_bytes
 from tensorplan._support.progress import Monitor
 from tensorplan.runtimes.protocol import Cause, Failure, Result, Run
 
+LONG_TIMEOUT = 600.0  # seconds; a large model can take minutes on one thread
+
 _MOST_THREADS = 8
 _SHARE_OF_FREE = 0.9  # the rest is left to this process and to other programs
 

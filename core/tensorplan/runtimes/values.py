@@ -14,7 +14,7 @@ from tensorplan._support.progress import Monitor
 from tensorplan.graph.sample import Sample
 from tensorplan.runtimes.feeds import Feed
 from tensorplan.runtimes.protocol import Cause, Failure, Outputs, Result, Run
-from tensorplan.runtimes.runtime import KernelSet
+from tensorplan.runtimes.runtime import LONG_TIMEOUT, KernelSet
 
 _Inputs = Feed | Sample
 
@@ -24,7 +24,6 @@ _LEAST_SHARE_THAT_VARIES = 0.02
 _TOLERANCE = 1e-4  # of a float's own size plus the tensor's typical one
 _ROUNDING_FACTOR = 2
 _MOST_ROUNDING = 0.1  # of a tensor's range, or of the number of its indices
-_TIMEOUT = 600.0
 
 
 class Pair(NamedTuple):
@@ -117,7 +116,7 @@ class ValueCheck:
     def _ask(self, run: Run, kernels: KernelSet, feed: _Inputs, inferences: int) -> Result | Failure:
         feeds = tuple(feed._replace(seed=seed) if isinstance(feed, Feed) else feed for seed in range(inferences))
         run = replace(run, feeds=feeds, options={**kernels.options, **run.options})
-        return kernels.runtime.run(run, self._monitor, _TIMEOUT)
+        return kernels.runtime.run(run, self._monitor, LONG_TIMEOUT)
 
     def _require_loading(self, pair: Pair, kernels: KernelSet) -> None:
         """The original is the larger, so it is loaded only to excuse a failure."""

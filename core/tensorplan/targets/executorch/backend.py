@@ -12,8 +12,9 @@ from tensorplan.problem.problem import Problem
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.runtimes.executorch import Executorch
 from tensorplan.runtimes.protocol import Checked, Failure
+from tensorplan.runtimes.runtime import LONG_TIMEOUT
 from tensorplan.targets.base import Backend, Deployer, Shipment, Start
-from tensorplan.targets.executorch.deployment import FEED, TIMEOUT, ExecutorchDeployer
+from tensorplan.targets.executorch.deployment import FEED, ExecutorchDeployer
 from tensorplan.targets.executorch.export import planned_program
 from tensorplan.targets.executorch.lowering import lowering_of, to_problem
 from tensorplan.targets.executorch.rewrite_costs import ExecutorchCosts
@@ -56,7 +57,7 @@ class ExecutorchBackend(Backend):
         monitor.report(Progress("Running in ExecuTorch"))
         with Executorch() as runtime:
             result = runtime.run(
-                replace(run_of(problem, self.shipped_model(shipment)), feeds=(FEED,)), monitor, TIMEOUT
+                replace(run_of(problem, self.shipped_model(shipment)), feeds=(FEED,)), monitor, LONG_TIMEOUT
             )
         if isinstance(result, Failure):
             return Start(deployment, None, problem=f"ExecuTorch could not run the program here: {result.message}.")

@@ -19,13 +19,13 @@ from tensorplan.problem.problem import Problem
 from tensorplan.runtimes.executorch import Executorch
 from tensorplan.runtimes.feeds import Feed
 from tensorplan.runtimes.protocol import NO_MEMORY, Failure, Heap, Result
+from tensorplan.runtimes.runtime import LONG_TIMEOUT
 from tensorplan.targets.base import Deployer
 from tensorplan.targets.executorch.lowering import DELEGATES, SPARE, lowering_of, sharing
 from tensorplan.targets.executorch.running import groups_of, run_of, why_not_runnable
 from tensorplan.targets.model_notices import missing
 
 FEED = Feed(0, 0)  # zeros are valid as tokens and as positions in a cache
-TIMEOUT = 600.0
 _MEASURED_DELEGATES = {XNNPACK}  # the others keep their memory on a device, where it cannot be seen from here
 _MEASURED_PART = "delegates and the runtime"
 _MOST_BYTES_UNASKED = 256 << 20  # of a file; a larger one takes more than a few seconds to load and run
@@ -102,7 +102,7 @@ class ExecutorchDeployer(Deployer):
         self._monitor.report(Progress("Measuring in ExecuTorch"))
         with Executorch() as runtime:
             run = replace(run_of(self._problem, content), feeds=(FEED,), measures=True)
-            return runtime.run(run, self._monitor, TIMEOUT)
+            return runtime.run(run, self._monitor, LONG_TIMEOUT)
 
     def _arenas_in_the_run(self) -> int:
         """Python's bindings give each group arenas as large as those of any method of the file."""

@@ -11,12 +11,12 @@ from tensorplan.problem.problem import Problem
 from tensorplan.rewrites.costs import RewriteCosts
 from tensorplan.runtimes.feeds import usual_feed
 from tensorplan.runtimes.protocol import NO_MEMORY, Cause, Failure, Run
-from tensorplan.runtimes.runtime import Onnxruntime
+from tensorplan.runtimes.runtime import LONG_TIMEOUT, Onnxruntime
 from tensorplan.targets.base import Deployer
 from tensorplan.targets.measured import MeasuredBackend
 from tensorplan.targets.onnxruntime import ARENA, PATTERN, PREPACKED
 from tensorplan.targets.onnxruntime.lowering import SessionLowering, session_options, to_problem
-from tensorplan.targets.onnxruntime.measurement import TIMEOUT, SessionDeployer
+from tensorplan.targets.onnxruntime.measurement import SessionDeployer
 from tensorplan.targets.onnxruntime.optimised import as_in_the_file, as_profiled
 from tensorplan.targets.onnxruntime.rewrite_costs import SessionCosts
 from tensorplan.targets.options import TargetOptions
@@ -42,7 +42,7 @@ class OnnxruntimeBackend(MeasuredBackend):
             chosen = session_options(options) | {PATTERN.name: False, ARENA.name: True, PREPACKED.name: False}
             run = Run.of(model.content, graph, feeds=(usual_feed(graph),), options=chosen, profiles=True)
             with Onnxruntime() as runtime:
-                result = runtime.run(run, monitor, TIMEOUT)
+                result = runtime.run(run, monitor, LONG_TIMEOUT)
             if not isinstance(result, Failure):
                 assert result.profile is not None
                 profiled = to_problem(graph, as_profiled(graph, result.profile), options)

@@ -14,13 +14,12 @@ from tensorplan.problem.plans import Plan
 from tensorplan.problem.problem import Problem
 from tensorplan.runtimes.feeds import usual_feed
 from tensorplan.runtimes.protocol import Cause, Failure, Heap, Result, Run
-from tensorplan.runtimes.runtime import Onnxruntime
+from tensorplan.runtimes.runtime import LONG_TIMEOUT, Onnxruntime
 from tensorplan.targets.base import Deployer
 from tensorplan.targets.model_notices import incomplete, unsized_names
 from tensorplan.targets.onnxruntime import THREADS, lowering
 from tensorplan.targets.onnxruntime.lowering import SessionLowering
 
-TIMEOUT = 600.0  # seconds; a large model can take minutes on one thread
 _NOT_HERE = Failure(Cause.FAILED, "the heap can be followed only on Linux")
 
 
@@ -59,8 +58,9 @@ class SessionDeployer(Deployer):
         model, graph = self._model, self._model.graph
         content = format_of(model.suffix).with_graph(model, graph) if model.is_draft else model.content
         run = Run.of(content, graph, feeds=(usual_feed(graph),) * 2, options=self._lowering.options, measures=True)
-        run = replace(run, times=not self._problem.is_from_fit)  # for what an option costs; `fit` times by itself
-        return self._runtime.run(run, self._monitor, TIMEOUT)
+        # Only remedies use the time, and only a problem that `load` has opened has any.
+        run = replace(run, times=self._problem._arguments is not None)
+        return self._runtime.run(run, self._monitor, LONG_TIMEOUT)
 
 
 def _measured(estimate: Deployment, result: Result, model: Model, threads: int) -> Deployment:
