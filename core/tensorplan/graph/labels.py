@@ -16,6 +16,7 @@ import numpy as np
 from tensorplan.graph import Graph, Operator, Role, Storage, Subgraph
 from tensorplan.graph.ids import OperatorId, TensorId
 from tensorplan.graph.operators import weight_expanders
+from tensorplan.graph.operators.executorch import short_name
 from tensorplan.graph.repeats import blocks_of
 from tensorplan.graph.scopes import Scope, is_generated, scope_in_name, scope_of_weights, tidied, without_number
 
@@ -267,5 +268,5 @@ def _own_name(name: str) -> str:
 
 def _word(kind: str) -> str:
     """Return an operator's kind without its domain and its overload: "aten::_softmax.out" is "softmax"."""
-    name = kind.rpartition("::")[2].partition(".")[0] if "::" in kind else kind.rpartition(".")[2]
+    name = short_name(kind) if "::" in kind else kind.rpartition(".")[2]
     return name.strip("_").lower() or "operator"

@@ -24,6 +24,6 @@ def with_labels(findings: Iterable[Finding], problem: Problem) -> tuple[Finding,
 
 
 def _shortened(problem: Problem, text: str) -> str:
-    if not _LONG_NAME.search(text) or (outline := problem.outline) is None:
+    if (outline := problem.outline) is None:
         return text
     return _LONG_NAME.sub(lambda quoted: repr(outline._labels_by_name.get(quoted[1], quoted[1])), text)

@@ -11,9 +11,9 @@ from typing import Any
 from tensorplan.graph import Operator, Subgraph
 from tensorplan.graph.labels import part_name
 from tensorplan.graph.limits import dense_bytes
+from tensorplan.graph.operators.onnx_rules import FIRST_SPATIAL
 from tensorplan.rewrites.builder import SubgraphBuilder
 
-_FIRST_SPATIAL = 2
 _USUAL_EPSILON = 1e-5
 
 
@@ -25,8 +25,8 @@ def is_instance_norm(subgraph: Subgraph, operator: Operator) -> bool:
 class OpenedNorm:
     def __init__(self, builder: SubgraphBuilder, norm: Operator) -> None:
         self._builder, self._norm, self._result = builder, norm, builder.tensors[norm.writes[0]]
-        self._spatial = range(_FIRST_SPATIAL, len(self._result.shape))
-        self._reduced = (*self._result.shape[:_FIRST_SPATIAL], *(1 for _ in self._spatial))
+        self._spatial = range(FIRST_SPATIAL, len(self._result.shape))
+        self._reduced = (*self._result.shape[:FIRST_SPATIAL], *(1 for _ in self._spatial))
 
     def add_statistics(self, source: int) -> int:
         """Return a tensor with the mean and the variance of each channel, side by side."""
@@ -62,7 +62,7 @@ class OpenedNorm:
 
     def _tensor(self, label: str, shape: tuple[int, ...]) -> int:
         """An axis that was reduced is no longer open."""
-        like, kept = self._result, len(shape) if shape == self._result.shape else _FIRST_SPATIAL
+        like, kept = self._result, len(shape) if shape == self._result.shape else FIRST_SPATIAL
         return self._builder.add(
             replace(
                 like,

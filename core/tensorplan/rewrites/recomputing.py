@@ -11,6 +11,7 @@ from dataclasses import replace
 from tensorplan._support.units import counted
 from tensorplan.graph import Operator, Subgraph
 from tensorplan.graph.operators import meaning_of
+from tensorplan.graph.operators.onnx_rules import FIRST_SPATIAL
 from tensorplan.rewrites.builder import SubgraphBuilder
 from tensorplan.rewrites.candidate import Candidate, RewriteStep, original_places
 from tensorplan.rewrites.costs import RewriteCosts
@@ -55,7 +56,7 @@ def _elements_of_a_statistic(main: Subgraph, recogniser: Recogniser, place: int)
     """Return 0 if the operator takes none that could be taken in parts."""
     operator, layers = main.operators[place], recogniser.layers[place]
     if layers and is_instance_norm(main, operator):
-        return math.prod(main.tensors[operator.reads[0]].shape[2:])
+        return math.prod(main.tensors[operator.reads[0]].shape[FIRST_SPATIAL:])
     if any(isinstance(layer, GatheringLayer) for layer in layers):
         return main.tensors[operator.reads[0]].elements // main.tensors[operator.writes[0]].elements
     return 0

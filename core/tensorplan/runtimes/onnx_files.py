@@ -30,11 +30,13 @@ def without_links(content: bytes, folder: Path) -> tuple[bytes, Path]:
     onnxruntime follows no link out of the model's folder, and a model hub's cache has nothing but such links.
     """
     model = onnx.load_model_from_string(content)
-    if any(Path(name).is_absolute() or ".." in Path(name).parts for name in data_files(model)):
+    locations = _locations(model)
+    names = {entry.value for entry in locations}
+    if any(Path(name).is_absolute() or ".." in Path(name).parts for name in names):
         return content, folder  # which it refuses
-    real = {name: (folder / name).resolve() for name in data_files(model)}
+    real = {name: (folder / name).resolve() for name in names}
     common = Path(os.path.commonpath([path.parent for path in real.values()] or [folder]))
-    for entry in _locations(model):
+    for entry in locations:
         entry.value = real[entry.value].relative_to(common).as_posix()
     return model.SerializeToString(), common
 

@@ -8,7 +8,7 @@ from tensorplan.graph import Operator, Role, Tensor
 from tensorplan.graph.operators import axis_rules
 from tensorplan.graph.operators.meaning import AxisRule, Enlarged, Padded, Sliding
 
-_BATCH, _CHANNELS, _FIRST_SPATIAL = range(3)
+_BATCH, _CHANNELS, FIRST_SPATIAL = range(3)
 _SOFTMAX_ALONG_ONE_AXIS = 13  # the opset; before it, a softmax took all axes from its own on
 _NEIGHBOURS = {b"nearest": 1, b"linear": 1, b"cubic": 2}  # on either side, by the mode of a Resize
 _SHIFT_INVARIANT = (b"half_pixel", b"pytorch_half_pixel", b"asymmetric")
@@ -49,12 +49,12 @@ def _with_channel_operands(operator: Operator, axis: int) -> AxisRule:
 
 
 def by_channel(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisRule | None:
-    return _with_channel_operands(operator, axis) if axis < _FIRST_SPATIAL else None
+    return _with_channel_operands(operator, axis) if axis < FIRST_SPATIAL else None
 
 
 def _along(operator: Operator, name: str, axis: int) -> int:
     """Return a window's stride or dilation."""
-    return int(operator.options[name][axis - _FIRST_SPATIAL]) if name in operator.options else 1
+    return int(operator.options[name][axis - FIRST_SPATIAL]) if name in operator.options else 1
 
 
 def _window(operator: Operator, tensors: Sequence[Tensor], axis: int, taps: Sequence[int]) -> AxisRule | None:
@@ -68,22 +68,22 @@ def _window(operator: Operator, tensors: Sequence[Tensor], axis: int, taps: Sequ
 
 
 def _reach(operator: Operator, axis: int, taps: Sequence[int]) -> int:
-    return (taps[axis - _FIRST_SPATIAL] - 1) * _along(operator, "dilations", axis) + 1
+    return (taps[axis - FIRST_SPATIAL] - 1) * _along(operator, "dilations", axis) + 1
 
 
 def _padding(operator: Operator, axis: int) -> int:
-    return int(operator.options["pads"][axis - _FIRST_SPATIAL]) if "pads" in operator.options else 0
+    return int(operator.options["pads"][axis - FIRST_SPATIAL]) if "pads" in operator.options else 0
 
 
 def convolution(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisRule | None:
     """Some of its output channels need those filters and biases, and all of the input."""
     if axis == _CHANNELS:
         return AxisRule({1: 0, 2: 0}) if operator.options.get("group", 1) == 1 else None
-    return _window(operator, tensors, axis, tensors[operator.reads[1]].shape[_FIRST_SPATIAL:])
+    return _window(operator, tensors, axis, tensors[operator.reads[1]].shape[FIRST_SPATIAL:])
 
 
 def quantised_convolution(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisRule | None:
-    taps = tensors[operator.reads[3]].shape[_FIRST_SPATIAL:]
+    taps = tensors[operator.reads[3]].shape[FIRST_SPATIAL:]
     return None if axis == _CHANNELS else _window(operator, tensors, axis, taps)
 
 
@@ -95,10 +95,10 @@ def pool(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisRule |
 
 def transposed_convolution(operator: Operator, tensors: Sequence[Tensor], axis: int) -> AxisRule | None:
     is_plain = "output_shape" not in operator.options and not operator.options.get("auto_pad", b"").startswith(b"SAME")
-    if axis < _FIRST_SPATIAL or not is_plain:
+    if axis < FIRST_SPATIAL or not is_plain:
         return AxisRule({0: axis}) if axis == _BATCH else None
     stride, before = _along(operator, "strides", axis), _padding(operator, axis)
-    reach = _reach(operator, axis, tensors[operator.reads[1]].shape[_FIRST_SPATIAL:])
+    reach = _reach(operator, axis, tensors[operator.reads[1]].shape[FIRST_SPATIAL:])
     return AxisRule({0: axis}, Enlarged(stride, max(reach - 1 - before, 0) // stride, -(-before // stride)))
 
 
