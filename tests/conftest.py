@@ -10,6 +10,7 @@ import sshd
 import tensorplan as tp
 from micro_models import Net
 from shared_data import SHARED
+from tensorplan.runtimes.executorch import Executorch
 from tensorplan.runtimes.runtime import Litert, Onnxruntime, Runtime
 from tensorplan_app.common.qt_support import missing_libraries
 from toy_target import ToyTarget
@@ -99,6 +100,11 @@ def onnxruntime_child():
 @pytest.fixture
 def one_onnxruntime(onnxruntime_child, monkeypatch):
     monkeypatch.setattr(Onnxruntime, "start", lambda _self: onnxruntime_child)
+
+
+@pytest.fixture
+def without_executorch(monkeypatch):
+    monkeypatch.setattr(Executorch, "is_installed", staticmethod(lambda: False))
 
 
 @pytest.fixture

@@ -5,12 +5,6 @@ import json
 import pytest
 
 from pte_programs import BYTES, chain, needs_executorch, save, two_conds, view_of_a_cond, with_caches
-from tensorplan.runtimes.executorch import Executorch
-
-
-@pytest.fixture
-def without_executorch(monkeypatch):
-    monkeypatch.setattr(Executorch, "is_installed", staticmethod(lambda: False))
 
 
 @pytest.mark.usefixtures("without_executorch")

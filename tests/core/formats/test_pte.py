@@ -9,7 +9,6 @@ import pytest
 
 import tensorplan as tp
 from pte_programs import Method, chain, delegated, program, two_conds, with_caches
-from tensorplan.runtimes.executorch import Executorch
 
 MUTATIONS = int(os.environ.get("MUTATIONS", "60"))
 
@@ -42,8 +41,8 @@ def mutated(whole, chance):
 
 
 @pytest.mark.parametrize("name", SAMPLES)
-def test_damage_gives_a_problem_or_a_message(write, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(Executorch, "is_installed", staticmethod(lambda: False))
+@pytest.mark.usefixtures("without_executorch")
+def test_damage_gives_a_problem_or_a_message(write, tmp_path, name):
     chance, outcomes = random.Random(name), set()
     for number in range(MUTATIONS):
         path = write(mutated(SAMPLES[name], chance), "model.pte")

@@ -17,15 +17,13 @@ ROOMY = 1 << 30
 
 
 @pytest.fixture(scope="module")
-def outputs():
-    with Litert() as litert:
+def outputs(litert):
+    def of(model):
+        options = {"kernels": Litert.BUILT_IN}
+        run = Run.of(model.content, model.graph, with_outputs=True, feeds=(Feed(-1, 1),), options=options)
+        return litert.run(run, Monitor()).outputs[0]
 
-        def of(model):
-            options = {"kernels": Litert.BUILT_IN}
-            run = Run.of(model.content, model.graph, with_outputs=True, feeds=(Feed(-1, 1),), options=options)
-            return litert.run(run, Monitor()).outputs[0]
-
-        yield of
+    return of
 
 
 def assert_wholly_delegated_and_equal(path, target, outputs, tolerance=1e-5):

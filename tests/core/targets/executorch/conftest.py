@@ -26,8 +26,3 @@ def outputs_of():
             return [output.tobytes() for outputs in result.outputs for output in outputs]
 
         yield run
-
-
-@pytest.fixture
-def without_executorch(monkeypatch):
-    monkeypatch.setattr(Executorch, "is_installed", staticmethod(lambda: False))

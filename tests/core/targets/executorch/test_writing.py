@@ -204,7 +204,7 @@ def in_place_call(method, name, x, slot):
 @pytest.mark.parametrize("slot", [0, 1])
 @pytest.mark.usefixtures("without_executorch")
 def test_every_listed_kernel_works_in_place(tmp_path, outputs_of, slot):
-    method, results = Method(), []
+    method = Method()
     x = method.input((3, 5, 37))
     results = [in_place_call(method, name, method.call("atan", x), slot) for name in IN_PLACE_SLOTS]
     original = save(tmp_path / "model.pte", method.returning(*results))
